@@ -1,0 +1,33 @@
+// Package testenv finds the outside things that some tests need. Without one,
+// a test skips on a developer's machine and fails in CI.
+package testenv
+
+import (
+	"os"
+	"testing"
+)
+
+// Corpus returns the folder of public files that other tools wrote.
+func Corpus(tb testing.TB) string {
+	tb.Helper()
+	return need(tb, "TENSORBUF_CORPUS", "the folder of public test files")
+}
+
+// CastVectors returns the folder that holds digests.tsv and its inputs.
+func CastVectors(tb testing.TB) string {
+	tb.Helper()
+	return need(tb, "TENSORBUF_CASTS", "the folder of cast digests")
+}
+
+func need(tb testing.TB, variable, what string) string {
+	tb.Helper()
+	path := os.Getenv(variable)
+	if path != "" {
+		return path
+	}
+	if os.Getenv("TENSORBUF_REQUIRE_ALL") != "" {
+		tb.Fatalf("%s must name %s", variable, what)
+	}
+	tb.Skipf("set %s to %s", variable, what)
+	return ""
+}
