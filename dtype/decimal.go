@@ -1,0 +1,130 @@
+package dtype
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+)
+
+// FormatBits returns the value of one code as text. A float is the shortest
+// decimal that rounds back to the code without overflow, written as strconv's
+// 'g' format writes it, or "NaN", "+Inf" or "-Inf". An F8E8M0 decimal rounds
+// back both upward, as a cast does, and to nearest. Bool is "true" or "false".
+// For a complex or invalid dtype, the result is the bits in hexadecimal.
+func FormatBits(dt DType, bits uint64) string {
+	switch {
+	case dt == Bool:
+		return strconv.FormatBool(uint8(bits) != 0)
+	case dt.IsInteger() && dt.IsSigned():
+		wide, _ := ConvertBits(I64, dt, bits, Mode{})
+		return strconv.FormatInt(int64(wide), 10)
+	case dt.IsInteger():
+		return strconv.FormatUint(bits&dt.describe().mask(), 10)
+	case dt == F32 || dt == F64:
+		return strconv.FormatFloat(toFloat64(dt, bits), 'g', -1, dt.BitSize())
+	case dt.IsFloat():
+		return strconv.FormatFloat(shortest(dt, bits), 'g', -1, 64)
+	}
+	return fmt.Sprintf("%#x", bits)
+}
+
+// shortest returns the decimal that FormatBits prints for a float of 16 bits
+// or fewer. It has so few digits that a float64 identifies it.
+func shortest(dt DType, code uint64) float64 {
+	exact := toFloat64(dt, code)
+	if exact == 0 || math.IsNaN(exact) || math.IsInf(exact, 0) {
+		return exact
+	}
+	magnitude := math.Abs(exact)
+	want, _ := roundNearest(dt, magnitude)
+	for digits := 1; ; digits++ {
+		for _, candidate := range bracket(magnitude, digits) {
+			got, fits := roundNearest(dt, candidate)
+			if got == want && fits && (dt != F8E8M0 || candidate <= magnitude) {
+				return math.Copysign(candidate, exact)
+			}
+		}
+	}
+}
+
+// bracket returns the decimals of that many digits on either side of f, the
+// nearer first. The farther may be the only one to round back, because the
+// gap below a power of two is half the gap above.
+func bracket(f float64, digits int) [2]float64 {
+	// The text is strconv's own, so it always parses.
+	text := strconv.FormatFloat(f, 'e', digits-1, 64)
+	nearer, _ := strconv.ParseFloat(text, 64)
+	mantissa, exponent, _ := strings.Cut(text, "e")
+	units, _ := strconv.Atoi(strings.Replace(mantissa, ".", "", 1))
+	power, _ := strconv.Atoi(exponent)
+	power -= digits - 1
+	switch {
+	case nearer <= f:
+		units++
+	case float64(units) == math.Pow10(digits-1): // below 10.0 comes 9.99
+		units, power = units*10-1, power-1
+	default:
+		units--
+	}
+	farther, _ := strconv.ParseFloat(strconv.Itoa(units)+"e"+strconv.Itoa(power), 64)
+	return [2]float64{nearer, farther}
+}
+
+// roundNearest rounds f as text is rounded. As with every other float, a
+// positive number too small for F8E8M0 is no error: it gives the nearest code.
+func roundNearest(dt DType, f float64) (code uint64, fits bool) {
+	code, fits = ConvertBits(dt, F64, math.Float64bits(f), Mode{Rounding: NearestEven, Saturate: dt == F8E8M0})
+	return code, fits || 0 < f && f < 1
+}
+
+// maxDecimalLength bounds the cost of exact arithmetic. Any value that
+// parseBits returns, and any midpoint, can be written in full in 150 bytes.
+const maxDecimalLength = 800
+
+// parseBits rounds the number in text once, to nearest, into a float of 16
+// bits or fewer.
+func parseBits(dt DType, text string) (uint64, error) {
+	if len(text) > maxDecimalLength {
+		return 0, parseError(dt, text, fmt.Errorf("%w: longer than %d bytes", strconv.ErrSyntax, maxDecimalLength))
+	}
+	f, err := strconv.ParseFloat(text, 64)
+	if errors.Is(err, strconv.ErrSyntax) {
+		return 0, parseError(dt, text, strconv.ErrSyntax)
+	}
+	code, fits := roundNearest(dt, breakFalseTie(dt, f, text))
+	if err != nil || !fits {
+		return 0, parseError(dt, text, ErrRange)
+	}
+	return code, nil
+}
+
+// breakFalseTie undoes the harm of having rounded text to the float64 f: if f
+// landed on a boundary between two results, it steps to the side text is on.
+func breakFalseTie(dt DType, f float64, text string) float64 {
+	if f == 0 || math.IsNaN(f) || math.IsInf(f, 0) {
+		return f
+	}
+	below, above := math.Nextafter(f, math.Inf(-1)), math.Nextafter(f, math.Inf(1))
+	belowCode, belowFits := roundNearest(dt, below)
+	aboveCode, aboveFits := roundNearest(dt, above)
+	if belowCode == aboveCode && belowFits == aboveFits {
+		return f
+	}
+	exact, ok := new(big.Rat).SetString(text)
+	if !ok {
+		return f
+	}
+	return [...]float64{below, f, above}[1+exact.Cmp(new(big.Rat).SetFloat64(f))]
+}
+
+func parseError(dt DType, text string, cause error) error {
+	return fmt.Errorf("parsing %.64q as %v: %w", text, dt, cause)
+}
+
+func toFloat64(dt DType, code uint64) float64 {
+	wide, _ := ConvertBits(F64, dt, code, Mode{})
+	return math.Float64frombits(wide)
+}
