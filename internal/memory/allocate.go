@@ -1,0 +1,55 @@
+// Package memory hands out aligned memory that the garbage collector owns, and
+// tracks the lifetime of memory that it does not.
+package memory
+
+import (
+	"strings"
+	"unsafe"
+)
+
+// Alignment is the size of a cache line, and of the widest vector.
+const Alignment = 64
+
+// Zeroed returns size aligned bytes of zeros, or ErrTooLarge.
+func Zeroed(size int) ([]byte, error) {
+	if err := CheckSize(size); err != nil {
+		return nil, err
+	}
+	return prepare(make([]byte, size+Alignment), size), nil
+}
+
+// Unzeroed is Zeroed for a result that is about to be wholly overwritten. The
+// bytes are stale, so the caller must drop them if it fails before it has
+// written them all. The last byte is zero, for the spare bits of a sub-byte dtype.
+func Unzeroed(size int) ([]byte, error) {
+	if err := CheckSize(size); err != nil {
+		return nil, err
+	}
+	// A Builder is the one public source of memory that the runtime does not
+	// clear. The string is dropped here, so nothing sees it change.
+	var builder strings.Builder
+	builder.Grow(size + Alignment)
+	builder.WriteByte(0) // An empty string need not point at the buffer.
+	data := prepare(unsafe.Slice(unsafe.StringData(builder.String()), builder.Cap()), size)
+	if size > 0 {
+		data[size-1] = 0
+	}
+	return data, nil
+}
+
+// hugeThreshold is the smallest size that must contain a whole 2 MiB page.
+const hugeThreshold = 4 << 20
+
+// prepare cuts size aligned bytes out of a block that has Alignment to spare.
+func prepare(block []byte, size int) []byte {
+	data := alignUp(block, Alignment)[:size:size]
+	if size >= hugeThreshold {
+		adviseHugePages(data)
+	}
+	return data
+}
+
+// alignUp drops the bytes before the first multiple of a power of two.
+func alignUp(block []byte, alignment int) []byte {
+	return block[-uintptr(unsafe.Pointer(unsafe.SliceData(block)))&uintptr(alignment-1):]
+}

@@ -1,0 +1,104 @@
+package memory
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+)
+
+// The ways in which memory with a Lifetime fails.
+var (
+	ErrClosed = errors.New("buffer is closed")
+	ErrFault  = errors.New("memory fault")
+)
+
+// Lifetime guards memory that has an explicit end. It is never reopened: memory
+// that is used again gets a new one, so that old views of it keep failing.
+// A nil *Lifetime stands for memory that the garbage collector owns.
+type Lifetime struct {
+	// Each Hold is a read lock. Close takes the write lock and keeps it, so
+	// TryRLock fails from the moment that Close starts to wait.
+	users   sync.RWMutex
+	closing sync.Once
+	release func()
+}
+
+// NewLifetime returns an open Lifetime. release may be nil.
+func NewLifetime(release func()) *Lifetime { return &Lifetime{release: release} }
+
+// Close refuses new holds, waits for those in flight, and then calls release, once.
+func (l *Lifetime) Close() {
+	if l == nil {
+		return
+	}
+	l.closing.Do(func() {
+		l.users.Lock()
+		if l.release != nil {
+			l.release()
+		}
+	})
+}
+
+// Check returns ErrClosed after Close. It serves calls that touch no memory.
+func (l *Lifetime) Check() error {
+	if l == nil {
+		return nil
+	}
+	return l.check()
+}
+
+func (l *Lifetime) check() error {
+	if !l.users.TryRLock() {
+		return ErrClosed
+	}
+	l.users.RUnlock()
+	return nil
+}
+
+// Hold keeps memory alive during one call, on one goroutine.
+type Hold struct {
+	life         *Lifetime
+	panicOnFault bool // the goroutine's setting before the hold
+}
+
+// Hold starts a use of the memory, in a function whose error result is named:
+//
+//	h, err := life.Hold()
+//	if err != nil {
+//		return err
+//	}
+//	defer h.Release(&err)
+//
+// Close waits for it, so a hold must not span a call to the user's code.
+func (l *Lifetime) Hold() (Hold, error) {
+	if l == nil {
+		return Hold{}, nil
+	}
+	return l.hold()
+}
+
+func (l *Lifetime) hold() (Hold, error) {
+	if !l.users.TryRLock() {
+		return Hold{}, ErrClosed
+	}
+	return Hold{l, debug.SetPanicOnFault(true)}, nil
+}
+
+// Release ends the hold, and must be deferred directly. It turns a memory fault,
+// such as a read of a mapped file that was cut short, into ErrFault in *err.
+func (h Hold) Release(err *error) {
+	if h.life == nil {
+		return
+	}
+	debug.SetPanicOnFault(h.panicOnFault)
+	h.life.users.RUnlock()
+	switch cause := recover().(type) {
+	case nil:
+	case interface{ Addr() uintptr }:
+		*err = fmt.Errorf("%w at address %#x: the memory is gone or protected, as when a mapped file is cut short",
+			ErrFault, cause.Addr())
+	default:
+		panic(cause)
+	}
+}

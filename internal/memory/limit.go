@@ -1,0 +1,61 @@
+package memory
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// ErrTooLarge reports an allocation past the limit.
+var ErrTooLarge = errors.New("allocation too large")
+
+const (
+	// The default limits where the machine's memory is unknown, or is not what runs out first.
+	limit32 = 1 << 30
+	limit64 = 64 << 30
+	// The ceilings keep every request within what make accepts without a panic.
+	ceiling64 = min(1<<46, math.MaxInt)
+	ceiling32 = math.MaxInt32 - 1<<20
+
+	smallAddressSpace = bits.UintSize == 32 || runtime.GOARCH == "wasm"
+)
+
+var chosenLimit atomic.Int64
+
+var defaultLimit = sync.OnceValue(func() int {
+	if smallAddressSpace {
+		return limit32
+	}
+	size, known := machineMemory()
+	if !known {
+		size = limit64
+	}
+	return int(min(size, math.MaxInt))
+})
+
+// Limit returns the size in bytes of the largest single allocation.
+func Limit() int {
+	limit := int(chosenLimit.Load())
+	if limit <= 0 {
+		limit = defaultLimit()
+	}
+	if smallAddressSpace {
+		return min(limit, ceiling32)
+	}
+	return min(limit, ceiling64)
+}
+
+// SetLimit changes Limit. A size of 0 or less restores the default.
+func SetLimit(size int) { chosenLimit.Store(int64(size)) }
+
+// CheckSize refuses an allocation past the limit, because Go aborts when one fails.
+func CheckSize(size int) error {
+	if limit := Limit(); uint(size) > uint(limit) {
+		return fmt.Errorf("%w: %d bytes is over the limit of %d (see buffer.SetAllocationLimit)", ErrTooLarge, size, limit)
+	}
+	return nil
+}

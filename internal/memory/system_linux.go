@@ -1,0 +1,25 @@
+package memory
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// machineMemory returns physical memory plus swap, past which Linux refuses a
+// single mapping under its default overcommit policy.
+func machineMemory() (size uint64, known bool) {
+	var info unix.Sysinfo_t
+	if unix.Sysinfo(&info) != nil {
+		return 0, false
+	}
+	return (uint64(info.Totalram) + uint64(info.Totalswap)) * uint64(info.Unit), true //nolint:unconvert // 32 bits wide on 386
+}
+
+// adviseHugePages saves most of the page faults of a large fresh block.
+func adviseHugePages(data []byte) {
+	page := os.Getpagesize()
+	pages := alignUp(data, page)
+	// It is only advice: a kernel without huge pages refuses, and nothing is lost.
+	_ = unix.Madvise(pages[:len(pages)&^(page-1)], unix.MADV_HUGEPAGE)
+}
