@@ -1,4 +1,70 @@
 package dtype
 
-// Float16 is one F16 value.
-type Float16 struct{ bits uint16 }
+import "math"
+
+// Float16 is an IEEE 754 half-precision number: 5 exponent and 10 mantissa bits.
+type Float16 struct{ scalar[uint16, Float16] }
+
+// The limits of Float16.
+const (
+	MaxFloat16             = 65504
+	SmallestNormalFloat16  = 0x1p-14
+	SmallestNonzeroFloat16 = 0x1p-24
+	EpsilonFloat16         = 0x1p-10 // the gap above 1
+)
+
+// NewFloat16 rounds f once, to nearest with ties to even.
+// Overflow gives ±Inf.
+func NewFloat16[F float32 | float64](f F) (x Float16) {
+	x.bits = byFloatSize(f, float32ToF16, float64ToF16)
+	return
+}
+
+// Float16FromBits returns the value whose raw code is b.
+func Float16FromBits(b uint16) (x Float16) {
+	x.bits = b
+	return x
+}
+
+// ParseFloat16 rounds the number in s once, to nearest with ties to even. It
+// takes the syntax of [strconv.ParseFloat], in at most 800 bytes; other text
+// gives [strconv.ErrSyntax]. Overflow, or an infinity that the type lacks,
+// gives [ErrRange].
+func ParseFloat16(s string) (Float16, error) {
+	code, err := parseBits(F16, s)
+	return Float16FromBits(uint16(code)), err
+}
+
+// DType returns F16.
+func (Float16) DType() DType { return F16 }
+
+// Float32 returns x exactly. A signalling NaN becomes quiet.
+func (x Float16) Float32() float32 {
+	// This and float32ToF16 only just fit the inliner's budget.
+	b := uint32(int16(x.bits)) << 13 & 0x8FFFE000 // sign, exponent and mantissa in place
+	if (x.bits+0x400)&0x7800 != 0 {               // normal: the exponent is neither 0 nor 31
+		b += (127 - 15) << 23
+	} else if x.bits&0x400 == 0 { // subnormal or zero
+		b = b&(1<<31) | math.Float32bits(float32(x.bits&0x3FF)*SmallestNonzeroFloat16)
+	} else { // Inf, or NaN with its quiet bit
+		b |= 0x7F800000 | min(b<<9, 1)<<22
+	}
+	return math.Float32frombits(b)
+}
+
+func float32ToF16(f float32) uint16 {
+	b := math.Float32bits(f)
+	a := b &^ (1 << 31)
+	if a-113<<23 < 30<<23 { // 2^-14 up to 2^16: change the bias and round
+		a = (a - ((127-15)<<23 - 0xFFF) + a>>13&1) >> 13
+	} else if a < 113<<23 { // the last place of 0.5 is 2^-24, so the addition rounds
+		a = math.Float32bits(math.Float32frombits(a) + 0.5)
+	} else if a > 0x7F800000 { // NaN
+		a = a>>13&0x3FF | 0x7E00
+	} else {
+		a = 0x7C00
+	}
+	return uint16(b>>16&0x8000 | a)
+}
+
+func float64ToF16(f float64) uint16 { return uint16(castFloat(F16, f)) }
