@@ -23,7 +23,8 @@ func Float8E8M0FromBits(b uint8) (x Float8E8M0) {
 }
 
 // ParseFloat8E8M0 reads a number as [ParseFloat16] does, so unlike
-// [NewFloat8E8M0] it rounds to nearest. Zero and negatives give [ErrRange].
+// [NewFloat8E8M0] it rounds to nearest. Zero and negatives give [ErrRange];
+// a positive number below the range gives 2^-127.
 func ParseFloat8E8M0(s string) (Float8E8M0, error) {
 	code, err := parseBits(F8E8M0, s)
 	return Float8E8M0FromBits(uint8(code)), err

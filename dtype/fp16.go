@@ -40,18 +40,19 @@ func (Float16) DType() DType { return F16 }
 
 // Float32 returns x exactly. A signalling NaN becomes quiet.
 func (x Float16) Float32() float32 {
-	// This and float32ToF16 only just fit the inliner's budget.
-	b := uint32(int16(x.bits)) << 13 & 0x8FFFE000 // sign, exponent and mantissa in place
-	if (x.bits+0x400)&0x7800 != 0 {               // normal: the exponent is neither 0 nor 31
-		b += (127 - 15) << 23
-	} else if x.bits&0x400 == 0 { // subnormal or zero
-		b = b&(1<<31) | math.Float32bits(float32(x.bits&0x3FF)*SmallestNonzeroFloat16)
-	} else { // Inf, or NaN with its quiet bit
-		b |= 0x7F800000 | min(b<<9, 1)<<22
+	// Put the sign, exponent and mantissa in place, and change the bias.
+	b := uint32(int16(x.bits))<<13&0x8FFFE000 + (127-15)<<23
+	if (b+17<<23)&(30<<23) == 0 { // the exponent was 0 or 31, and is now 112 or 143
+		if b&(1<<23) == 0 { // subnormal or zero
+			b = b&(1<<31) | math.Float32bits(float32(b&0x7FFFFF)*0x1p-37)
+		} else { // Inf, or NaN with its quiet bit
+			b |= 0x7F800000 | min(b<<9, 1)<<22
+		}
 	}
 	return math.Float32frombits(b)
 }
 
+// float32ToF16 fills the inliner's budget exactly: benchmark any change.
 func float32ToF16(f float32) uint16 {
 	b := math.Float32bits(f)
 	a := b &^ (1 << 31)
