@@ -8,15 +8,15 @@ import (
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-// Every result is stored here, so that neither side can keep it on the stack.
-var (
-	ourView      *tensor.Tensor
-	ourViews     []*tensor.Tensor
-	gorgoniaView gorgonia.Tensor
-)
+// kept takes every result, so that neither side can leave it on the stack.
+var kept struct {
+	view   *tensor.Tensor
+	views  []*tensor.Tensor
+	theirs gorgonia.Tensor
+}
 
 func keep(t *tensor.Tensor, err error) error {
-	ourView = t
+	kept.view = t
 	return err
 }
 
@@ -33,7 +33,7 @@ func viewCases() []raceCase {
 	}
 	t, theirs, rows := must(wrap()), theirWrap(), gorgonia.S(2, 6)
 	theirSlice := contender{name: "gorgonia Slice", loop: repeat(func() (err error) {
-		gorgoniaView, err = theirs.Slice(rows)
+		kept.theirs, err = theirs.Slice(rows)
 		return err
 	})}
 	against := func(peer contender, name string, ours func() error) raceCase {
@@ -43,7 +43,7 @@ func viewCases() []raceCase {
 	}
 	view := func(name string, ours func() error) raceCase { return against(theirSlice, name, ours) }
 	return []raceCase{
-		against(contender{name: "gorgonia New", loop: always(func() { gorgoniaView = theirWrap() })},
+		against(contender{name: "gorgonia New", loop: always(func() { kept.theirs = theirWrap() })},
 			"FromBlob", func() error { return keep(wrap()) }),
 		view("Reshape", func() error { return keep(t.Reshape(192, -1)) }),
 		view("View", func() error { return keep(t.View(192, -1)) }),
@@ -61,7 +61,7 @@ func viewCases() []raceCase {
 		// Two views come of it, so gorgonia makes two as well.
 		against(contender{name: "gorgonia Slice, twice", loop: func(calls int) error { return theirSlice.loop(2 * calls) }},
 			"Split", func() (err error) {
-				ourViews, err = t.Split(0, 4, 4)
+				kept.views, err = t.Split(0, 4, 4)
 				return err
 			}),
 	}
