@@ -4,6 +4,9 @@
 //
 // A cast takes the exact value of the source and rounds it once into the
 // target. The defaults are those of ONNX Cast; an [Option] changes them.
+//
+// The narrow float types, such as [Float16], share their methods. In those
+// signatures, T is the type itself and B is the unsigned integer of its width.
 package dtype
 
 import (
