@@ -1,0 +1,245 @@
+// Package cast converts dense runs of elements between dtypes.
+//
+// A Plan is a short chain of stages, each a vector kernel or a Go loop, that
+// hand their results on through blocks that stay in the L1 cache. route.go
+// picks the chain. Every chain gives the bits of dtype.ConvertBits.
+package cast
+
+import (
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+)
+
+// Plan converts one dtype to another in one mode. It never changes.
+type Plan struct {
+	To, From dtype.DType
+	// Unpacked is the same cast with a whole byte for each sub-byte element.
+	// It reads zero-extended codes, and may leave rubbish above those it writes.
+	Unpacked *Plan
+	// DstBits and SrcBits are the room that one element takes.
+	DstBits, SrcBits int
+
+	stages []stage
+	check  *checker // nil unless the cast is strict and can fail
+	// direct is the kernel of a plan that is nothing else, and its parameters.
+	direct simd.Kernel
+	params unsafe.Pointer
+	// block is the count of elements that goes through the chain at a time.
+	block int
+	// perCall is the count that keeps one call under simd.MaxCallBytes.
+	perCall int
+}
+
+const (
+	dtypes = int(dtype.C128) + 1
+	// Slot 0 is the default mode. The others count roundings, then ranges, then strictness.
+	modeSlots = 1 + 5*2*2
+)
+
+// plans is filled on first use. Its first index is whether kernels are enabled.
+var plans [2][modeSlots][dtypes][dtypes]atomic.Pointer[Plan]
+
+func cached(slot int, to, from dtype.DType) *atomic.Pointer[Plan] {
+	return &plans[bit(simd.Enabled())][slot][to][from]
+}
+
+func bit(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// Lookup returns the plan for a cast.
+func Lookup(to, from dtype.DType, opts ...dtype.Option) (*Plan, error) {
+	if len(opts) == 0 && int(to) < dtypes && int(from) < dtypes {
+		if p := cached(0, to, from).Load(); p != nil {
+			return p, nil
+		}
+	}
+	mode, err := dtype.Resolve(to, from, opts...)
+	if err != nil {
+		return nil, err
+	}
+	slot := cached(1+int(mode.Rounding-dtype.NearestEven)*4+bit(mode.Saturate)*2+bit(mode.Strict), to, from)
+	p := slot.Load()
+	if p == nil {
+		p = build(to, from, mode)
+		slot.Store(p)
+	}
+	if len(opts) == 0 {
+		cached(0, to, from).Store(p)
+	}
+	return p, nil
+}
+
+// Default returns the plan for a cast that is known to exist, without options.
+func Default(to, from dtype.DType) *Plan {
+	if p := cached(0, to, from).Load(); p != nil {
+		return p
+	}
+	p, err := Lookup(to, from)
+	if err != nil {
+		panic(err)
+	}
+	return p
+}
+
+func build(to, from dtype.DType, mode dtype.Mode) *Plan {
+	core, check := routeParts(to, from, mode), newChecker(to, from, mode)
+	unpacked := newPlan(to, from, roomFor(to), roomFor(from), core, check)
+	unpacked.Unpacked = unpacked
+	if to.BitSize() >= 8 && from.BitSize() >= 8 {
+		return unpacked
+	}
+	var chain []stage
+	if to != from {
+		if from.BitSize() < 8 {
+			chain = append(chain, unpackStage(from.BitSize()))
+		}
+		chain = append(chain, core...)
+		if to.BitSize() < 8 {
+			chain = append(chain, packStage(to.BitSize()))
+		}
+	}
+	p := newPlan(to, from, to.BitSize(), from.BitSize(), chain, check)
+	p.Unpacked = unpacked
+	return p
+}
+
+// roomFor returns the bits that an unpacked element takes.
+func roomFor(dt dtype.DType) int { return max(dt.BitSize(), 8) }
+
+func newPlan(to, from dtype.DType, dstBits, srcBits int, stages []stage, check *checker) *Plan {
+	if len(stages) == 0 {
+		stages = []stage{copyStage(dstBits)}
+	}
+	p := &Plan{To: to, From: from, DstBits: dstBits, SrcBits: srcBits, stages: stages, check: check}
+	between := 8
+	for _, s := range stages[1:] {
+		between = max(between, s.srcBits)
+	}
+	if check != nil {
+		between = max(between, check.bits)
+	}
+	p.block = blockBytes * 8 / between
+	p.perCall = simd.MaxCallBytes * 8 / max(dstBits, srcBits, 8)
+	if s := stages[0]; len(stages) == 1 && check == nil && s.eighths == 8 && min(dstBits, srcBits) >= 8 {
+		p.direct, p.params = s.kernel, s.params
+	}
+	return p
+}
+
+// blockBytes is the size of the blocks between stages. Two of them, and the
+// source and destination that pass by, fit a 32 KiB L1 cache.
+const blockBytes = 4096
+
+type blocks [2][blockBytes]byte
+
+// The allocator aligns an object of this size to its size.
+var blockPool = sync.Pool{New: func() any { return new(blocks) }}
+
+// Traffic returns the bytes that a cast of n elements reads and writes.
+func (p *Plan) Traffic(n int) int64 { return int64(uint64(n) * uint64(p.DstBits+p.SrcBits) / 8) }
+
+// Streams reports whether the result of so much traffic would not stay in the
+// cache anyway, so that storing past the cache saves reading it first.
+func Streams(traffic int64) bool { return traffic >= 24<<20 }
+
+// IsCopy reports whether the plan only moves bits.
+func (p *Plan) IsCopy() bool { return p.check == nil && len(p.stages) == 1 && p.stages[0].copies }
+
+// MinRun returns the row length below which Run is slow for each row.
+func (p *Plan) MinRun() int {
+	longest := 8
+	for i := range p.stages {
+		longest = max(longest, p.stages[i].minRun())
+	}
+	return longest
+}
+
+// Run converts the rows that a describes, which must be whole bytes on both
+// sides, must not overlap, and should be short enough for one call of a
+// kernel. Unlike a kernel, it takes a.Stream as a wish, at any alignment. It
+// reports false when a strict cast meets a value that does not fit.
+func (p *Plan) Run(a *simd.Args) bool {
+	if len(p.stages) == 1 && p.check == nil {
+		p.stages[0].run(a)
+		return true
+	}
+	scratch := blockPool.Get().(*blocks)
+	ok := true
+	width := min(a.N, p.block)
+	height := p.block / width
+	for row := 0; row < a.Rows && ok; row += height {
+		for first := 0; first < a.N && ok; first += width {
+			part := *a
+			part.Dst = unsafe.Add(a.Dst, row*a.DstStride+first*p.DstBits/8)
+			part.Src = unsafe.Add(a.Src, row*a.SrcStride+first*p.SrcBits/8)
+			part.N, part.Rows = min(width, a.N-first), min(height, a.Rows-row)
+			p.runChain(&part, scratch)
+			ok = p.check == nil || p.check.allFit(p, &part, &scratch[0])
+		}
+	}
+	blockPool.Put(scratch)
+	return ok
+}
+
+// runChain takes at most one block through the stages.
+func (p *Plan) runChain(a *simd.Args, scratch *blocks) {
+	link := simd.Args{Src: a.Src, SrcStride: a.SrcStride, N: a.N, Rows: a.Rows}
+	for i := range p.stages {
+		s := &p.stages[i]
+		if i == len(p.stages)-1 {
+			link.Dst, link.DstStride, link.Stream = a.Dst, a.DstStride, a.Stream
+		} else {
+			link.Dst, link.DstStride = unsafe.Pointer(&scratch[i%2]), a.N*s.dstBits/8
+		}
+		s.run(&link)
+		link.Src, link.SrcStride = link.Dst, link.DstStride
+	}
+}
+
+// Convert converts n elements, of any count, that start on a byte on both
+// sides. It keeps the spare bits of dst's last byte. With stream set, the
+// stores bypass the cache. It reports false as Run does.
+func (p *Plan) Convert(dst, src unsafe.Pointer, n int, stream bool) bool {
+	if k := p.direct; k != simd.None && n >= k.Step() && n <= p.perCall && !stream {
+		k.Run(&simd.Args{Dst: dst, Src: src, Params: p.params, N: n, Rows: 1})
+		return true
+	}
+	whole := n
+	if p != p.Unpacked {
+		whole &^= 7
+	}
+	ok := true
+	for first := 0; first < whole && ok; first += p.perCall {
+		ok = p.Run(&simd.Args{
+			Dst: unsafe.Add(dst, first/8*p.DstBits), Src: unsafe.Add(src, first/8*p.SrcBits),
+			N: min(p.perCall, whole-first), Rows: 1, Stream: stream,
+		})
+	}
+	if stream {
+		simd.Fence()
+	}
+	return ok && (whole == n || p.convertFew(unsafe.Add(dst, whole/8*p.DstBits), unsafe.Add(src, whole/8*p.SrcBits), n-whole))
+}
+
+// convertFew converts the last elements, fewer than 8, when a side is packed.
+func (p *Plan) convertFew(dst, src unsafe.Pointer, n int) bool {
+	var in, out [8]byte
+	if p.SrcBits < 8 {
+		Unpack(in[:n], src, 0, 1, p.SrcBits)
+		src = unsafe.Pointer(&in)
+	}
+	if p.DstBits >= 8 {
+		return p.Unpacked.Convert(dst, src, n, false)
+	}
+	ok := p.Unpacked.Convert(unsafe.Pointer(&out), src, n, false)
+	Pack(dst, 0, 1, out[:n], p.DstBits)
+	return ok
+}

@@ -1,0 +1,232 @@
+package cast
+
+import (
+	"math"
+	"math/bits"
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+)
+
+type (
+	unsigned interface {
+		uint8 | uint16 | uint32 | uint64
+	}
+	integer interface {
+		unsigned | int16 | int32 | int64
+	}
+	float interface{ float32 | float64 }
+)
+
+// sizeIndex maps 8, 16, 32 and 64 bits to 0, 1, 2 and 3.
+func sizeIndex(size int) int { return bits.TrailingZeros(uint(size / 8)) }
+
+// portableStages returns the Go loops that do a whole cast, or nil.
+func portableStages(to, from dtype.DType, m dtype.Mode) []stage {
+	var stages []stage
+	add := func(l loop, to dtype.DType) []stage {
+		if l != nil {
+			stages = append(stages, loopStage(l, roomFor(to), roomFor(from)))
+		}
+		return stages
+	}
+	size := sizeIndex(roomFor(to))
+	switch {
+	case from.BitSize() <= 8:
+		return add(tables[uint8]()[size](to, from, m), to)
+	case to == dtype.Bool:
+		loops := [...]func(uint64) loop{nil, nonZero[uint16], nonZero[uint32], nonZero[uint64]}
+		return add(loops[sizeIndex(from.BitSize())](nonZeroBits(from)), to)
+	case from.IsInteger() && to.IsInteger() && m.Saturate:
+		m.Saturate = false
+		return append(add(loopsFrom(from).clamp(to, from), from), route(to, from, m)...)
+	case from.IsInteger() && to.IsInteger():
+		return add(loopsFrom(from).wrap[size], to)
+	case from.BitSize() == 16 && (size <= 1 || from == dtype.F16 && size == 2):
+		return add(tables[uint16]()[size](to, from, m), to)
+	case m.Saturate && isIEEE(to):
+		return nil
+	case from.IsInteger():
+		return add(integerToFloat(to, from, m), to)
+	case to.IsFloat():
+		return add(floatToFloat(to, from, m), to)
+	case from == dtype.F32:
+		add(roundWhole[float32](m.Rounding), from)
+		return add(truncators[float32]()[size](to, m), to)
+	case from == dtype.F64:
+		add(roundWhole[float64](m.Rounding), from)
+		return add(truncators[float64]()[size](to, m), to)
+	}
+	return nil
+}
+
+// tabulate returns the results for the first n codes.
+func tabulate[D unsigned](to, from dtype.DType, m dtype.Mode, n int) []D {
+	results := make([]D, n)
+	for code := range min(n, 1<<from.BitSize()) {
+		result, _ := dtype.ConvertBits(to, from, uint64(code), m)
+		results[code] = D(result)
+	}
+	return results
+}
+
+func tables[S uint8 | uint16]() [4]func(to, from dtype.DType, m dtype.Mode) loop {
+	return [...]func(to, from dtype.DType, m dtype.Mode) loop{table[uint8, S], table[uint16, S], table[uint32, S], table[uint64, S]}
+}
+
+func table[D unsigned, S uint8 | uint16](to, from dtype.DType, m dtype.Mode) loop {
+	results := tabulate[D](to, from, m, int(^S(0))+1)
+	return func(dst, src unsafe.Pointer, n int) { lookUp(slice[D](dst, n), slice[S](src, n), results) }
+}
+
+func lookUp[D unsigned, S uint8 | uint16](out []D, in []S, results []D) {
+	results = results[:int(^S(0))+1]
+	for len(in) >= 4 && len(out) >= 4 {
+		out[0], out[1], out[2], out[3] = results[in[0]], results[in[1]], results[in[2]], results[in[3]]
+		in, out = in[4:], out[4:]
+	}
+	for i, code := range in {
+		out[i] = results[code]
+	}
+}
+
+// slices2 reads a loop's arguments as two slices of one length.
+func slices2[D, S any](dst, src unsafe.Pointer, n int) ([]D, []S) {
+	return slice[D](dst, n), slice[S](src, n)
+}
+
+func nonZero[S unsigned](mask uint64) loop {
+	return func(dst, src unsafe.Pointer, n int) {
+		out, in := slices2[bool, S](dst, src, n)
+		for i, x := range in {
+			out[i] = x&S(mask) != 0
+		}
+	}
+}
+
+// convert is Go's own conversion: it wraps integers, and rounds them to the nearest float.
+func convert[D integer | float, S integer](dst, src unsafe.Pointer, n int) {
+	out, in := slices2[D, S](dst, src, n)
+	for i, x := range in {
+		out[i] = D(x)
+	}
+}
+
+// integerLoops are the loops that read one integer type.
+type integerLoops struct {
+	wrap           [4]loop
+	nearest, toOdd [2]loop // to float32 and float64
+	clamp          func(to, from dtype.DType) loop
+}
+
+func loopsOf[S integer]() integerLoops {
+	return integerLoops{
+		wrap:    [...]loop{convert[uint8, S], convert[uint16, S], convert[uint32, S], convert[uint64, S]},
+		nearest: [...]loop{convert[float32, S], convert[float64, S]},
+		toOdd:   [...]loop{integerToOdd[float32, S], integerToOdd[float64, S]},
+		clamp:   clamp[S],
+	}
+}
+
+func loopsFrom(dt dtype.DType) integerLoops {
+	return map[dtype.DType]func() integerLoops{
+		dtype.I16: loopsOf[int16], dtype.I32: loopsOf[int32], dtype.I64: loopsOf[int64],
+		dtype.U16: loopsOf[uint16], dtype.U32: loopsOf[uint32], dtype.U64: loopsOf[uint64],
+	}[dt]()
+}
+
+// clamp keeps the values in their own type, and within the range of to.
+func clamp[S integer](to, from dtype.DType) loop {
+	toLow, toHigh := integerLimits(to)
+	fromLow, fromHigh := integerLimits(from)
+	low, high := S(max(toLow, fromLow)), S(min(toHigh, fromHigh))
+	return func(dst, src unsafe.Pointer, n int) {
+		out, in := slices2[S, S](dst, src, n)
+		for i, x := range in {
+			out[i] = min(max(x, low), high)
+		}
+	}
+}
+
+func integerToFloat(to, from dtype.DType, m dtype.Mode) loop {
+	switch i := to.BitSize() / 64; {
+	case to.BitSize() < 32:
+		return nil
+	case m.Rounding == dtype.NearestEven:
+		return loopsFrom(from).nearest[i]
+	case m.Rounding == toOdd:
+		return loopsFrom(from).toOdd[i]
+	case to == dtype.F64:
+		// A directed rounding of a 64-bit integer is too rare for a loop of its own.
+		return func(dst, src unsafe.Pointer, n int) {
+			out, in := slices2[uint64, uint64](dst, src, n)
+			for i, x := range in {
+				out[i], _ = dtype.ConvertBits(to, from, x, m)
+			}
+		}
+	}
+	return nil
+}
+
+func integerToOdd[D float, S integer](dst, src unsafe.Pointer, n int) {
+	out, in := slices2[D, S](dst, src, n)
+	precision := 24
+	if unsafe.Sizeof(D(0)) == 8 {
+		precision = 53
+	}
+	for i, x := range in {
+		// x, or its complement when it is negative.
+		size := uint64(x) ^ uint64(int64(min(x, 0))>>63)
+		if size>>precision != 0 {
+			lost := S(1)<<(bits.Len64(size)-precision) - 1
+			x = (x | (x&lost + lost)) &^ lost
+		}
+		out[i] = D(x)
+	}
+}
+
+// roundWhole rounds floats to whole numbers. Truncation needs no such stage.
+func roundWhole[F float](rounding dtype.Option) loop {
+	round := map[dtype.Option]func(float64) float64{
+		dtype.NearestEven: math.RoundToEven, dtype.NearestAway: math.Round,
+		dtype.TowardPositive: math.Ceil, dtype.TowardNegative: math.Floor,
+	}[rounding]
+	if round == nil {
+		return nil
+	}
+	return func(dst, src unsafe.Pointer, n int) {
+		out, in := slices2[F, F](dst, src, n)
+		for i, x := range in {
+			out[i] = F(round(float64(x)))
+		}
+	}
+}
+
+func truncators[S float]() [4]func(dtype.DType, dtype.Mode) loop {
+	return [...]func(dtype.DType, dtype.Mode) loop{truncate[uint8, S], truncate[uint16, S], truncate[uint32, S], truncate[uint64, S]}
+}
+
+func truncate[D unsigned, S float](to dtype.DType, m dtype.Mode) loop {
+	low, high := int64(math.MinInt64), int64(math.MaxInt64)
+	if least, most := integerLimits(to); m.Saturate {
+		low, high = least, int64(min(most, math.MaxInt64))
+	}
+	return func(dst, src unsafe.Pointer, n int) {
+		out, in := slices2[D, S](dst, src, n)
+		for i, x := range in {
+			if x > -0x1p63 && x < 0x1p63 {
+				out[i] = D(min(max(int64(x), low), high))
+			} else { // Go's conversion of these depends on the CPU
+				result, _ := dtype.ConvertBits(to, dtype.F64, math.Float64bits(float64(x)), m)
+				out[i] = D(result)
+			}
+		}
+	}
+}
+
+func addImaginary(dst, src unsafe.Pointer, n int) {
+	out, in := slices2[[2]uint64, uint64](dst, src, n)
+	for i, x := range in {
+		out[i] = [2]uint64{x, 0}
+	}
+}

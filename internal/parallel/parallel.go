@@ -1,0 +1,145 @@
+// Package parallel shares numbered tasks between the calling goroutine and a
+// few helpers, within one limit for the whole process.
+//
+// The caller always works, and tasks are claimed one by one, so it never waits
+// for a helper to wake. Waking one takes longer than many jobs do, so a helper
+// that runs out of work looks for more for a moment before it exits.
+package parallel
+
+import (
+	"runtime"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+)
+
+const linger = 200 * time.Microsecond
+
+var (
+	limit   atomic.Int64 // 0 means GOMAXPROCS
+	working atomic.Int64 // callers and helpers that are running tasks
+	helpers atomic.Int64 // helpers alive
+	offered atomic.Pointer[job]
+)
+
+// SetLimit sets the most threads to use, or 0 for GOMAXPROCS, and returns the old value.
+func SetLimit(n int) int { return int(limit.Swap(int64(max(n, 0)))) }
+
+// Threads returns the most threads that may work at once.
+func Threads() int {
+	n := int(limit.Load())
+	if n == 1 {
+		return 1
+	}
+	if procs := runtime.GOMAXPROCS(0); n == 0 || n > procs {
+		return procs
+	}
+	return n
+}
+
+type job struct {
+	task    func(i int) bool
+	threads int64
+	// The caller takes tasks from the front and helpers from the back, so that
+	// repeated jobs find their data in the same core's cache.
+	unclaimed, back atomic.Int64
+	inside          atomic.Int64 // helpers that may be running a task
+	failed          atomic.Bool
+	panicked        atomic.Pointer[any]
+}
+
+// For runs task for each i in [0, n), in any order, until one returns false,
+// and reports whether none did. A panic in a task, a memory fault included, is
+// raised on the calling goroutine once all tasks have stopped.
+func For(n int, task func(i int) bool) bool {
+	j := &job{task: task, threads: int64(Threads())}
+	j.unclaimed.Store(int64(n))
+	j.back.Store(int64(n))
+	if spare := min(j.threads-working.Add(1), int64(n-1)); spare > 0 {
+		offered.Store(j)
+		for alive := helpers.Load(); alive < spare; alive = helpers.Load() {
+			if helpers.CompareAndSwap(alive, alive+1) {
+				go help()
+			}
+		}
+	}
+	j.lead()
+	if p := j.panicked.Load(); p != nil {
+		panic(*p)
+	}
+	return !j.failed.Load()
+}
+
+func (j *job) lead() {
+	defer j.finish()
+	for i := 0; j.unclaimed.Add(-1) >= 0; i++ {
+		j.run(i)
+	}
+}
+
+func (j *job) run(i int) {
+	if !j.task(i) {
+		j.failed.Store(true)
+		j.unclaimed.Store(0)
+	}
+}
+
+// finish waits for the helpers' last tasks, which are short.
+func (j *job) finish() {
+	j.unclaimed.Store(0)
+	offered.CompareAndSwap(j, nil)
+	for spins := 0; j.inside.Load() > 0; spins++ {
+		pause(spins)
+	}
+	working.Add(-1)
+}
+
+// pause lets other goroutines run now and then during a busy wait.
+func pause(spins int) bool {
+	yield := spins%4096 == 4095
+	if yield {
+		runtime.Gosched()
+	}
+	return yield
+}
+
+func help() {
+	defer helpers.Add(-1)
+	debug.SetPanicOnFault(true)
+	idleSince := time.Now()
+	for spins := 0; ; spins++ {
+		if j := offered.Load(); j != nil && j.unclaimed.Load() > 0 {
+			if !j.assist() {
+				return
+			}
+			idleSince = time.Now()
+		} else if pause(spins) && time.Since(idleSince) > linger {
+			return
+		}
+	}
+}
+
+// assist runs tasks, and reports false if it stopped to make room for callers.
+func (j *job) assist() (room bool) {
+	j.inside.Add(1)
+	working.Add(1)
+	defer func() {
+		if r := recover(); r != nil {
+			j.fail(r)
+		}
+		working.Add(-1)
+		j.inside.Add(-1)
+	}()
+	for working.Load() <= j.threads {
+		if j.unclaimed.Add(-1) < 0 {
+			return true
+		}
+		j.run(int(j.back.Add(-1)))
+	}
+	return false
+}
+
+func (j *job) fail(panicked any) {
+	j.panicked.Store(&panicked)
+	j.unclaimed.Store(0)
+}

@@ -1,0 +1,146 @@
+package planner
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tensorbuf/tensorbuf/internal/cast"
+	"github.com/tensorbuf/tensorbuf/internal/parallel"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+	"github.com/tensorbuf/tensorbuf/internal/view"
+)
+
+// A job is what all the boxes of a strided copy share.
+type job struct {
+	plan     *cast.Plan
+	dst, src place
+	stream   bool
+	path     path
+}
+
+func strided(p *cast.Plan, dst, src *view.View) bool {
+	to, from := dst.Layout(), src.Layout()
+	j := job{plan: p, dst: place{dst.Base(), to.Offset()}, src: place{src.Base(), from.Offset()}}
+	axes := make([]axis, 0, usualRank)
+	for i, shape, dstStrides, srcStrides := to.Rank()-1, to.Shape(), to.Strides(), from.Strides(); i >= 0; i-- {
+		a := axis{shape[i], dstStrides[i], srcStrides[i]}
+		if a.dst < 0 { // the order of the work is free, so always write forwards
+			j.dst.at, j.src.at = j.dst.at+(a.n-1)*a.dst, j.src.at+(a.n-1)*a.src
+			a.dst, a.src = -a.dst, -a.src
+		}
+		if a.n > 1 {
+			axes = append(axes, a)
+		}
+	}
+	axes = simplify(axes)
+
+	bytes := p.Traffic(to.Len())
+	j.stream = cast.Streams(bytes)
+	j.path = choosePath(p, axes, bytes)
+	capacity := j.path.capacity(p)
+	if to.Len() <= capacity {
+		return j.copyBox(j.dst, j.src, axes)
+	}
+	sides := boxSides(make([]int, 0, usualRank), axes, capacity)
+	boxes := 1
+	for k, a := range axes {
+		boxes *= (a.n + sides[k] - 1) / sides[k]
+	}
+	if bytes < ThreadBytes || parallel.Threads() == 1 || j.boxesShareBytes(axes, sides) {
+		return j.copyBoxes(axes, sides, 0, boxes)
+	}
+	return j.copyOnThreads(slices.Clone(axes), slices.Clone(sides), boxes, bytes)
+}
+
+// copyOnThreads takes its job by value, so that only this path pays for the heap.
+func (j job) copyOnThreads(axes []axis, sides []int, boxes int, bytes int64) bool {
+	turn := min(max(bytes/64, TaskBytes/2), 16*TaskBytes)
+	each := int(max(int64(boxes)*turn/bytes, 1))
+	return parallel.For((boxes+each-1)/each, func(i int) bool {
+		return j.copyBoxes(axes, sides, i*each, min((i+1)*each, boxes))
+	})
+}
+
+// boxesShareBytes reports whether two boxes might write parts of one byte.
+func (j *job) boxesShareBytes(axes []axis, sides []int) bool {
+	bits := j.plan.DstBits
+	if bits >= 8 {
+		return false
+	}
+	starts := j.dst.at
+	if sides[0] < axes[0].n {
+		starts |= sides[0] * axes[0].dst
+	}
+	for _, a := range axes[1:] {
+		starts |= a.dst
+	}
+	return axes[0].dst != 1 || starts&7*bits%8 != 0
+}
+
+// boxSides appends the length of a box along each axis. It first makes the box
+// about as long in the memory of src as in that of dst, so that both use whole
+// cache lines, and gives the room that is left to dst.
+func boxSides(sides []int, axes []axis, capacity int) []int {
+	for range axes {
+		sides = append(sides, 1)
+	}
+	volume := 1
+	// grow lengthens axis k to at most want, and reports whether it is now whole.
+	grow := func(k, want int) bool {
+		volume /= sides[k]
+		side := min(want, capacity/volume, axes[k].n)
+		if side < axes[k].n {
+			side = wholeVectors(side)
+		}
+		sides[k] = max(sides[k], side)
+		volume *= sides[k]
+		return sides[k] == axes[k].n
+	}
+	edge := int(math.Sqrt(float64(capacity)))
+	for k, run := 0, 1; k < len(axes) && grow(k, edge/run); k++ {
+		run *= sides[k]
+	}
+	run := 1
+	for _, k := range bySource(make([]int, 0, usualRank), axes) {
+		if axes[k].src == 0 || !grow(k, edge/run) {
+			break
+		}
+		run *= sides[k]
+	}
+	for k := range axes {
+		grow(k, capacity)
+	}
+	return sides
+}
+
+// wholeVectors rounds a length down to one that kernels divide evenly.
+func wholeVectors(n int) int {
+	for unit := 64; unit > 1; unit /= 2 {
+		if n >= unit {
+			return n &^ (unit - 1)
+		}
+	}
+	return n
+}
+
+// copyBoxes copies the boxes numbered from first to before stop.
+func (j *job) copyBoxes(axes []axis, sides []int, first, stop int) bool {
+	box, ok := append(make([]axis, 0, usualRank), axes...), true
+	for i := first; i < stop && ok; i++ {
+		dst, src, rest := j.dst, j.src, i
+		for k, a := range axes {
+			offset := 0
+			if sides[k] < a.n {
+				count := (a.n + sides[k] - 1) / sides[k]
+				offset, rest = rest%count*sides[k], rest/count
+			}
+			box[k] = axis{min(sides[k], a.n-offset), a.dst, a.src}
+			dst.at, src.at = dst.at+offset*a.dst, src.at+offset*a.src
+		}
+		ok = j.copyBox(dst, src, box)
+	}
+	if j.stream {
+		simd.Fence()
+	}
+	return ok
+}

@@ -1,0 +1,11 @@
+//go:build !purego
+
+package simd
+
+// Go requires NEON on arm64, and the kernels use nothing beyond ARMv8.0.
+func best() Tier { return NEON }
+
+//go:noescape
+func call(tier Tier, k Kernel, args *Args)
+
+func fence() {}

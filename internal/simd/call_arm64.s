@@ -1,0 +1,19 @@
+//go:build !purego
+
+#include "textflag.h"
+#include "go_asm.h"
+
+// func call(tier Tier, k Kernel, args *Args)
+TEXT ·call(SB), NOSPLIT|NOFRAME, $0-16
+	MOVD  $·neonEntries(SB), R6
+	MOVBU k+1(FP), R7
+	SUB   $1, R7
+	MOVD  (R6)(R7<<3), R6
+	MOVD  args+8(FP), R5
+	MOVD  Args_Dst(R5), R10
+	MOVD  Args_Src(R5), R11
+	MOVD  Args_Aux(R5), R12
+	MOVD  Args_Params(R5), R3
+	MOVD  Args_Rows(R5), R8
+	MOVD  $·constants(SB), R4
+	JMP   (R6)

@@ -1,0 +1,68 @@
+// The loop around every generated kernel. call, in call_amd64.s, sets:
+//
+//	AX  the Args       R10, R11, R12  the current row of Dst, Src and Aux
+//	BX  Params         DI, SI, DX     the current step within those rows
+//	R9  the constants  R8             rows left
+//	                   CX             elements left after this step
+
+#include "textflag.h"
+#include "go_asm.h"
+
+#define LOOP(step) \
+row: \
+	MOVQ R10, DI \
+	MOVQ R11, SI \
+	MOVQ R12, DX \
+	MOVQ Args_N(AX), CX \
+	SUBQ $step, CX \
+	PCALIGN $32 \
+loop:
+
+// BACK moves a pointer by CX elements, which is negative.
+#define BACK(pointer, bits) \
+	IMUL3Q $bits, CX, R13 \
+	SARQ $3, R13 \
+	ADDQ R13, pointer
+
+// A row that ends within a step runs that step again, moved back to end with the row.
+#define REPEAT(step, dstBits, srcBits, auxBits) \
+	ADDQ $(step*dstBits/8), DI \
+	ADDQ $(step*srcBits/8), SI \
+	SUBQ $step, CX \
+	JGE loop \
+	CMPQ CX, $-step \
+	JEQ nextRow \
+	BACK(DI, dstBits) \
+	BACK(SI, srcBits) \
+	BACK(DX, auxBits) \
+	XORL CX, CX \
+	JMP loop \
+nextRow: \
+	ADDQ Args_DstStride(AX), R10 \
+	ADDQ Args_SrcStride(AX), R11 \
+	ADDQ Args_AuxStride(AX), R12 \
+	DECQ R8 \
+	JGT row
+
+#define NEXT(step, dstBits, srcBits) \
+next: \
+	REPEAT(step, dstBits, srcBits, 0)
+
+#define NEXT_AUX(step, dstBits, srcBits, auxBits) \
+next: \
+	ADDQ $(step*auxBits/8), DX \
+	REPEAT(step, dstBits, srcBits, auxBits)
+
+#define DONE \
+	VZEROUPPER \
+	RET
+
+#define UNLESS_STREAMING \
+	CMPB Args_Stream(AX), $0 \
+	JNE streaming
+
+#define STREAMING streaming:
+
+// A streaming call reads from memory, far enough ahead to cross page ends,
+// where the hardware prefetcher stops.
+#define FETCH(offset) PREFETCHT0 (1024+offset)(SI)

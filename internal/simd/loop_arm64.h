@@ -1,0 +1,56 @@
+// The loop around every generated kernel. call, in call_arm64.s, sets:
+//
+//	R5  the Args       R10, R11, R12  the current row of Dst, Src and Aux
+//	R3  Params         R0, R1, R2     the current step within those rows
+//	R4  the constants  R8             rows left
+//	                   R6             elements left after this step
+
+#include "textflag.h"
+#include "go_asm.h"
+
+#define LOOP(step) \
+row: \
+	MOVD R10, R0 \
+	MOVD R11, R1 \
+	MOVD R12, R2 \
+	MOVD Args_N(R5), R6 \
+	SUB $step, R6 \
+loop:
+
+// BACK moves a pointer by R6 elements, which is negative.
+#define BACK(pointer, bits) \
+	MOVD $bits, R13 \
+	MUL R6, R13 \
+	ADD R13->3, pointer
+
+#define DOWN(row, stride) \
+	MOVD stride(R5), R13 \
+	ADD R13, row
+
+// A row that ends within a step runs that step again, moved back to end with the row.
+#define REPEAT(step, dstBits, srcBits, auxBits) \
+	ADD $(step*dstBits/8), R0 \
+	ADD $(step*srcBits/8), R1 \
+	SUBS $step, R6 \
+	BGE loop \
+	CMN $step, R6 \
+	BEQ nextRow \
+	BACK(R0, dstBits) \
+	BACK(R1, srcBits) \
+	BACK(R2, auxBits) \
+	MOVD ZR, R6 \
+	B loop \
+nextRow: \
+	DOWN(R10, Args_DstStride) \
+	DOWN(R11, Args_SrcStride) \
+	DOWN(R12, Args_AuxStride) \
+	SUBS $1, R8 \
+	BGT row
+
+#define NEXT(step, dstBits, srcBits) REPEAT(step, dstBits, srcBits, 0)
+
+#define NEXT_AUX(step, dstBits, srcBits, auxBits) \
+	ADD $(step*auxBits/8), R2 \
+	REPEAT(step, dstBits, srcBits, auxBits)
+
+#define DONE RET

@@ -1,0 +1,112 @@
+package main
+
+// The algorithms that convert to, from and between integers.
+
+// truncateTo keeps the low bits of each lane.
+func (v vec) truncateTo(bits int) vec {
+	for v.bits > bits {
+		v = v.lowHalves()
+	}
+	return v
+}
+
+// clampTo narrows signed 32-bit lanes with saturation.
+func (v vec) clampTo(bits int, signed bool) vec {
+	for v.bits > bits {
+		if v.bits == 2*bits && !signed {
+			return v.packUnsigned()
+		}
+		v = v.packSigned()
+	}
+	return v
+}
+
+// toFloat rounds integers to nearest even, in floats of their own width.
+func (v vec) toFloat(signed bool) vec {
+	o := map[bool]op{true: opIntToFloat, false: opUintToFloat}[signed]
+	if v.k.isa.has(o, v.bits) {
+		return lanewise(o, v)
+	}
+	// Each half is planted in the mantissa of a power of two, which is then
+	// taken away. Only the last addition rounds.
+	highOrigin := 0x1p84
+	if signed {
+		highOrigin += 0x1p63
+	}
+	high := v.shr(32).xor(v.floatSplat(highOrigin)).floatSub(v.floatSplat(highOrigin + 0x1p52))
+	return high.floatAdd(v.mask(1<<32 - 1).or(v.floatSplat(0x1p52)))
+}
+
+// toFloatOdd is toFloat for a result that will be rounded again. An integer too
+// long for the mantissa first loses its low bits to a sticky one.
+func (v vec) toFloatOdd(signed bool) vec {
+	precision := map[int]int{32: 24, 64: 53}[v.bits]
+	excess := v.shr(precision)
+	if signed {
+		excess = v.add(v.splat(1 << precision)).shr(precision + 1)
+	}
+	return sticky(v, v.splat(1<<(v.bits-precision)-1).clear(excess.equal(v.splat(0)))).toFloat(signed)
+}
+
+// toInt truncates floats to signed integers of their own width. It saturates,
+// and NaN gives 0.
+func (v vec) toInt() vec {
+	limit := v.floatSplat(float64(v.signBit()))
+	if !v.k.isa.has(opFloatToInt, v.bits) {
+		negative := v.negative()
+		value := wholePart(v.abs()).xor(negative).sub(negative)
+		return v.abs().floatAtLeast(limit).choose(negative.xor(v.splat(v.signBit()-1)), value)
+	}
+	value := lanewise(opFloatToInt, v)
+	if v.k.isa.saturates() {
+		return value
+	}
+	// x86 gives the least integer for whatever does not fit.
+	return value.xor(v.floatAtLeast(limit)).and(v.notNaN())
+}
+
+// wholePart shifts the mantissa of a float64 into place. It gives 0 for
+// negatives, NaN, and 2^64 and above, where the count is out of range.
+func wholePart(x vec) vec {
+	return lanewise(opShiftRightBy, x.shl(11).or(x.splat(1<<63)), x.splat(1023+63).sub(x.shr(52)))
+}
+
+func doubleToUint64(x vec) vec {
+	if x.k.isa.saturates() {
+		return lanewise(opFloatToUint, x)
+	}
+	return wholePart(x).or(x.floatAtLeast(x.floatSplat(0x1p64)))
+}
+
+// doubleToUint32 relies on doubleToUint64 to deal with NaN and negatives.
+func doubleToUint32(x vec) vec {
+	return doubleToUint64(x).or(x.floatAtLeast(x.floatSplat(0x1p32))).lowHalves()
+}
+
+func doubleToInt32(x vec) vec {
+	if !x.k.isa.saturates() {
+		x = x.and(x.notNaN()).floatMin(x.floatSplat(1<<31 - 1))
+	}
+	return x.narrow(opDoubleToInt32)
+}
+
+// nonZero gives a byte of 1 where any bit of parameter 0 is set in x.
+func nonZero(x vec) vec {
+	zero := x.and(x.k.param(0)).equal(x.splat(0))
+	for zero.bits > 8 {
+		zero = zero.packMask()
+	}
+	return zero.add(zero.splat(1))
+}
+
+// unpackNibbles gives each 4-bit element a byte.
+func unpackNibbles(x vec) vec {
+	x = x.beforeZips(1)
+	return zip(x.mask(15), x.shrBytes(4).mask(15)).as(8)
+}
+
+// packNibbles joins the low 4 bits of each two bytes.
+func packNibbles(x vec) vec {
+	pairs := x.as(16).mask(0x0f0f)
+	return pairs.or(pairs.shr(4)).mask(0xff).packUnsigned()
+}

@@ -1,0 +1,213 @@
+package main
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// x86 is the back end for AVX2 with F16C (32 bytes), and for AVX-512 F, BW, DQ
+// and VL (64 bytes).
+type x86 struct{ bytes int }
+
+func (x x86) avx512() bool     { return x.bytes == 64 }
+func (x x86) vectorBytes() int { return x.bytes }
+func (x x86) registers() int   { return x.bytes / 2 }
+func (x x86) canStream() bool  { return true }
+func (x x86) saturates() bool  { return false }
+func (x x86) move() string     { return "VMOVAPS {0}, {d}" }
+
+func (x x86) name() string { return x.pick("avx2", "avx512") }
+
+func (x x86) pick(avx2, avx512 string) string {
+	if x.avx512() {
+		return avx512
+	}
+	return avx2
+}
+
+func (x x86) register(n, bytes int) string {
+	return fmt.Sprintf("%c%d", "XYZ"[bytes/32], n)
+}
+
+func (x x86) address(b base, offset int) string {
+	name := [...]string{dst: "DI", src: "SI", aux: "DX", params: "BX", constants: "R9"}[b]
+	if offset == 0 {
+		return "(" + name + ")"
+	}
+	return fmt.Sprintf("%d(%s)", offset, name)
+}
+
+func (x x86) load(address string) string { return "VMOVUPS " + address + ", {d}" }
+
+func (x x86) store(address string, streaming bool) string {
+	if streaming {
+		return "VMOVNTPS {0}, " + address
+	}
+	return "VMOVUPS {0}, " + address
+}
+
+func (x x86) has(o op, bits int) bool {
+	return x.avx512() || bits == 32 && o != opUintToFloat
+}
+
+// In x86Names, a symbol stands for a suffix that mnemonic fills in.
+var x86Names = map[op]string{
+	opAnd: "VPAND=", opOr: "VPOR=", opXor: "VPXOR=", opClear: "VPANDN=",
+	opAdd: "VPADD#", opSub: "VPSUB#", opAddSat: "VPADDUS#", opSubSat: "VPSUBUS#", opMul: "VPMULL#",
+	opMin: "VPMINS#", opMax: "VPMAXS#", opMinU: "VPMINU#", opMaxU: "VPMAXU#",
+	opEqual: "VPCMPEQ#", opGreater: "VPCMPGT#", opShuffle: "VPSHUFB", opShiftRightBy: "VPSRLV#",
+	opShiftLeft: "VPSLL#", opShiftRight: "VPSRL#", opShiftRightSigned: "VPSRA#",
+	opFloatAdd: "VADD%", opFloatSub: "VSUB%", opFloatMul: "VMUL%", opFloatDiv: "VDIV%",
+	opFloatMin: "VMIN%", opFloatMax: "VMAX%",
+	opFloatEqual: "VCMP% $0,", opFloatGreater: "VCMP% $30,", opFloatAtLeast: "VCMP% $29,",
+	opIntToFloat: "VCVT~2%", opUintToFloat: "VCVTU~2%", opFloatToInt: "VCVTT%2~",
+	opZipLow: "VPUNPCKL^", opZipHigh: "VPUNPCKH^",
+	opPackSigned: "VPACKSS<", opPackUnsigned: "VPACKUS<",
+}
+
+func (x x86) mnemonic(o op, bits int) string {
+	i := sizeIndex(bits)
+	return strings.NewReplacer(
+		"#", "BWDQ"[i:i+1],
+		"=", x.pick("", "D"),
+		"%", [...]string{2: "PS", 3: "PD"}[i],
+		"~", [...]string{2: "DQ", 3: "QQ"}[i],
+		"^", [...]string{"BW", "WD", "DQ", "QDQ"}[i],
+		"<", [...]string{1: "WB", 2: "DW", 3: ""}[i],
+	).Replace(x86Names[o])
+}
+
+func x86Unary(mnemonic string, a *node) *node {
+	return &node{text: mnemonic + " {0}, {d}", args: []*node{a}, mayBeMemory: a}
+}
+
+func x86Binary(mnemonic string, a, b *node) *node {
+	return &node{text: mnemonic + " {1}, {0}, {d}", args: []*node{a, b}, mayBeMemory: b}
+}
+
+// AVX-512 compares into a mask register, which the second line spreads to lanes.
+const spreadMask = "K1\nVPMOVM2"
+
+func (x x86) lanewise(o op, bits int, args ...*node) *node {
+	name, lane := x.mnemonic(o, bits), string("BWDQ"[sizeIndex(bits)])
+	switch o {
+	case opIntToFloat, opUintToFloat, opFloatToInt:
+		return x86Unary(name, args[0])
+	case opClear:
+		return x86Binary(name, args[1], args[0])
+	case opSelect:
+		return x.choose(lane, args[0], args[1], args[2])
+	case opEqual, opGreater, opFloatEqual, opFloatGreater, opFloatAtLeast:
+		n := x86Binary(name, args[0], args[1])
+		if x.avx512() {
+			n.text = strings.Replace(n.text, "{d}", spreadMask+lane+" K1, {d}", 1)
+		}
+		return n
+	}
+	return x86Binary(name, args[0], args[1])
+}
+
+func (x x86) choose(lane string, mask, yes, no *node) *node {
+	if !x.avx512() {
+		return &node{text: "VPBLENDVB {0}, {1}, {2}, {d}", args: []*node{mask, yes, no}, mayBeMemory: yes}
+	}
+	if compare, ok := strings.CutSuffix(mask.text, spreadMask+lane+" K1, {d}"); ok {
+		return &node{
+			text: compare + "K1\nVPBLENDM" + lane + " {2}, {3}, K1, {d}",
+			args: []*node{mask.args[0], mask.args[1], yes, no},
+		}
+	}
+	return &node{text: "VPTERNLOGD $0xca, {2}, {1}, {d}", args: []*node{mask, yes, no}, tied: true}
+}
+
+func (x x86) shift(o op, bits, count int, a *node) *node {
+	return &node{text: fmt.Sprintf("%s $%d, {0}, {d}", x.mnemonic(o, bits), count), args: []*node{a}}
+}
+
+func (x x86) narrow(k *kernel, o op, bits int, a, b *node) (*node, bool) {
+	switch o {
+	case opPackSigned, opPackUnsigned:
+		return x86Binary(x.mnemonic(o, bits), a, b), true
+	case opLowHalves, opHighHalves:
+		return x.halves(k, o == opHighHalves, bits, a, b), true
+	}
+	name := "VCVTPD2PS" + x.pick("Y", "")
+	if o == opDoubleToInt32 {
+		name = "VCVTTPD2DQ" + x.pick("Y", "")
+	} else if bits == 32 {
+		name = "VCVTPS2PH $0,"
+	}
+	half := func(n *node) *node {
+		converted := &node{text: fmt.Sprintf("%s {0}, {d:%d}", name, x.bytes/2), args: []*node{n}}
+		if bits == 64 {
+			converted.mayBeMemory = n
+		}
+		return converted
+	}
+	join := fmt.Sprintf("%s $1, {1:%d}, {0}, {d}", x.pick("VINSERTI128", "VINSERTI64X4"), x.bytes/2)
+	return &node{text: join, args: []*node{half(a), half(b)}}, false
+}
+
+func (x x86) halves(k *kernel, high bool, bits int, a, b *node) *node {
+	if bits == 64 {
+		return x86Binary(map[bool]string{false: "VSHUFPS $0x88,", true: "VSHUFPS $0xdd,"}[high], a, b)
+	}
+	lowThenHigh := k.bytes(0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15)
+	if bits == 32 {
+		lowThenHigh = k.bytes(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15)
+	}
+	split := func(n *node) *node { return x86Binary("VPSHUFB", n, lowThenHigh.regs[0]) }
+	return x.lanewise(map[bool]op{false: opZipLow, true: opZipHigh}[high], 64, split(a), split(b))
+}
+
+func (x x86) widen(o op, bits, toBits int, a *node) []*node {
+	name := map[op]string{opExtendSigned: "VPMOVSX", opExtendUnsigned: "VPMOVZX"}[o] +
+		string("BWDQ"[sizeIndex(bits)]) + string("BWDQ"[sizeIndex(toBits)])
+	switch o {
+	case opWidenFloat:
+		name = map[int]string{16: "VCVTPH2PS", 32: "VCVTPS2PD"}[bits]
+	case opInt32ToDouble:
+		name = "VCVTDQ2PD"
+	}
+	parts := toBits / bits
+	var regs []*node
+	switch {
+	case a.inMemory:
+		for i := range parts {
+			regs = append(regs, &node{text: name + " " + x.address(a.base, a.offset+i*x.bytes/parts) + ", {d}"})
+		}
+	case parts > 2:
+		for _, half := range x.widen(o, bits, 2*bits, a) {
+			regs = append(regs, x.widen(o, 2*bits, toBits, half)...)
+		}
+	default:
+		for _, half := range x.split(a) {
+			regs = append(regs, &node{text: fmt.Sprintf("%s {0:%d}, {d}", name, x.bytes/2), args: []*node{half}})
+		}
+	}
+	return regs
+}
+
+// split returns two nodes whose low halves are the halves of a.
+func (x x86) split(a *node) []*node {
+	if strings.HasPrefix(a.text, "VINSERTI") {
+		return a.args
+	}
+	extract := fmt.Sprintf("%s $1, {0}, {d:%d}", x.pick("VEXTRACTI128", "VEXTRACTI64X4"), x.bytes/2)
+	return []*node{a, {text: extract, args: []*node{a}}}
+}
+
+func (x x86) permute(k *kernel, a *node, from []int) *node {
+	if slices.Equal(from, []int{0, 1, 4, 5, 2, 3, 6, 7}) {
+		return x86Unary("VPERMQ $0xd8,", a)
+	}
+	var indices []byte
+	for _, i := range from {
+		indices = binary.LittleEndian.AppendUint32(indices, uint32(i))
+	}
+	return x86Binary("VPERMD", k.bytes(indices...).regs[0], a)
+}
+
+func (x x86) prelude() string { return "#include \"loop_amd64.h\"\n" }
