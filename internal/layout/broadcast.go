@@ -64,3 +64,11 @@ func (l *Layout) Broadcast(a, b []int) error {
 	l.finishRowMajor(0)
 	return nil
 }
+
+// Repeat sets l to a trusted shape in which every index is the element at offset 0.
+func (l *Layout) Repeat(shape []int) {
+	ownShape, strides := l.resize(len(shape))
+	copy(ownShape, shape)
+	clear(strides)
+	l.finish(0)
+}

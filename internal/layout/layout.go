@@ -62,9 +62,7 @@ func New(offset int, shape, strides []int) Layout {
 // Set is New in place.
 func (l *Layout) Set(offset int, shape, strides []int) {
 	ownShape, ownStrides := l.resize(len(shape))
-	for i, n := range shape {
-		ownShape[i] = n
-	}
+	copy(ownShape, shape)
 	if strides == nil {
 		l.finishRowMajor(offset)
 		return

@@ -48,6 +48,13 @@ func (v *View) Share(src *View) {
 	v.base, v.life, v.dtype, v.readOnly = src.base, src.life, src.dtype, src.readOnly
 }
 
+// As returns v read as another dtype of the same width.
+func (v *View) As(dt dtype.DType) View {
+	other := *v
+	other.dtype = dt
+	return other
+}
+
 // Bitcast sets v to the bits of src, read as another dtype.
 func (v *View) Bitcast(src *View, dt dtype.DType) error {
 	if err := CheckDType(dt); err != nil {
