@@ -2,8 +2,8 @@
 // garbage collector owns, in a slice of yours, or in memory that something else
 // owns, such as a C library.
 //
-// Only wrapped memory has an explicit end. Everything else stays valid for as
-// long as a buffer, tensor or slice refers to it.
+// Only wrapped and pooled memory has an explicit end. Everything else stays valid
+// for as long as a buffer, tensor or slice refers to it.
 package buffer
 
 import (
@@ -24,7 +24,7 @@ var (
 	ErrShape = layout.ErrShape
 	// ErrTooLarge reports a size past [AllocationLimit], or past the address space.
 	ErrTooLarge = memory.ErrTooLarge
-	// ErrClosed reports a use of wrapped memory after [Buffer.Close].
+	// ErrClosed reports a use of wrapped or pooled memory after [Buffer.Close].
 	ErrClosed = memory.ErrClosed
 )
 
@@ -106,10 +106,10 @@ func (b *Buffer) Len() int {
 func (b *Buffer) ReadOnly() bool { return b != nil && b.view().ReadOnly() }
 
 // Bytes returns the buffer's own memory. Do not write to it if the buffer is
-// read-only. For a wrapped buffer, the slice is valid only until [Buffer.Close].
+// read-only. For a wrapped or pooled buffer, the slice is valid only until [Buffer.Close].
 func (b *Buffer) Bytes() ([]byte, error) { return b.view().Bytes() }
 
-// Close ends a wrapped buffer. It waits for tensor calls in flight, and then
+// Close ends a wrapped or pooled buffer. It waits for tensor calls in flight, and then
 // calls the release function, once, on the caller's goroutine. Later calls on
 // the buffer and on its tensors return [ErrClosed], and slices of its memory
 // must no longer be used. On any other buffer, and a second time, Close does nothing.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
-	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
@@ -16,8 +15,8 @@ import (
 // Bytes returns a contiguous tensor's own memory, which is little-endian. The
 // spare bits after the last sub-byte element may belong to another view.
 //
-// Do not write to the slice if t is read-only. If t's buffer is wrapped, the
-// slice is valid only until that is closed.
+// Do not write to the slice if t is read-only. If t's buffer is wrapped, pooled
+// or mapped, the slice is valid only until that is closed.
 func (t *Tensor) Bytes() ([]byte, error) { return t.view().Bytes() }
 
 // Data returns a contiguous tensor's own memory as a []T, under the terms of
@@ -86,7 +85,7 @@ func CopyToSlice[T dtype.Element](dst []T, t *Tensor, opts ...dtype.Option) (err
 		return fmt.Errorf("%w: %s has %d elements, the slice has %d", ErrShape, t.view().Describe(), t.Len(), len(dst))
 	}
 	source := valuesFor(dtype.Of[T](), t.view())
-	return pack(view.Reinterpret[byte](dst), dtype.Of[T](), &source, opts...)
+	return planner.Pack(view.Pointer(dst), dtype.Of[T](), &source, opts...)
 }
 
 // valuesFor returns the view to cast from, to make Go values of dt. Bool to Bool
@@ -96,12 +95,6 @@ func valuesFor(dt dtype.DType, src *view.View) view.View {
 		return src.As(dtype.U8)
 	}
 	return *src
-}
-
-// pack casts src, which the caller holds, into dst in row-major order.
-func pack(dst []byte, dt dtype.DType, src *view.View, opts ...dtype.Option) error {
-	packed := view.New(view.Pointer(dst), dt, layout.New(0, src.Layout().Shape(), nil))
-	return planner.Copy(&packed, src, opts...)
 }
 
 // AppendBytes appends the bits of any view to dst, in row-major order and in the
@@ -142,7 +135,7 @@ func appendPacked(dst []byte, src *view.View) (_ []byte, err error) {
 		}
 	}
 	grown := slices.Grow(dst, size)[:len(dst)+size]
-	if err := pack(grown[len(dst):], src.DType(), src); err != nil {
+	if err := planner.Pack(view.Pointer(grown[len(dst):]), src.DType(), src); err != nil {
 		return nil, err
 	}
 	if size > 0 {

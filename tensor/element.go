@@ -125,10 +125,10 @@ func (e element) cast(to dtype.DType, opts ...dtype.Option) (element, error) {
 
 // fill copies e to all of dst, which has e's dtype, and which the caller has checked and holds.
 func (e element) fill(dst *view.View) error {
-	s := newScratch() // Worker threads may read the source, so it cannot be on this stack.
-	defer s.release()
+	s := planner.NewTile() // Worker threads may read the source, so it cannot be on this stack.
+	defer s.Release()
 	var source view.View
-	source.SetMemory(view.Pointer(s.bytes), e.dtype)
+	source.SetMemory(view.Pointer(s[:]), e.dtype)
 	source.Layout().Repeat(dst.Layout().Shape())
 	e.store(source.Base(), 0)
 	return planner.Copy(dst, &source)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
+	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
@@ -117,20 +118,15 @@ func allBoxes[T dtype.Element](a, b *view.View, dt dtype.DType, match func(x, y 
 		return false, err
 	}
 	defer holdB.Release(&err)
-	scratchA, scratchB := newScratch(), newScratch()
-	defer scratchA.release()
-	defer scratchB.release()
+	scratchA, scratchB := planner.NewTile(), planner.NewTile()
+	defer scratchA.Release()
+	defer scratchB.Release()
 
-	chunks := chunksFor(a.Layout(), dt)
+	chunks := planner.ChunksFor(a.Layout(), dt)
 	for i := range chunks.Count() {
-		boxA, boxB := boxOf(a, &chunks, i), boxOf(b, &chunks, i)
-		x, err := readBox[T](scratchA, &boxA, dt)
-		if err != nil {
-			return false, err
-		}
-		y, err := readBox[T](scratchB, &boxB, dt)
-		if err != nil || !match(x, y, boxA.Layout().Len()) {
-			return false, err
+		boxA, boxB := planner.Chunk(a, &chunks, i), planner.Chunk(b, &chunks, i)
+		if !match(planner.Read[T](scratchA, &boxA, dt), planner.Read[T](scratchB, &boxB, dt), boxA.Layout().Len()) {
+			return false, nil
 		}
 	}
 	return true, nil

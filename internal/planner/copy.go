@@ -12,7 +12,6 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
-	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/parallel"
 	"github.com/tensorbuf/tensorbuf/internal/view"
@@ -114,17 +113,12 @@ func SameElements(a, b *view.View) bool {
 
 // misfit names the first element, in row-major order, that failed a strict cast.
 func misfit(p *cast.Plan, src *view.View) error {
-	s := scratchPool.Get().(*scratch)
-	defer scratchPool.Put(s)
-	chunks := layout.NewChunks(src.Layout().Shape(), tileBytes/16)
-	var box, packed view.View
-	box.Share(src)
-	packed.SetMemory(s.tile(0), src.DType())
+	tile := NewTile()
+	defer tile.Release()
+	chunks := ChunksFor(src.Layout(), src.DType())
 	for i := range chunks.Count() {
-		chunks.Narrow(box.Layout(), src.Layout(), i)
-		packed.Layout().Set(0, box.Layout().Shape(), nil)
-		strided(cast.Default(src.DType(), src.DType()), &packed, &box)
-		if err := p.Misfit(packed.Base(), box.Layout().Len(), chunks.First(i)); err != nil {
+		chunk := Chunk(src, &chunks, i)
+		if err := p.Misfit(view.Pointer(Read[byte](tile, &chunk, src.DType())), chunk.Layout().Len(), chunks.First(i)); err != nil {
 			return err
 		}
 	}

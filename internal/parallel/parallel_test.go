@@ -1,0 +1,73 @@
+package parallel
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+func TestEachTaskRunsOnce(t *testing.T) {
+	var group sync.WaitGroup
+	for range 6 {
+		group.Go(func() {
+			for n := range 200 {
+				runs := make([]int, n)
+				For(n, func(i int) bool { runs[i]++; return true })
+				for i, count := range runs {
+					if count != 1 {
+						t.Errorf("task %d of %d ran %d times", i, n, count)
+					}
+				}
+			}
+		})
+	}
+	group.Wait()
+}
+
+func TestAHelpersPanicReachesTheCaller(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	defer func() {
+		if r := recover(); r != "helper" {
+			t.Errorf("recovered %v", r)
+		}
+	}()
+	for range 1000 { // a helper that is about to exit may miss a job
+		var started atomic.Bool
+		For(2, func(i int) bool {
+			if i == 1 {
+				started.Store(true)
+				panic("helper")
+			}
+			for spins := 0; spins < 1e5 && !started.Load(); spins++ {
+				runtime.Gosched()
+			}
+			return true
+		})
+	}
+}
+
+func TestBusyCallersGetNoHelp(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
+	defer SetLimit(SetLimit(2))
+	entered, leave := make(chan bool), make(chan bool)
+	go For(1, func(int) bool { entered <- true; return <-leave })
+	<-entered
+	next := 0
+	For(1000, func(i int) bool {
+		runtime.Gosched()
+		if i != next {
+			t.Errorf("task %d ran on a third thread", i)
+		}
+		next++
+		return true
+	})
+	close(leave)
+}
+
+func TestFailureStopsTheJob(t *testing.T) {
+	var runs atomic.Int64
+	if For(1e6, func(int) bool { runs.Add(1); return false }) || runs.Load() > int64(Threads()) {
+		t.Errorf("%d tasks ran", runs.Load())
+	}
+}

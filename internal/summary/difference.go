@@ -1,0 +1,92 @@
+package summary
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+)
+
+// Difference describes how results differ from their originals. Largest and
+// Norm, the root of the sum of squared errors, cover the Finite pairs.
+type Difference struct {
+	Largest, Norm                             float64
+	Finite, Overflowed, BecameZero, NonFinite int
+}
+
+// Merge adds the pairs that other describes.
+func (d *Difference) Merge(other Difference) {
+	d.Largest, d.Norm = max(d.Largest, other.Largest), math.Hypot(d.Norm, other.Norm)
+	d.Finite += other.Finite
+	d.Overflowed += other.Overflowed
+	d.BecameZero += other.BecameZero
+	d.NonFinite += other.NonFinite
+}
+
+// Range holds the least and the largest original that does not overflow.
+type Range struct{ Low, High float64 }
+
+// Between compares two runs of one length, of at most simd.MaxCallBytes. If
+// rest is not nil, it holds what each difference lost on the way to float64.
+func Between(want, got, rest []float64, fits Range) Difference {
+	var d Difference
+	var squares float64
+	done := 0
+	if simd.Enabled() && len(want) >= 64 && rest == nil {
+		d, squares, done = vectorDifference(want, got, fits)
+	}
+	distance := func(i int) float64 {
+		if rest != nil {
+			return math.Abs(want[i] - got[i] + rest[i])
+		}
+		return math.Abs(want[i] - got[i])
+	}
+	for i := done; i < len(want); i++ {
+		switch w, g := want[i], got[i]; {
+		case !isFinite(w):
+			if w != g && (!math.IsNaN(w) || !math.IsNaN(g)) {
+				d.NonFinite++
+			}
+		case !isFinite(g):
+			d.Overflowed++
+		default:
+			e := distance(i)
+			d.Largest, squares = max(d.Largest, e), squares+e*e
+			d.Finite++
+			if w < fits.Low || w > fits.High {
+				d.Overflowed++
+			}
+			if g == 0 && w != 0 {
+				d.BecameZero++
+			}
+		}
+	}
+	d.Norm = math.Sqrt(squares)
+	if d.Largest > 0x1p500 || d.Largest > 0 && d.Largest < 0x1p-500 { // the squares left the range of a float64
+		d.Norm = 0
+		for i := range want {
+			if isFinite(want[i]) && isFinite(got[i]) {
+				d.Norm = math.Hypot(d.Norm, distance(i))
+			}
+		}
+	}
+	return d
+}
+
+func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
+func vectorDifference(want, got []float64, fits Range) (d Difference, squares float64, done int) {
+	state := struct{ largest, squares, finite, overflowed, zeroed, nonFinite, low, high simd.Vector }{
+		low: simd.Splat(64, math.Float64bits(fits.Low)), high: simd.Splat(64, math.Float64bits(fits.High)),
+	}
+	done = len(want) &^ (simd.Differences.Step() - 1)
+	simd.Differences.Run(&simd.Args{
+		Src: unsafe.Pointer(&want[0]), Aux: unsafe.Pointer(&got[0]), Params: unsafe.Pointer(&state), N: done, Rows: 1,
+	})
+	for _, lane := range simd.Lanes[float64](&state.largest) {
+		d.Largest = max(d.Largest, lane)
+	}
+	d.Finite, d.Overflowed = int(total[int64](&state.finite)), int(total[int64](&state.overflowed))
+	d.BecameZero, d.NonFinite = int(total[int64](&state.zeroed)), int(total[int64](&state.nonFinite))
+	return d, total[float64](&state.squares), done
+}
