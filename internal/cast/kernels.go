@@ -54,8 +54,8 @@ func kernelStages(to, from dtype.DType, m dtype.Mode) []stage {
 	case to == dtype.F8E8M0:
 		return find(toName, fromName, "", e8m0Params(m)...)
 	case isSmall(to):
-		if to != dtype.F8E4M3FN {
-			toName = "Small"
+		if toName = "Small"; to == dtype.F8E4M3FN || to == dtype.F8E5M2 {
+			toName = "Float8"
 		}
 		return find(toName, fromName, "", encodeParams(to, m)...)
 	case isSmall(from) && (to == dtype.F16 || to == dtype.BF16 || to == dtype.F32):
@@ -149,17 +149,15 @@ func encodeParams(to dtype.DType, m dtype.Mode) []simd.Vector {
 		return code
 	}
 	f := to.Format()
-	rank := f.MantissaBits + 2
-	var scales [16]byte
-	for i := range rank {
-		scales[i+1] = 1 << i
-	}
+	mantissa, leastNormal := f.MantissaBits, 127+1-f.Bias
+	lift := 23 - mantissa
 	sign, nan := uint64(1)<<(to.BitSize()-1), encode(0x7fc0)
 	return []simd.Vector{
-		simd.Splat(16, uint64(127+1-f.Bias-rank)<<7),
-		simd.Splat(16, encode(0x7f80)<<(7-f.MantissaBits)+uint64(rank-1)<<7),
-		simd.Splat(16, uint64(rank)),
-		simd.Table(scales),
+		simd.Splat(32, uint64(leastNormal)<<23),
+		simd.Splat(32, uint64(127+lift)<<23|uint64(uint16(-(leastNormal+lift)<<mantissa))),
+		simd.Splat(32, 1<<mantissa<<16|128),
+		simd.Splat(16, 1<<mantissa),
+		simd.Splat(8, encode(0x7f80)),
 		simd.Splat(8, sign),
 		simd.Splat(8, sign^encode(0x8000)),
 		simd.Splat(8, nan),

@@ -114,7 +114,7 @@ func stopBetween(to, from dtype.DType, m dtype.Mode) (dtype.DType, dtype.Mode) {
 			return dtype.I32, m
 		}
 		return dtype.U32, m
-	case bits == 8 && (to.IsFloat() && to.BitSize() == 8 || to == dtype.Bool):
+	case bits == 8 && (to.IsFloat() && to.BitSize() <= 8 || to == dtype.Bool):
 		return dtype.BF16, nearest
 	case bits <= 16:
 		return dtype.F32, nearest

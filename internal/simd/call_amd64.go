@@ -8,7 +8,7 @@ func best() Tier {
 	x := &cpu.X86
 	switch {
 	// HasF16C is the bare CPUID bit. HasAVX2 also says that the system saves the registers.
-	case !x.HasAVX2 || !x.HasF16C:
+	case !x.HasAVX2 || !x.HasF16C || !x.HasFMA:
 		return Generic
 	case x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ && x.HasAVX512VL:
 		return AVX512

@@ -19,16 +19,20 @@ const (
 	F64ToF32
 	F64ToF32Odd
 	F64ToF16
+	F64ToBF16
 	F32ToBF16Odd
 	BF16ToSmall
-	BF16ToF8E4M3FN
 	F32ToSmall
-	F32ToF8E4M3FN
+	BF16ToFloat8
+	F16ToFloat8
+	F32ToFloat8
+	F64ToFloat8
 	SmallToBF16
 	SmallToF32
 	F8E5M2ToF16
 	BF16ToF8E8M0
 	F32ToF8E8M0
+	F64ToF8E8M0
 	F8E8M0ToBF16
 	F8E8M0ToF32
 	I8ToI16
@@ -44,6 +48,8 @@ const (
 	I64ToF64
 	I64ToF32
 	I64ToF32Odd
+	BF16ToI8
+	F16ToI8
 	F32ToI8
 	F32ToI16
 	F64ToI8
@@ -60,6 +66,8 @@ const (
 	U64ToF64
 	U64ToF32
 	U64ToF32Odd
+	BF16ToU8
+	F16ToU8
 	F32ToU8
 	F32ToU16
 	F64ToU8
@@ -71,11 +79,20 @@ const (
 	I32ToF32
 	I32ToF32Odd
 	I32ToF64
+	I32ToF16
+	I32ToFloat8
+	I32ToBF16
+	I64ToF16
+	I64ToBF16
+	BF16ToI32
+	F16ToI32
 	F32ToI32
-	F32ToI64
 	F64ToI32
-	F64ToU32
+	BF16ToI64
+	F16ToI64
+	F32ToI64
 	F64ToI64
+	F64ToU32
 	F64ToU64
 	I8ToBool
 	I16ToBool
@@ -111,8 +128,8 @@ var shapes = [256]shape{
 	F16ToF32:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 16, 0},
 	F32ToF16:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 32, 0},
 	BF16ToF32:         {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 16, 0},
-	F32ToBF16:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 32, 0},
-	F16ToBF16:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	F32ToBF16:         {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 32, 0},
+	F16ToBF16:         {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 16, 0},
 	BF16ToF16:         {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 16, 0},
 	F32ToF16Directed:  {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 32, 0},
 	F32ToBF16Directed: {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 32, 0},
@@ -122,16 +139,20 @@ var shapes = [256]shape{
 	F64ToF32:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 64, 0},
 	F64ToF32Odd:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 64, 0},
 	F64ToF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 64, 0},
+	F64ToBF16:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 64, 0},
 	F32ToBF16Odd:      {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 32, 0},
 	BF16ToSmall:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
-	BF16ToF8E4M3FN:    {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
 	F32ToSmall:        {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
-	F32ToF8E4M3FN:     {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
+	BF16ToFloat8:      {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
+	F16ToFloat8:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
+	F32ToFloat8:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
+	F64ToFloat8:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 64, 0},
 	SmallToBF16:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 0},
 	SmallToF32:        {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 8, 0},
 	F8E5M2ToF16:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 0},
 	BF16ToF8E8M0:      {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
 	F32ToF8E8M0:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
+	F64ToF8E8M0:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 64, 0},
 	F8E8M0ToBF16:      {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 0},
 	F8E8M0ToF32:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 8, 0},
 	I8ToI16:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 0},
@@ -144,9 +165,11 @@ var shapes = [256]shape{
 	I8ToBF16:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 0},
 	I8ToF64:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 64, 8, 0},
 	I16ToF32:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 16, 0},
-	I64ToF64:          {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 64, 64, 0},
-	I64ToF32:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 64, 0},
-	I64ToF32Odd:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 64, 0},
+	I64ToF64:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 64, 64, 0},
+	I64ToF32:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 64, 0},
+	I64ToF32Odd:       {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 64, 0},
+	BF16ToI8:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
+	F16ToI8:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
 	F32ToI8:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
 	F32ToI16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 32, 0},
 	F64ToI8:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 64, 0},
@@ -160,9 +183,11 @@ var shapes = [256]shape{
 	U8ToBF16:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 0},
 	U8ToF64:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 64, 8, 0},
 	U16ToF32:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 16, 0},
-	U64ToF64:          {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 64, 64, 0},
-	U64ToF32:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 64, 0},
-	U64ToF32Odd:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 64, 0},
+	U64ToF64:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 64, 64, 0},
+	U64ToF32:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 64, 0},
+	U64ToF32Odd:       {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 64, 0},
+	BF16ToU8:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
+	F16ToU8:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
 	F32ToU8:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
 	F32ToU16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 32, 0},
 	F64ToU8:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 64, 0},
@@ -171,14 +196,23 @@ var shapes = [256]shape{
 	I64ToI8:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 64, 0},
 	I32ToI16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 32, 0},
 	I64ToI32:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 64, 0},
-	I32ToF32:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 32, 0},
-	I32ToF32Odd:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	I32ToF32:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 32, 0},
+	I32ToF32Odd:       {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 32, 0},
 	I32ToF64:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 64, 32, 0},
-	F32ToI32:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 32, 0},
-	F32ToI64:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 64, 32, 0},
-	F64ToI32:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 64, 0},
+	I32ToF16:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 32, 0},
+	I32ToFloat8:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
+	I32ToBF16:         {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 32, 0},
+	I64ToF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 64, 0},
+	I64ToBF16:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 64, 0},
+	BF16ToI32:         {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 16, 0},
+	F16ToI32:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 16, 0},
+	F32ToI32:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 32, 0},
+	F64ToI32:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 64, 0},
+	BF16ToI64:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 64, 16, 0},
+	F16ToI64:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 64, 16, 0},
+	F32ToI64:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 64, 32, 0},
+	F64ToI64:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 64, 64, 0},
 	F64ToU32:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 64, 0},
-	F64ToI64:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 64, 64, 0},
 	F64ToU64:          {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 64, 64, 0},
 	I8ToBool:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 8, 0},
 	I16ToBool:         {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
@@ -214,16 +248,20 @@ var Casts = [...]Cast{
 	{"F64", "F32", "", F64ToF32},
 	{"F64", "F32", "Odd", F64ToF32Odd},
 	{"F64", "F16", "", F64ToF16},
+	{"F64", "BF16", "", F64ToBF16},
 	{"F32", "BF16", "Odd", F32ToBF16Odd},
 	{"BF16", "Small", "", BF16ToSmall},
-	{"BF16", "F8E4M3FN", "", BF16ToF8E4M3FN},
 	{"F32", "Small", "", F32ToSmall},
-	{"F32", "F8E4M3FN", "", F32ToF8E4M3FN},
+	{"BF16", "Float8", "", BF16ToFloat8},
+	{"F16", "Float8", "", F16ToFloat8},
+	{"F32", "Float8", "", F32ToFloat8},
+	{"F64", "Float8", "", F64ToFloat8},
 	{"Small", "BF16", "", SmallToBF16},
 	{"Small", "F32", "", SmallToF32},
 	{"F8E5M2", "F16", "", F8E5M2ToF16},
 	{"BF16", "F8E8M0", "", BF16ToF8E8M0},
 	{"F32", "F8E8M0", "", F32ToF8E8M0},
+	{"F64", "F8E8M0", "", F64ToF8E8M0},
 	{"F8E8M0", "BF16", "", F8E8M0ToBF16},
 	{"F8E8M0", "F32", "", F8E8M0ToF32},
 	{"I8", "I16", "", I8ToI16},
@@ -239,6 +277,8 @@ var Casts = [...]Cast{
 	{"I64", "F64", "", I64ToF64},
 	{"I64", "F32", "", I64ToF32},
 	{"I64", "F32", "Odd", I64ToF32Odd},
+	{"BF16", "I8", "", BF16ToI8},
+	{"F16", "I8", "", F16ToI8},
 	{"F32", "I8", "", F32ToI8},
 	{"F32", "I16", "", F32ToI16},
 	{"F64", "I8", "", F64ToI8},
@@ -255,6 +295,8 @@ var Casts = [...]Cast{
 	{"U64", "F64", "", U64ToF64},
 	{"U64", "F32", "", U64ToF32},
 	{"U64", "F32", "Odd", U64ToF32Odd},
+	{"BF16", "U8", "", BF16ToU8},
+	{"F16", "U8", "", F16ToU8},
 	{"F32", "U8", "", F32ToU8},
 	{"F32", "U16", "", F32ToU16},
 	{"F64", "U8", "", F64ToU8},
@@ -266,11 +308,20 @@ var Casts = [...]Cast{
 	{"I32", "F32", "", I32ToF32},
 	{"I32", "F32", "Odd", I32ToF32Odd},
 	{"I32", "F64", "", I32ToF64},
+	{"I32", "F16", "", I32ToF16},
+	{"I32", "Float8", "", I32ToFloat8},
+	{"I32", "BF16", "", I32ToBF16},
+	{"I64", "F16", "", I64ToF16},
+	{"I64", "BF16", "", I64ToBF16},
+	{"BF16", "I32", "", BF16ToI32},
+	{"F16", "I32", "", F16ToI32},
 	{"F32", "I32", "", F32ToI32},
-	{"F32", "I64", "", F32ToI64},
 	{"F64", "I32", "", F64ToI32},
-	{"F64", "U32", "", F64ToU32},
+	{"BF16", "I64", "", BF16ToI64},
+	{"F16", "I64", "", F16ToI64},
+	{"F32", "I64", "", F32ToI64},
 	{"F64", "I64", "", F64ToI64},
+	{"F64", "U32", "", F64ToU32},
 	{"F64", "U64", "", F64ToU64},
 	{"I8", "Bool", "", I8ToBool},
 	{"I16", "Bool", "", I16ToBool},

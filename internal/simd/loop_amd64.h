@@ -62,6 +62,7 @@ next: \
 	JNE streaming
 
 #define STREAMING streaming:
+#define CAREFUL careful:
 
 // A streaming call reads from memory, far enough ahead to cross page ends,
 // where the hardware prefetcher stops.

@@ -14,9 +14,9 @@ type castSpec struct {
 }
 
 // bitsOf reads the width from a dtype's name. "Small" stands for every signed
-// float of 8 bits or fewer.
+// float of 8 bits or fewer, and "Float8" for F8E4M3FN and F8E5M2.
 func bitsOf(name string) int {
-	if name == "Small" || name == "Bool" || strings.HasPrefix(name, "F8") {
+	if name == "Small" || name == "Float8" || name == "Bool" || strings.HasPrefix(name, "F8") {
 		return 8
 	}
 	bits, err := strconv.Atoi(strings.TrimLeft(name, "BFIU"))
@@ -46,7 +46,7 @@ func cast(from, to, variant string, stages ...func(vec) vec) castSpec {
 
 // unrolled doubles the work of an iteration, for a body so short that the loop would show.
 func (c castSpec) unrolled() castSpec {
-	c.vectors = 2
+	c.vectors = 2 * max(c.vectors, 1)
 	return c
 }
 
@@ -59,8 +59,8 @@ func floatCasts() []castSpec {
 		cast("F16", "F32", "", widen).unrolled(),
 		cast("F32", "F16", "", narrow).unrolled(),
 		cast("BF16", "F32", "", bfloatToSingle).unrolled(),
-		cast("F32", "BF16", "", singleToBFloat),
-		cast("F16", "BF16", "", halfToBFloat),
+		cast("F32", "BF16", "", singleToBFloat).unrolled(),
+		cast("F16", "BF16", "", halfToBFloat).unrolled(),
 		cast("BF16", "F16", "", bfloatToSingle, narrow).unrolled(),
 		cast("F32", "F16", "Directed", singleToHalfDirected),
 		cast("F32", "BF16", "Directed", singleToBFloatDirected),
@@ -71,18 +71,22 @@ func floatCasts() []castSpec {
 		cast("F64", "F32", "", narrow).unrolled(),
 		cast("F64", "F32", "Odd", doubleToSingleOdd),
 		cast("F64", "F16", "", doubleToSingleSticky, narrow),
+		cast("F64", "BF16", "", doubleToBFloat),
 
 		cast("F32", "BF16", "Odd", singleToBFloatOdd),
 		cast("BF16", "Small", "", encodeSmall),
-		cast("BF16", "F8E4M3FN", "", encodeE4M3FN),
-		cast("F32", "Small", "", singleToBFloatOdd, encodeSmall),
-		cast("F32", "F8E4M3FN", "", singleToBFloatOdd, encodeE4M3FN),
+		cast("F32", "Small", "", encodeSmall),
+		cast("BF16", "Float8", "", encodeFloat8),
+		cast("F16", "Float8", "", widen, encodeFloat8),
+		cast("F32", "Float8", "", encodeFloat8),
+		cast("F64", "Float8", "", doubleToSingleSticky, encodeFloat8),
 		cast("Small", "BF16", "", zips(1), decodeSmall), // and to F16, with other tables
 		cast("Small", "F32", "", zips(2), decodeSmall, bfloatToSingle),
 		cast("F8E5M2", "F16", "", e5m2ToHalf),
 
 		cast("BF16", "F8E8M0", "", encodeE8M0),
 		cast("F32", "F8E8M0", "", singleToBFloatOdd, encodeE8M0),
+		cast("F64", "F8E8M0", "", doubleToSingleWide, singleToBFloatOdd, encodeE8M0),
 		cast("F8E8M0", "BF16", "", zips(1), e8m0ToBFloat),
 		cast("F8E8M0", "F32", "", zips(2), e8m0ToBFloat, bfloatToSingle),
 	}
@@ -110,24 +114,37 @@ func integerCasts() []castSpec {
 			cast(name(8), "BF16", "", extend(32), fromInt32, vec.highHalves),
 			cast(name(8), "F64", "", extend(32), fromInt32, widen),
 			cast(name(16), "F32", "", extend(32), fromInt32),
-			cast(name(64), "F64", "", toFloat),
-			cast(name(64), "F32", "", toFloatOdd, narrow),
-			cast(name(64), "F32", "Odd", toFloatOdd, doubleToSingleSticky),
-			cast("F32", name(8), "", vec.toInt, clamp(8)),
-			cast("F32", name(16), "", vec.toInt, clamp(16)),
-			cast("F64", name(8), "", doubleToInt32, clamp(8)))
+			cast(name(64), "F64", "", toFloat).unrolled().unrolled(),
+			cast(name(64), "F32", "", toFloatOdd, narrow).unrolled(),
+			cast(name(64), "F32", "Odd", toFloatOdd, doubleToSingleSticky).unrolled(),
+			cast("BF16", name(8), "", bfloatForNarrowing, toInt32, clamp(8)),
+			cast("F16", name(8), "", widen, toInt32, clamp(8)),
+			cast("F32", name(8), "", toInt32, clamp(8)),
+			cast("F32", name(16), "", toInt32, clamp(16)),
+			cast("F64", name(8), "", toInt32, clamp(8)))
 	}
 	for _, pair := range [][2]int{{16, 8}, {32, 8}, {64, 8}, {32, 16}, {64, 32}} {
 		add(cast(fmt.Sprint("I", pair[0]), fmt.Sprint("I", pair[1]), "", func(v vec) vec { return v.truncateTo(pair[1]) }))
 	}
-	add(cast("I32", "F32", "", fromInt32).unrolled(),
-		cast("I32", "F32", "Odd", func(v vec) vec { return v.toFloatOdd(true) }),
+	fromLong := func(v vec) vec { return v.toFloatOdd(true) }
+	add(cast("I32", "F32", "", fromInt32).unrolled().unrolled(),
+		cast("I32", "F32", "Odd", fromLong).unrolled(),
 		cast("I32", "F64", "", func(v vec) vec { return v.widen(opInt32ToDouble, 64) }).unrolled(),
-		cast("F32", "I32", "", vec.toInt).unrolled(),
-		cast("F32", "I64", "", widen, vec.toInt),
-		cast("F64", "I32", "", doubleToInt32),
+		// These two formats overflow long before a float32 has to round an integer.
+		cast("I32", "F16", "", fromInt32, narrow).unrolled(),
+		cast("I32", "Float8", "", fromInt32, encodeFloat8),
+		cast("I32", "BF16", "", fromLong, singleToBFloat).unrolled(),
+		cast("I64", "F16", "", fromLong, narrow, narrow),
+		cast("I64", "BF16", "", fromLong, doubleToSingleSticky, singleToBFloat),
+		cast("BF16", "I32", "", bfloatToSingle, toInt32).unrolled(),
+		cast("F16", "I32", "", widen, toInt32).unrolled(),
+		cast("F32", "I32", "", toInt32).unrolled().unrolled(),
+		cast("F64", "I32", "", toInt32).unrolled(),
+		cast("BF16", "I64", "", bfloatToSingle, toInt64),
+		cast("F16", "I64", "", widen, toInt64),
+		cast("F32", "I64", "", toInt64).unrolled(),
+		cast("F64", "I64", "", toInt64).unrolled().unrolled(),
 		cast("F64", "U32", "", doubleToUint32),
-		cast("F64", "I64", "", vec.toInt).unrolled(),
 		cast("F64", "U64", "", doubleToUint64))
 	for bits := 8; bits <= 64; bits *= 2 {
 		add(cast(fmt.Sprint("I", bits), "Bool", "", nonZero))

@@ -2,9 +2,7 @@ package main
 
 import "math"
 
-// The algorithms that convert between floats. A bfloat16 lane is the common
-// ground of the small formats: it holds each of them exactly, and has enough
-// spare bits to be rounded again when it was rounded to odd.
+// The algorithms that convert between floats.
 
 func (v vec) floatSplat(f float64) vec {
 	if v.bits == 32 {
@@ -20,7 +18,15 @@ func sticky(x, mask vec) vec {
 	return x.or(x.and(mask).add(mask)).clear(mask)
 }
 
-func bfloatToSingle(h vec) vec { return zip(h.splat(0), h) }
+func bfloatToSingle(h vec) vec     { return zip(h.splat(0), h) }
+func bfloatForNarrowing(h vec) vec { return zipForNarrowing(h.splat(0), h) }
+
+// hopeForNumbers leaves the iteration to the careful body if x has a NaN.
+func hopeForNumbers(x vec) {
+	if half := len(x.regs) / 2; !x.isNumber {
+		x.k.leaveIf(lanewise(opEitherNaN, x.with(x.regs[:half]), x.with(x.regs[half:])), 1)
+	}
+}
 
 // singleToBFloat rounds to nearest even.
 func singleToBFloat(x vec) vec {
@@ -39,6 +45,10 @@ func singleToBFloatDirected(x vec) vec {
 }
 
 func carryUnlessNaN(x, high, up vec) vec {
+	if x.k.hopeful || x.isNumber {
+		hopeForNumbers(x)
+		return high.sub(up)
+	}
 	number := x.notNaN().packMask()
 	return high.sub(up.and(number)).or(high.splat(0x40).clear(number))
 }
@@ -79,52 +89,113 @@ func doubleToSingleOdd(x vec) vec {
 	return f.add(grew).or(grew.or(shrank).shr(31))
 }
 
-// doubleToSingleSticky is a cheaper doubleToSingleOdd, exact only within the
-// normal range of a float32.
-func doubleToSingleSticky(x vec) vec { return sticky(x, x.splat(1<<29-1)).narrowFloat() }
+// doubleToSingleSticky is a cheaper doubleToSingleOdd. It keeps 21 bits and a
+// sticky one, and is exact only within the normal range of a float32.
+func doubleToSingleSticky(x vec) vec {
+	words := x.as(32).minU(x.splat(0xffffffff<<32 | 1))
+	f := lanewise(opShiftLeftBy, words, x.splat(31)).as(64).narrowFloat()
+	f.isNumber = x.isNumber
+	return f
+}
+
+// doubleToSingleWide is doubleToSingleSticky for a format whose range is a
+// float32's, and in which a value that is flushed or overflows here would be too.
+func doubleToSingleWide(x vec) vec {
+	if !x.k.hopeful {
+		return doubleToSingleOdd(x)
+	}
+	f := doubleToSingleSticky(x)
+	// Doubling drops the sign, and taking 1 away sends zero to the top.
+	least := f.add(f).sub(f.splat(1)).combine(vec.minU)
+	x.k.leaveIf(least.minU(f.splat(1<<24)).equal(least), 1)
+	return f
+}
+
+// doubleToBFloat hopes that rounding twice is harmless, which it is unless the
+// first result is a tie for the second.
+func doubleToBFloat(x vec) vec {
+	if !x.k.hopeful {
+		return singleToBFloat(doubleToSingleOdd(x))
+	}
+	f := x.narrowFloat()
+	hopeForNumbers(f)
+	raised := f.add(f.splat(0x8000))
+	low := raised.lowHalves()
+	x.k.leaveIf(low.equal(low.splat(0)), 1)
+	return raised.highHalves()
+}
 
 // infinityToMax saturates a result. Parameter 0 is the code of +Inf.
 func infinityToMax(x vec) vec { return x.add(x.abs().equal(x.k.param(0))) }
 
 // The parameters of encodeSmall. m is the format's count of mantissa bits.
 const (
-	smallFloor        = iota // the bfloat16 of a quarter of the least subnormal
-	smallCeiling             // the largest value, or the one past it, less smallFloor
-	smallNormalRank          // m + 2: the binades from smallFloor to the least normal
-	smallScales              // a table: 0, then 1, 2, 4, ...
+	smallLeastNormal  = iota // as a float32
+	smallLift                // 2^(23-m), with the code of exponent 0 negated in its low 16 bits
+	smallWeights             // 128 and 2^m, in turn
+	smallBinade              // 2^m
+	smallCeiling             // the code for overflow
 	smallSign                // the sign bit
-	smallUnsignedZero        // all ones if there is no -0
+	smallUnsignedZero        // the sign bit, if there is no -0
 	smallNaN                 // the code for NaN
 	smallNaNPayload          // 1 if a NaN keeps a payload bit
 	smallNaNSign             // the sign bit, if a NaN keeps it
 )
 
-// roundSmall rounds bfloat16 magnitudes to the codes of a small float, to
-// nearest even. It forms the code as a fixed-point number with 8 fraction bits:
-// a multiplication does the variable shift that subnormals need.
-func roundSmall(magnitude vec) vec {
-	p := magnitude.k.param
-	x := magnitude.subSat(p(smallFloor)).minU(p(smallCeiling))
-	rank := x.shr(7).minU(p(smallNormalRank))
-	fixed := x.sub(rank.shl(7)).add(x.splat(0x80)).mul(rank.lookup(p(smallScales)))
-	return fixed.add(fixed.splat(0x7f)).add(fixed.shr(8).mask(1)).shr(8).packUnsigned()
+// roundSmall rounds the magnitudes of float32 or bfloat16 lanes to the codes of
+// a small float, to nearest even. The FPU does the rounding, subnormals
+// included: it adds a multiple of the value's binade that is so large that the
+// last place of the sum is that of the result. The code is then the sum's low
+// bits, plus its exponent times 2^m.
+func roundSmall(x vec) vec {
+	p := x.k.param
+	magnitude, binade := x.abs(), x.mask(0x7f80<<(x.bits-16))
+	if x.bits == 16 {
+		magnitude, binade = bfloatForNarrowing(magnitude), bfloatForNarrowing(binade)
+	}
+	sum := magnitude.mulAdd(binade.max(p(smallLeastNormal)), p(smallLift))
+	var code vec
+	if x.k.isa.has(opWeighHalves, 32) {
+		code = lanewise(opWeighHalves, sum, p(smallWeights)).packSigned().shr(7)
+	} else {
+		code = sum.highHalves().shr(7).mul(p(smallBinade)).add(sum.lowHalves())
+	}
+	return code.packUnsigned().minU(p(smallCeiling))
 }
 
-// encodeSmall encodes bfloat16 lanes in any signed float of 8 bits or fewer.
-func encodeSmall(h vec) vec {
-	p := h.k.param
-	code := roundSmall(h.abs())
-	sign := h.packSigned().negative().and(p(smallSign))
+// encodeSmall encodes float32 or bfloat16 lanes in any signed float of 8 bits or fewer.
+func encodeSmall(x vec) vec {
+	p := x.k.param
+	code := roundSmall(x)
+	sign := x.clampTo(8, true).negative().and(p(smallSign))
 	number := code.or(sign.clear(code.equal(code.splat(0)).and(p(smallUnsignedZero))))
-	payload := h.abs().subSat(h.splat(0x7f80)).packUnsigned()
+	return keepNaN(x, sign, number)
+}
+
+// encodeFloat8 is encodeSmall for the formats of 8 bits that have a -0.
+func encodeFloat8(x vec) vec {
+	code := roundSmall(x)
+	sign := x.clampTo(8, true).mask(0x80)
+	return keepNaN(x, sign, code.or(sign))
+}
+
+func keepNaN(x, sign, number vec) vec {
+	p := x.k.param
+	switch {
+	case x.isNumber:
+		return number
+	case x.k.hopeful && x.bits == 32:
+		hopeForNumbers(x)
+		return number
+	case x.k.hopeful:
+		x.k.leaveIf(x.abs().combine(vec.max).add(x.splat(0x7f)), 0x8000)
+		return number
+	case x.bits == 32:
+		x = singleToBFloatOdd(x)
+	}
+	payload := x.abs().subSat(x.splat(0x7f80)).packUnsigned()
 	nan := payload.shrBytes(5).and(p(smallNaNPayload)).or(p(smallNaN)).or(sign.and(p(smallNaNSign)))
 	return payload.greater(payload.splat(0)).choose(nan, number)
-}
-
-// encodeE4M3FN is encodeSmall without the steps that this format does not need.
-func encodeE4M3FN(h vec) vec {
-	nan := h.abs().greater(h.splat(0x7f80)).packMask()
-	return roundSmall(h.abs()).or(nan.mask(0x7f)).or(h.packSigned().mask(0x80))
 }
 
 // The parameters of decodeSmall: tables and bytes whose sums give the low and

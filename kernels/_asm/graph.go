@@ -23,14 +23,16 @@ type node struct {
 	inMemory bool
 	base     base
 	offset   int
+	// serial is the order in which the algorithm asked for the node.
+	serial   int
+	interned bool
 	// pinned is set for an accumulator, which owns a register for the whole call.
 	pinned bool
 }
 
 func (n *node) invariant() bool { return n.inMemory && n.base >= params && !n.pinned }
 
-// A scheduler orders a loop body and gives it registers. It goes depth first,
-// which needs the fewest; the CPU finds the parallelism again.
+// A scheduler orders a loop body and gives it registers.
 type scheduler struct {
 	isa      isa
 	lines    []string
@@ -158,6 +160,22 @@ func (s *scheduler) staysInMemory(n, user *node) bool {
 		return false
 	}
 	return n.invariant() || (user.mayBeMemory == n && s.uses[n] == 1)
+}
+
+// computeInTurn emits what roots need in the order of the algorithm, which
+// takes each step on all registers and so gives the CPU independent work.
+// compute alone goes depth first, which needs the fewest registers.
+func (s *scheduler) computeInTurn(roots ...*node) {
+	var list []*node
+	walk(roots, func(n *node) {
+		if !n.inMemory {
+			list = append(list, n)
+		}
+	})
+	slices.SortFunc(list, func(a, b *node) int { return a.serial - b.serial })
+	for _, n := range list {
+		s.compute(n)
+	}
 }
 
 // compute emits whatever n needs, then n, and returns its register.

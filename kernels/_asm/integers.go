@@ -10,7 +10,7 @@ func (v vec) truncateTo(bits int) vec {
 	return v
 }
 
-// clampTo narrows signed 32-bit lanes with saturation.
+// clampTo narrows signed lanes with saturation.
 func (v vec) clampTo(bits int, signed bool) vec {
 	for v.bits > bits {
 		if v.bits == 2*bits && !signed {
@@ -21,11 +21,19 @@ func (v vec) clampTo(bits int, signed bool) vec {
 	return v
 }
 
+func (v vec) asNumber() vec {
+	v.isNumber = true
+	return v
+}
+
 // toFloat rounds integers to nearest even, in floats of their own width.
 func (v vec) toFloat(signed bool) vec {
 	o := map[bool]op{true: opIntToFloat, false: opUintToFloat}[signed]
-	if v.k.isa.has(o, v.bits) {
-		return lanewise(o, v)
+	switch {
+	case v.k.isa.has(o, v.bits):
+		return lanewise(o, v).asNumber()
+	case v.k.hopeful:
+		return v.hopeExact(signed)
 	}
 	// Each half is planted in the mantissa of a power of two, which is then
 	// taken away. Only the last addition rounds.
@@ -34,12 +42,31 @@ func (v vec) toFloat(signed bool) vec {
 		highOrigin += 0x1p63
 	}
 	high := v.shr(32).xor(v.floatSplat(highOrigin)).floatSub(v.floatSplat(highOrigin + 0x1p52))
-	return high.floatAdd(v.mask(1<<32 - 1).or(v.floatSplat(0x1p52)))
+	return high.floatAdd(v.mask(1<<32 - 1).or(v.floatSplat(0x1p52))).asNumber()
+}
+
+// hopeExact is toFloat for integers that fit the mantissa.
+func (v vec) hopeExact(signed bool) vec {
+	mantissa := map[int]int{32: 23, 64: 52}[v.bits]
+	var offset uint64
+	shifted := v
+	if signed {
+		offset = 1 << (mantissa - 1)
+		shifted = v.add(v.splat(offset))
+	}
+	v.k.leaveIf(shifted, ^uint64(0)<<mantissa)
+	if o := map[bool]op{true: opIntToFloat, false: opUintToFloat}[signed]; v.k.isa.has(o, v.bits) {
+		return lanewise(o, v).asNumber()
+	}
+	return shifted.or(v.floatSplat(0x1p52)).floatSub(v.floatSplat(0x1p52 + float64(offset))).asNumber()
 }
 
 // toFloatOdd is toFloat for a result that will be rounded again. An integer too
 // long for the mantissa first loses its low bits to a sticky one.
 func (v vec) toFloatOdd(signed bool) vec {
+	if v.k.hopeful {
+		return v.hopeExact(signed)
+	}
 	precision := map[int]int{32: 24, 64: 53}[v.bits]
 	excess := v.shr(precision)
 	if signed {
@@ -48,9 +75,44 @@ func (v vec) toFloatOdd(signed bool) vec {
 	return sticky(v, v.splat(1<<(v.bits-precision)-1).clear(excess.equal(v.splat(0)))).toFloat(signed)
 }
 
-// toInt truncates floats to signed integers of their own width. It saturates,
-// and NaN gives 0.
-func (v vec) toInt() vec {
+// hopeToInt32 truncates floats that fit an int32. x86 gives the least integer for the others.
+func hopeToInt32(x vec) vec {
+	var value vec
+	if x.bits == 32 {
+		value = lanewise(opFloatToInt, x)
+	} else {
+		value = x.narrow(opDoubleToInt32)
+	}
+	x.k.leaveIf(value.combine(vec.min).equal(value.splat(1<<31)), 1)
+	return value
+}
+
+// toInt32 truncates floats. It saturates, and NaN gives 0.
+func toInt32(x vec) vec {
+	switch {
+	case x.k.hopeful:
+		return hopeToInt32(x)
+	case x.bits == 32:
+		return toInt(x)
+	case !x.k.isa.saturates():
+		x = x.and(x.notNaN()).floatMin(x.floatSplat(1<<31 - 1))
+	}
+	return x.narrow(opDoubleToInt32)
+}
+
+// toInt64 is as toInt32.
+func toInt64(x vec) vec {
+	if x.k.hopeful && !x.k.isa.has(opFloatToInt, 64) {
+		return hopeToInt32(x).extend(64, true)
+	}
+	if x.bits == 32 {
+		x = x.widenFloat()
+	}
+	return toInt(x)
+}
+
+// toInt truncates floats to signed integers of their own width.
+func toInt(v vec) vec {
 	limit := v.floatSplat(float64(v.signBit()))
 	if !v.k.isa.has(opFloatToInt, v.bits) {
 		negative := v.negative()
@@ -61,7 +123,6 @@ func (v vec) toInt() vec {
 	if v.k.isa.saturates() {
 		return value
 	}
-	// x86 gives the least integer for whatever does not fit.
 	return value.xor(v.floatAtLeast(limit)).and(v.notNaN())
 }
 
@@ -81,13 +142,6 @@ func doubleToUint64(x vec) vec {
 // doubleToUint32 relies on doubleToUint64 to deal with NaN and negatives.
 func doubleToUint32(x vec) vec {
 	return doubleToUint64(x).or(x.floatAtLeast(x.floatSplat(0x1p32))).lowHalves()
-}
-
-func doubleToInt32(x vec) vec {
-	if !x.k.isa.saturates() {
-		x = x.and(x.notNaN()).floatMin(x.floatSplat(1<<31 - 1))
-	}
-	return x.narrow(opDoubleToInt32)
 }
 
 // nonZero gives a byte of 1 where any bit of parameter 0 is set in x.

@@ -23,7 +23,9 @@ const (
 	opGreater // signed
 	opSelect
 	opShuffle // bytes of a, chosen by b, within each 16 bytes
+	opShiftLeftBy
 	opShiftRightBy
+	opWeighHalves // a.low*b.low + a.high*b.high, from signed halves
 
 	// By a constant count.
 	opShiftLeft
@@ -35,11 +37,13 @@ const (
 	opFloatSub
 	opFloatMul
 	opFloatDiv
+	opFloatMulAdd // a + b*c, rounded once
 	opFloatMin
 	opFloatMax
 	opFloatEqual
 	opFloatGreater
 	opFloatAtLeast
+	opEitherNaN
 	opIntToFloat
 	opUintToFloat
 	opFloatToInt
@@ -91,6 +95,9 @@ type isa interface {
 	load(address string) string
 	store(address string, streaming bool) string
 	move() string
+	// leaveIfAny jumps to the label "careful" if {0} and {1} share a set bit.
+	// It is empty for a back end that gains nothing from hopeful paths.
+	leaveIfAny() string
 
 	// prelude defines the macros that the kernels use. It is called last.
 	prelude() string

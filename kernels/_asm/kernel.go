@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // A spec describes a kernel for every back end.
@@ -37,6 +36,17 @@ type kernel struct {
 	stores []output
 	// updates pairs each accumulator with its next value.
 	updates [][2]*node
+
+	// hopeful is set while the body is built for usual values. A stage may then
+	// take a short cut, and say with leaveIf when it does not hold. The body is
+	// built again, without short cuts, for such an iteration.
+	hopeful bool
+	doubts  [][2]*node
+}
+
+// leaveIf gives the iteration to the careful body if any lane of v has one of the bits.
+func (k *kernel) leaveIf(v vec, bits uint64) {
+	k.doubts = append(k.doubts, [2]*node{k.intern(v.combine(vec.or).regs[0]), k.intern(v.splat(bits).regs[0])})
 }
 
 type output struct {
@@ -61,6 +71,9 @@ func (p *pool) offset(pattern []byte) int {
 // intern returns the first node that was built like n, so that a value which
 // an algorithm asks for twice is computed once.
 func (k *kernel) intern(n *node) *node {
+	if n.interned {
+		return n
+	}
 	key := fmt.Sprint(n.text, n.inMemory, n.base, n.offset)
 	for i, a := range n.args {
 		n.args[i] = k.intern(a)
@@ -70,7 +83,7 @@ func (k *kernel) intern(n *node) *node {
 		key += fmt.Sprintf(" %p", n.args[i])
 	}
 	if k.known[key] == nil {
-		k.known[key] = n
+		k.known[key], n.serial, n.interned = n, len(k.known), true
 	}
 	return k.known[key]
 }
@@ -121,72 +134,4 @@ func (k *kernel) accumulate(i int, v vec, fold func(total, v vec) vec) {
 		total = fold(total, vec{k: k, bits: v.bits, regs: []*node{r}})
 	}
 	k.updates = append(k.updates, [2]*node{start, k.intern(total.regs[0])})
-}
-
-// assemble returns the kernel's text, with as many constants in registers as fit.
-func assemble(s spec, target isa, constants *pool) string {
-	k := &kernel{spec: s, isa: target, pool: constants, step: s.step(target), known: map[string]*node{}}
-	s.body(k)
-	var roots []*node
-	for _, o := range k.stores {
-		roots = append(roots, o.value)
-	}
-	for _, u := range k.updates {
-		roots = append(roots, u[1])
-	}
-	for hoisted := invariants(roots); ; hoisted = hoisted[:len(hoisted)-1] {
-		sched := newScheduler(target, roots)
-		k.emit(sched, hoisted)
-		if !sched.full {
-			return fmt.Sprintf("TEXT %s<>(SB), NOSPLIT|NOFRAME, $0\n\t%s\n", s.name, strings.Join(sched.lines, "\n\t"))
-		}
-		if len(hoisted) == 0 {
-			panic(fmt.Sprintf("%s needs too many %s registers", s.name, target.name()))
-		}
-	}
-}
-
-func (k *kernel) emit(s *scheduler, hoisted []*node) {
-	for _, u := range k.updates {
-		s.hoist(u[0])
-	}
-	for _, n := range hoisted {
-		s.hoist(n)
-	}
-	s.line("LOOP(%d)", k.step)
-	for _, u := range k.updates {
-		s.emit(k.isa.move(), s.register[u[0]], []int{s.compute(u[1])}, "")
-		s.release(u[1])
-	}
-	// Every load comes before the first store, so dst may be a source.
-	for _, o := range k.stores {
-		s.compute(o.value)
-	}
-	storeAll := func(streaming bool) {
-		for _, o := range k.stores {
-			s.emit(k.isa.store(o.address, streaming), 0, []int{s.register[o.value]}, "")
-		}
-	}
-	streams := k.streams && k.isa.canStream()
-	if streams {
-		s.line("UNLESS_STREAMING")
-	}
-	storeAll(false)
-	if k.bits[aux] == 0 {
-		s.line("NEXT(%d, %d, %d)", k.step, k.bits[dst], k.bits[src])
-	} else {
-		s.line("NEXT_AUX(%d, %d, %d, %d)", k.step, k.bits[dst], k.bits[src], k.bits[aux])
-	}
-	for _, u := range k.updates {
-		s.emit(k.isa.store(k.isa.address(params, u[0].offset), false), 0, []int{s.register[u[0]]}, "")
-	}
-	s.line("DONE")
-	if streams {
-		s.line("STREAMING")
-		for offset := 0; offset < k.step*k.bits[src]/8; offset += 64 {
-			s.line("FETCH(%d)", offset)
-		}
-		storeAll(true)
-		s.line("JMP next")
-	}
 }

@@ -24,7 +24,8 @@ func (a *neon) name() string               { return "neon" }
 func (a *neon) vectorBytes() int           { return 16 }
 func (a *neon) registers() int             { return 32 }
 func (a *neon) canStream() bool            { return false } // these cores detect streams themselves
-func (a *neon) has(op, int) bool           { return true }
+func (a *neon) has(o op, _ int) bool       { return o != opWeighHalves }
+func (a *neon) leaveIfAny() string         { return "" }
 func (a *neon) saturates() bool            { return true }
 func (a *neon) register(n, _ int) string   { return fmt.Sprint(n) }
 func (a *neon) load(address string) string { return "FMOVQ " + address + ", F{d}" }
@@ -84,6 +85,7 @@ var neonLanewise = map[op]struct {
 	opLowHalves: {"uzp1", 0x4e001800, integerSized}, opHighHalves: {"uzp2", 0x4e005800, integerSized},
 	opFloatAdd: {"fadd", 0x4e20d400, floatSized}, opFloatSub: {"fsub", 0x4ea0d400, floatSized},
 	opFloatMul: {"fmul", 0x6e20dc00, floatSized}, opFloatDiv: {"fdiv", 0x6e20fc00, floatSized},
+	opFloatMulAdd: {"fmla", 0x4e20cc00, floatSized}, opShiftLeftBy: {"ushl", 0x6e204400, integerSized},
 	opFloatMin: {"fmin", 0x4ea0f400, floatSized}, opFloatMax: {"fmax", 0x4e20f400, floatSized},
 	opFloatEqual: {"fcmeq", 0x4e20e400, floatSized}, opFloatGreater: {"fcmgt", 0x6ea0e400, floatSized},
 	opFloatAtLeast: {"fcmge", 0x6e20e400, floatSized},
@@ -115,7 +117,7 @@ func (a *neon) lanewise(o op, bits int, args ...*node) *node {
 	if len(args) > 1 {
 		gnu += ", vM." + lanes(bits)
 	}
-	return a.instruction(gnu, in.encoding, o == opSelect, args...)
+	return a.instruction(gnu, in.encoding, o == opSelect || o == opFloatMulAdd, args...)
 }
 
 func (a *neon) shift(o op, bits, count int, n *node) *node {

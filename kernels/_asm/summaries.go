@@ -35,7 +35,7 @@ func summarize(x vec) {
 	terms := x.and(isFinite)
 	if terms.bits == 32 {
 		wide := terms.widenFloat()
-		terms = wide.with(wide.regs[:1]).floatAdd(wide.with(wide.regs[1:]))
+		terms = wide.combine(vec.floatAdd)
 	}
 	k.accumulate(5, terms, vec.floatAdd)
 }

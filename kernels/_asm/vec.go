@@ -13,6 +13,8 @@ type vec struct {
 	// folds counts the narrowings that x86 did within 16-byte blocks. The lanes
 	// are out of order until ordered, or as many zips, undo them.
 	folds int
+	// isNumber is set by a stage that knows that no lane of its result is NaN.
+	isNumber bool
 }
 
 // as reads the same registers as lanes of another width.
@@ -27,7 +29,7 @@ func (v vec) splat(value uint64) vec { return v.k.splat(v.bits, value) }
 func (v vec) signBit() uint64 { return 1 << (v.bits - 1) }
 
 func (v vec) with(regs []*node) vec {
-	v.regs = make([]*node, len(regs))
+	v.regs, v.isNumber = make([]*node, len(regs)), false
 	for i, r := range regs {
 		v.regs[i] = v.k.intern(r)
 	}
@@ -128,6 +130,21 @@ func (v vec) abs() vec               { return v.mask(v.signBit() - 1) }
 func (v vec) negative() vec          { return v.splat(0).greater(v) }
 func (v vec) notNaN() vec            { return v.floatEqual(v) }
 
+// mulAdd is v + a*b, rounded once.
+func (v vec) mulAdd(a, b vec) vec { return lanewise(opFloatMulAdd, v, a, b) }
+
+// one is the i-th register of v.
+func (v vec) one(i int) vec { return v.with(v.regs[i : i+1]) }
+
+// combine folds the registers of v into one, in no particular lane order.
+func (v vec) combine(f func(a, b vec) vec) vec {
+	v.folds = 0
+	for n := len(v.regs) / 2; n > 0; n /= 2 {
+		v = f(v.with(v.regs[:n]), v.with(v.regs[n:]))
+	}
+	return v
+}
+
 // choose takes yes where the mask v is set, and no elsewhere.
 func (v vec) choose(yes, no vec) vec { return lanewise(opSelect, v, yes, no) }
 
@@ -215,6 +232,9 @@ func (v vec) ordered() vec {
 	if v.folds == 0 {
 		return v
 	}
+	if v.folds < 0 {
+		panic(v.k.name + " must narrow what zipForNarrowing made")
+	}
 	order := v.foldOrder(v.folds)
 	from := make([]int, len(order))
 	for i, home := range order {
@@ -237,23 +257,24 @@ func (v vec) beforeZips(zips int) vec {
 
 // zip joins the lanes of low and high into lanes twice as wide.
 func zip(low, high vec) vec {
-	both := align(low, high)
-	low, high = both[0], both[1]
-	if low.folds == 0 {
-		prepare := func(v vec) vec {
-			if v.regs[0].invariant() {
-				v.folds = min(1, v.k.isa.vectorBytes()/32)
-				return v
-			}
-			return v.beforeZips(1)
-		}
-		low, high = prepare(low), prepare(high)
+	if !low.uniform && low.folds == 0 {
+		low = low.beforeZips(1)
 	}
+	if !high.uniform && high.folds == 0 {
+		high = high.beforeZips(1)
+	}
+	return zipForNarrowing(low, high)
+}
+
+// zipForNarrowing is zip for lanes that will be narrowed again, which restores their order.
+func zipForNarrowing(low, high vec) vec {
 	first, second := lanewise(opZipLow, low, high), lanewise(opZipHigh, low, high)
 	var regs []*node
 	for i := range first.regs {
 		regs = append(regs, first.regs[i], second.regs[i])
 	}
-	first.folds = max(first.folds-1, 0)
+	if first.k.isa.vectorBytes() > 16 {
+		first.folds--
+	}
 	return first.with(regs).as(2 * first.bits)
 }

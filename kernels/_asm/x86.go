@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// x86 is the back end for AVX2 with F16C (32 bytes), and for AVX-512 F, BW, DQ
+// x86 is the back end for AVX2 with F16C and FMA (32 bytes), and for AVX-512 F, BW, DQ
 // and VL (64 bytes).
 type x86 struct{ bytes int }
 
@@ -48,6 +48,10 @@ func (x x86) store(address string, streaming bool) string {
 	return "VMOVUPS {0}, " + address
 }
 
+func (x x86) leaveIfAny() string {
+	return x.pick("VPTEST {1}, {0}", "VPTESTMD {1}, {0}, K1\nKORTESTW K1, K1") + "\nJNE careful"
+}
+
 func (x x86) has(o op, bits int) bool {
 	return x.avx512() || bits == 32 && o != opUintToFloat
 }
@@ -57,10 +61,11 @@ var x86Names = map[op]string{
 	opAnd: "VPAND=", opOr: "VPOR=", opXor: "VPXOR=", opClear: "VPANDN=",
 	opAdd: "VPADD#", opSub: "VPSUB#", opAddSat: "VPADDUS#", opSubSat: "VPSUBUS#", opMul: "VPMULL#",
 	opMin: "VPMINS#", opMax: "VPMAXS#", opMinU: "VPMINU#", opMaxU: "VPMAXU#",
-	opEqual: "VPCMPEQ#", opGreater: "VPCMPGT#", opShuffle: "VPSHUFB", opShiftRightBy: "VPSRLV#",
+	opEqual: "VPCMPEQ#", opGreater: "VPCMPGT#", opShuffle: "VPSHUFB",
+	opShiftLeftBy: "VPSLLV#", opShiftRightBy: "VPSRLV#", opWeighHalves: "VPMADDWD",
 	opShiftLeft: "VPSLL#", opShiftRight: "VPSRL#", opShiftRightSigned: "VPSRA#",
 	opFloatAdd: "VADD%", opFloatSub: "VSUB%", opFloatMul: "VMUL%", opFloatDiv: "VDIV%",
-	opFloatMin: "VMIN%", opFloatMax: "VMAX%",
+	opFloatMin: "VMIN%", opFloatMax: "VMAX%", opFloatMulAdd: "VFMADD231%", opEitherNaN: "VCMP% $3,",
 	opFloatEqual: "VCMP% $0,", opFloatGreater: "VCMP% $30,", opFloatAtLeast: "VCMP% $29,",
 	opIntToFloat: "VCVT~2%", opUintToFloat: "VCVTU~2%", opFloatToInt: "VCVTT%2~",
 	opZipLow: "VPUNPCKL^", opZipHigh: "VPUNPCKH^",
@@ -97,9 +102,11 @@ func (x x86) lanewise(o op, bits int, args ...*node) *node {
 		return x86Unary(name, args[0])
 	case opClear:
 		return x86Binary(name, args[1], args[0])
+	case opFloatMulAdd:
+		return &node{text: name + " {2}, {1}, {d}", args: args, tied: true, mayBeMemory: args[2]}
 	case opSelect:
 		return x.choose(lane, args[0], args[1], args[2])
-	case opEqual, opGreater, opFloatEqual, opFloatGreater, opFloatAtLeast:
+	case opEqual, opGreater, opFloatEqual, opFloatGreater, opFloatAtLeast, opEitherNaN:
 		n := x86Binary(name, args[0], args[1])
 		if x.avx512() {
 			n.text = strings.Replace(n.text, "{d}", spreadMask+lane+" K1, {d}", 1)
