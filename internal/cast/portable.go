@@ -42,7 +42,7 @@ func portableStages(to, from dtype.DType, m dtype.Mode) []stage {
 		return append(add(loopsFrom(from).clamp(to, from), from), route(to, from, m)...)
 	case from.IsInteger() && to.IsInteger():
 		return add(loopsFrom(from).wrap[size], to)
-	case from.BitSize() == 16 && (size <= 1 || from == dtype.F16 && size == 2):
+	case from.BitSize() == 16 && (size <= 1 || from.IsFloat() && (from != dtype.BF16 || to != dtype.F32)):
 		return add(tables[uint16]()[size](to, from, m), to)
 	case m.Saturate && isIEEE(to):
 		return nil
@@ -81,12 +81,14 @@ func table[D unsigned, S uint8 | uint16](to, from dtype.DType, m dtype.Mode) loo
 
 func lookUp[D unsigned, S uint8 | uint16](out []D, in []S, results []D) {
 	results = results[:int(^S(0))+1]
-	for len(in) >= 4 && len(out) >= 4 {
-		out[0], out[1], out[2], out[3] = results[in[0]], results[in[1]], results[in[2]], results[in[3]]
-		in, out = in[4:], out[4:]
+	i := 0
+	for ; i < len(in)-7; i += 8 {
+		o, c := (*[8]D)(unsafe.Pointer(&out[i])), (*[8]S)(unsafe.Pointer(&in[i]))
+		o[0], o[1], o[2], o[3] = results[c[0]], results[c[1]], results[c[2]], results[c[3]]
+		o[4], o[5], o[6], o[7] = results[c[4]], results[c[5]], results[c[6]], results[c[7]]
 	}
-	for i, code := range in {
-		out[i] = results[code]
+	for ; i < len(in); i++ {
+		out[i] = results[in[i]]
 	}
 }
 
@@ -116,15 +118,17 @@ func convert[D integer | float, S integer](dst, src unsafe.Pointer, n int) {
 type integerLoops struct {
 	wrap           [4]loop
 	nearest, toOdd [2]loop // to float32 and float64
+	toBFloat       loop
 	clamp          func(to, from dtype.DType) loop
 }
 
 func loopsOf[S integer]() integerLoops {
 	return integerLoops{
-		wrap:    [...]loop{convert[uint8, S], convert[uint16, S], convert[uint32, S], convert[uint64, S]},
-		nearest: [...]loop{convert[float32, S], convert[float64, S]},
-		toOdd:   [...]loop{integerToOdd[float32, S], integerToOdd[float64, S]},
-		clamp:   clamp[S],
+		wrap:     [...]loop{convert[uint8, S], convert[uint16, S], convert[uint32, S], convert[uint64, S]},
+		nearest:  [...]loop{convert[float32, S], convert[float64, S]},
+		toOdd:    [...]loop{integerToOdd[float32, S], integerToOdd[float64, S]},
+		toBFloat: integerToBFloat[S],
+		clamp:    clamp[S],
 	}
 }
 
@@ -150,6 +154,8 @@ func clamp[S integer](to, from dtype.DType) loop {
 
 func integerToFloat(to, from dtype.DType, m dtype.Mode) loop {
 	switch i := to.BitSize() / 64; {
+	case to == dtype.BF16 && m == nearest:
+		return loopsFrom(from).toBFloat
 	case to.BitSize() < 32:
 		return nil
 	case m.Rounding == dtype.NearestEven:
@@ -168,20 +174,45 @@ func integerToFloat(to, from dtype.DType, m dtype.Mode) loop {
 	return nil
 }
 
+// isShort reports whether x fits a float's precision.
+func isShort[S integer](x S, precision uint) bool {
+	if signed := ^S(0) < 0; signed {
+		return (uint64(x)+1<<precision)>>precision < 2
+	}
+	return uint64(x)>>precision == 0
+}
+
+// sticky rounds an integer that is not short to odd.
+func sticky[S integer](x S, precision uint) S {
+	size := uint64(x)
+	if x < 0 {
+		size = ^size
+	}
+	lost := S(1)<<(uint(bits.Len64(size))-precision) - 1
+	return (x | (x&lost + lost)) &^ lost
+}
+
 func integerToOdd[D float, S integer](dst, src unsafe.Pointer, n int) {
 	out, in := slices2[D, S](dst, src, n)
-	precision := 24
+	precision := uint(24)
 	if unsafe.Sizeof(D(0)) == 8 {
 		precision = 53
 	}
 	for i, x := range in {
-		// x, or its complement when it is negative.
-		size := uint64(x) ^ uint64(int64(min(x, 0))>>63)
-		if size>>precision != 0 {
-			lost := S(1)<<(bits.Len64(size)-precision) - 1
-			x = (x | (x&lost + lost)) &^ lost
+		if !isShort(x, precision) {
+			x = sticky(x, precision)
 		}
 		out[i] = D(x)
+	}
+}
+
+func integerToBFloat[S integer](dst, src unsafe.Pointer, n int) {
+	out, in := slices2[uint16, S](dst, src, n)
+	for i, x := range in {
+		if !isShort(x, 24) {
+			x = sticky(x, 24)
+		}
+		out[i] = roundBFloat(math.Float32bits(float32(x)))
 	}
 }
 

@@ -21,6 +21,8 @@ func floatToFloat(to, from dtype.DType, m dtype.Mode) loop {
 		return singleToBFloatOdd
 	case pair == [2]dtype.DType{dtype.F32, dtype.F16} && m == nearest:
 		return singleToHalf
+	case pair == [2]dtype.DType{dtype.F64, dtype.BF16} && m == nearest:
+		return doubleToBFloat
 	case pair == [2]dtype.DType{dtype.F64, dtype.F32} && m == nearest:
 		return doubleToSingle
 	case pair == [2]dtype.DType{dtype.F64, dtype.F32} && m == odd:
@@ -40,9 +42,11 @@ const (
 
 func bfloatToSingle(dst, src unsafe.Pointer, n int) {
 	// Four at a time, within 64-bit words.
-	out, in := slices2[[2]uint64, uint64](dst, src, n/4)
-	for i, x := range in {
-		out[i] = [2]uint64{x&0xffff<<16 | x>>16<<48, x>>32&0xffff<<16 | x>>48<<48}
+	const highHalves = 0xffff0000ffff0000
+	out, in := slices2[[2]uint64, [2]uint32](dst, src, n/4)
+	for i := range in {
+		a, b := uint64(in[i][0]), uint64(in[i][1])
+		out[i][0], out[i][1] = (a<<16|a<<32)&highHalves, (b<<16|b<<32)&highHalves
 	}
 	rest, codes := slices2[uint32, uint16](dst, src, n)
 	for i := n &^ 3; i < n; i++ {
@@ -117,7 +121,20 @@ func oneBFloat(x uint32) uint16 {
 	if x&^singleSign > singleInf {
 		return uint16(x>>16) | 0x40
 	}
-	return uint16((x + x>>16&1 + 0x7fff) >> 16)
+	return roundBFloat(x)
+}
+
+func roundBFloat(x uint32) uint16 { return uint16((x + x>>16&1 + 0x7fff) >> 16) }
+
+func doubleToBFloat(dst, src unsafe.Pointer, n int) {
+	out, in := slices2[uint16, float64](dst, src, n)
+	for i, x := range in {
+		// Rounding twice is harmless, unless the first result is a tie for the second.
+		raised := math.Float32bits(float32(x)) + 0x8000
+		if out[i] = uint16(raised >> 16); uint16(raised) == 0 || math.IsNaN(x) {
+			out[i] = oneBFloat(rareDoubleToSingleOdd(x))
+		}
+	}
 }
 
 func singleToBFloatOdd(dst, src unsafe.Pointer, n int) {
