@@ -30,6 +30,7 @@ type suite struct {
 
 var suites = []suite{
 	halfSuite, shortSuite, scalarSuite, viewsSuite,
+	permuteSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
 }
 

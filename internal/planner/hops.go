@@ -148,7 +148,8 @@ func (j *job) hop(h hop, size int, dst, src place, axes []axis, stream bool) boo
 	for {
 		switch h {
 		case moveHop:
-			move(dst.pointer(size), src.pointer(size), a, b, size)
+			p := plane{dst.pointer(size), src.pointer(size), a.inBytes(size), b.inBytes(size), size}
+			p.move(stream)
 		case castHop:
 			if !castRows(j.plan.Unpacked, dst, src, a, b, stream) {
 				return false

@@ -116,6 +116,42 @@ const (
 	InfinityToMax64
 	// CopyBytes copies bytes.
 	CopyBytes
+	// Transpose8 turns 8 columns of N rows of src, SrcPitch apart, into rows of dst, DstPitch apart.
+	Transpose8
+	// Transpose8Short is Transpose8 with the shortest step.
+	Transpose8Short
+	// Transpose16 turns 8 columns of N rows of src, SrcPitch apart, into rows of dst, DstPitch apart.
+	Transpose16
+	// Transpose16Short is Transpose16 with the shortest step.
+	Transpose16Short
+	// Transpose32 turns 4 columns of N rows of src, SrcPitch apart, into rows of dst, DstPitch apart.
+	Transpose32
+	// Transpose32Short is Transpose32 with the shortest step.
+	Transpose32Short
+	// Transpose64 turns 2 columns of N rows of src, SrcPitch apart, into rows of dst, DstPitch apart.
+	Transpose64
+	// Interleave2 merges N bytes of each of 2 rows of src, SrcPitch apart.
+	Interleave2
+	// Deinterleave2 is the reverse of Interleave2, to rows DstPitch apart.
+	Deinterleave2
+	// Pick2 is Deinterleave2 for the first row alone. It still reads the whole of src.
+	Pick2
+	// Interleave3 merges N bytes of each of 3 rows of src, SrcPitch apart.
+	Interleave3
+	// Deinterleave3 is the reverse of Interleave3, to rows DstPitch apart.
+	Deinterleave3
+	// Pick3 is Deinterleave3 for the first row alone. It still reads the whole of src.
+	Pick3
+	// Interleave4 merges N bytes of each of 4 rows of src, SrcPitch apart.
+	Interleave4
+	// Deinterleave4 is the reverse of Interleave4, to rows DstPitch apart.
+	Deinterleave4
+	// Pick4 is Deinterleave4 for the first row alone. It still reads the whole of src.
+	Pick4
+	// Reverse copies bytes backwards from the one at Src, and shuffles each block as parameter 0 says.
+	Reverse
+	// Fill repeats parameter 0.
+	Fill
 	// Summarize32 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
 	Summarize32
 	// Summarize64 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
@@ -227,6 +263,24 @@ var shapes = [256]shape{
 	InfinityToMax32:   {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
 	InfinityToMax64:   {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 64, 64, 0},
 	CopyBytes:         {[4]uint16{NEON: 32, AVX2: 64, AVX512: 128}, 8, 8, 0},
+	Transpose8:        {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 0, 0},
+	Transpose8Short:   {[4]uint16{NEON: 16, AVX2: 16, AVX512: 16}, 8, 0, 0},
+	Transpose16:       {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 0, 0},
+	Transpose16Short:  {[4]uint16{NEON: 8, AVX2: 8, AVX512: 8}, 16, 0, 0},
+	Transpose32:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 0, 0},
+	Transpose32Short:  {[4]uint16{NEON: 4, AVX2: 4, AVX512: 4}, 32, 0, 0},
+	Transpose64:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 64, 0, 0},
+	Interleave2:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 0},
+	Deinterleave2:     {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
+	Pick2:             {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 0, 0},
+	Interleave3:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 24, 8, 0},
+	Deinterleave3:     {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 24, 0},
+	Pick3:             {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 0, 0},
+	Interleave4:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 8, 0},
+	Deinterleave4:     {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
+	Pick4:             {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 0, 0},
+	Reverse:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 0, 0},
+	Fill:              {[4]uint16{NEON: 32, AVX2: 64, AVX512: 128}, 8, 0, 0},
 	Summarize32:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 0, 32, 0},
 	Summarize64:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 0},
 	Differences:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 64},

@@ -4,6 +4,8 @@
 //	BX  Params         DI, SI, DX     the current step within those rows
 //	R9  the constants  R8             rows left
 //	                   CX             elements left after this step
+//
+// R13 is scratch. PITCHES sets R14 and R15.
 
 #include "textflag.h"
 #include "go_asm.h"
@@ -24,17 +26,17 @@ loop:
 	SARQ $3, R13 \
 	ADDQ R13, pointer
 
-// A row that ends within a step runs that step again, moved back to end with the row.
-#define REPEAT(step, dstBits, srcBits, auxBits) \
+// A row that ends within a step runs that step again, moved back to end with
+// the row. Each NEXT advances, then has AGAIN, moves back, and has ONCE_MORE.
+#define AGAIN(step, dstBits) \
 	ADDQ $(step*dstBits/8), DI \
-	ADDQ $(step*srcBits/8), SI \
 	SUBQ $step, CX \
 	JGE loop \
 	CMPQ CX, $-step \
 	JEQ nextRow \
-	BACK(DI, dstBits) \
-	BACK(SI, srcBits) \
-	BACK(DX, auxBits) \
+	BACK(DI, dstBits)
+
+#define ONCE_MORE \
 	XORL CX, CX \
 	JMP loop \
 nextRow: \
@@ -46,12 +48,38 @@ nextRow: \
 
 #define NEXT(step, dstBits, srcBits) \
 next: \
-	REPEAT(step, dstBits, srcBits, 0)
+	ADDQ $(step*srcBits/8), SI \
+	AGAIN(step, dstBits) \
+	BACK(SI, srcBits) \
+	ONCE_MORE
 
 #define NEXT_AUX(step, dstBits, srcBits, auxBits) \
 next: \
+	ADDQ $(step*srcBits/8), SI \
 	ADDQ $(step*auxBits/8), DX \
-	REPEAT(step, dstBits, srcBits, auxBits)
+	AGAIN(step, dstBits) \
+	BACK(SI, srcBits) \
+	BACK(DX, auxBits) \
+	ONCE_MORE
+
+#define NEXT_BACKWARD(step) \
+	SUBQ $step, SI \
+	AGAIN(step, 8) \
+	SUBQ CX, SI \
+	ONCE_MORE
+
+#define NEXT_DOWN(step, dstBits) \
+next: \
+	IMUL3Q $step, R14, R13 \
+	ADDQ R13, SI \
+	AGAIN(step, dstBits) \
+	IMULQ R14, CX \
+	ADDQ CX, SI \
+	ONCE_MORE
+
+#define PITCHES \
+	MOVQ Args_SrcPitch(AX), R14 \
+	MOVQ Args_DstPitch(AX), R15
 
 #define DONE \
 	VZEROUPPER \

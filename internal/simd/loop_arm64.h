@@ -4,6 +4,8 @@
 //	R3  Params         R0, R1, R2     the current step within those rows
 //	R4  the constants  R8             rows left
 //	                   R6             elements left after this step
+//
+// R13 is scratch. PITCHES sets R14 and R15.
 
 #include "textflag.h"
 #include "go_asm.h"
@@ -27,17 +29,17 @@ loop:
 	MOVD stride(R5), R13 \
 	ADD R13, row
 
-// A row that ends within a step runs that step again, moved back to end with the row.
-#define REPEAT(step, dstBits, srcBits, auxBits) \
+// A row that ends within a step runs that step again, moved back to end with
+// the row. Each NEXT advances, then has AGAIN, moves back, and has ONCE_MORE.
+#define AGAIN(step, dstBits) \
 	ADD $(step*dstBits/8), R0 \
-	ADD $(step*srcBits/8), R1 \
 	SUBS $step, R6 \
 	BGE loop \
 	CMN $step, R6 \
 	BEQ nextRow \
-	BACK(R0, dstBits) \
-	BACK(R1, srcBits) \
-	BACK(R2, auxBits) \
+	BACK(R0, dstBits)
+
+#define ONCE_MORE \
 	MOVD ZR, R6 \
 	B loop \
 nextRow: \
@@ -47,10 +49,40 @@ nextRow: \
 	SUBS $1, R8 \
 	BGT row
 
-#define NEXT(step, dstBits, srcBits) REPEAT(step, dstBits, srcBits, 0)
+#define NEXT(step, dstBits, srcBits) \
+	ADD $(step*srcBits/8), R1 \
+	AGAIN(step, dstBits) \
+	BACK(R1, srcBits) \
+	ONCE_MORE
 
 #define NEXT_AUX(step, dstBits, srcBits, auxBits) \
+	ADD $(step*srcBits/8), R1 \
 	ADD $(step*auxBits/8), R2 \
-	REPEAT(step, dstBits, srcBits, auxBits)
+	AGAIN(step, dstBits) \
+	BACK(R1, srcBits) \
+	BACK(R2, auxBits) \
+	ONCE_MORE
+
+#define NEXT_BACKWARD(step) \
+	SUB $step, R1 \
+	AGAIN(step, 8) \
+	SUB R6, R1 \
+	ONCE_MORE
+
+// ROW points R13 at r pitches past a pointer.
+#define ROW(pointer, pitch, r) \
+	MOVD $r, R13 \
+	MADD pitch, pointer, R13, R13
+
+#define NEXT_DOWN(step, dstBits) \
+	ROW(R1, R14, step) \
+	MOVD R13, R1 \
+	AGAIN(step, dstBits) \
+	MADD R14, R1, R6, R1 \
+	ONCE_MORE
+
+#define PITCHES \
+	MOVD Args_SrcPitch(R5), R14 \
+	MOVD Args_DstPitch(R5), R15
 
 #define DONE RET

@@ -35,6 +35,8 @@ type Args struct {
 	Rows   int
 	// The strides are the bytes from one row to the next.
 	DstStride, SrcStride, AuxStride int
+	// The pitches are the bytes between the rows that one step of a move touches.
+	DstPitch, SrcPitch int
 	// Stream asks for stores that bypass the cache. Every row of Dst must then
 	// be aligned to 64 bytes and hold whole steps, and Fence must follow.
 	Stream bool

@@ -20,7 +20,7 @@ type layout struct {
 func assemble(s spec, target isa, constants *pool) string {
 	known := map[string]*node{}
 	build := func(hopeful bool) *kernel {
-		k := &kernel{spec: s, isa: target, pool: constants, step: s.step(target), known: known, hopeful: hopeful}
+		k := &kernel{spec: s, isa: s.on(target), pool: constants, step: s.step(target), known: known, hopeful: hopeful}
 		s.body(k)
 		return k
 	}
@@ -73,6 +73,9 @@ func (l loop) emit(how layout) (lines []string, fits bool) {
 		careful.register, careful.resident, careful.taken = maps.Clone(s.register), maps.Clone(s.resident), slices.Clone(s.taken)
 	}
 
+	if k.pitched {
+		s.line("PITCHES")
+	}
 	s.line("LOOP(%d)", k.step)
 	k.emitBody(s, how.inTurn)
 	streams := k.streams && k.isa.canStream()
@@ -128,13 +131,18 @@ func (k *kernel) emitBody(s *scheduler, inTurn bool) {
 
 func (k *kernel) emitStores(s *scheduler, streaming bool) {
 	for _, o := range k.stores {
-		s.emit(k.isa.store(o.address, streaming), 0, []int{s.register[o.value]}, "")
+		s.emit(o.text(streaming), 0, []int{s.register[o.value]}, "")
 	}
 }
 
 // advance is the macro call that ends an iteration.
 func (k *kernel) advance() string {
-	if k.bits[aux] == 0 {
+	switch {
+	case k.walk == down:
+		return fmt.Sprintf("NEXT_DOWN(%d, %d)", k.step, k.bits[dst])
+	case k.walk == backward:
+		return fmt.Sprintf("NEXT_BACKWARD(%d)", k.step)
+	case k.bits[aux] == 0:
 		return fmt.Sprintf("NEXT(%d, %d, %d)", k.step, k.bits[dst], k.bits[src])
 	}
 	return fmt.Sprintf("NEXT_AUX(%d, %d, %d, %d)", k.step, k.bits[dst], k.bits[src], k.bits[aux])

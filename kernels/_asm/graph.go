@@ -53,8 +53,8 @@ func newScheduler(target isa, roots []*node) *scheduler {
 	}
 }
 
-// walk visits each node once, after its args.
-func walk(roots []*node, visit func(*node)) {
+// postorder visits each node once, after its args.
+func postorder(roots []*node, visit func(*node)) {
 	seen := map[*node]bool{}
 	var descend func(*node)
 	descend = func(n *node) {
@@ -77,7 +77,7 @@ func countUses(roots []*node) map[*node]int {
 	for _, r := range roots {
 		uses[r]++
 	}
-	walk(roots, func(n *node) {
+	postorder(roots, func(n *node) {
 		for _, a := range n.args {
 			uses[a]++
 		}
@@ -88,7 +88,7 @@ func countUses(roots []*node) map[*node]int {
 // invariants lists the constants and parameters that roots read, most used first.
 func invariants(roots []*node) []*node {
 	var list []*node
-	walk(roots, func(n *node) {
+	postorder(roots, func(n *node) {
 		if n.invariant() {
 			list = append(list, n)
 		}
@@ -167,7 +167,7 @@ func (s *scheduler) staysInMemory(n, user *node) bool {
 // compute alone goes depth first, which needs the fewest registers.
 func (s *scheduler) computeInTurn(roots ...*node) {
 	var list []*node
-	walk(roots, func(n *node) {
+	postorder(roots, func(n *node) {
 		if !n.inMemory {
 			list = append(list, n)
 		}

@@ -92,6 +92,13 @@ type isa interface {
 
 	// address is the operand for a byte offset from one of the kernel's bases.
 	address(b base, offset int) string
+	// row is the operand for r pitches past dst or src.
+	row(b base, r int) operand
+	// loadBlocks loads 8 or 16 bytes into each 16-byte block of a register.
+	loadBlocks(bytes int, from []operand) *node
+	storeBlock(block int, address string) string
+	// oneBlock is this back end with registers of 16 bytes.
+	oneBlock() isa
 	load(address string) string
 	store(address string, streaming bool) string
 	move() string
@@ -104,6 +111,9 @@ type isa interface {
 	// canStream reports whether the back end has non-temporal stores.
 	canStream() bool
 }
+
+// An operand is an address, and any lines that must come just before its use.
+type operand struct{ setup, address string }
 
 // A base is a pointer that a kernel is given. The first three advance.
 type base int

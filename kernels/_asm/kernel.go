@@ -17,13 +17,35 @@ type spec struct {
 	vectors int
 	// streams adds non-temporal stores, taken when the caller asks for them.
 	streams bool
-	body    func(k *kernel)
+	// pitched is set when the body addresses rows.
+	pitched bool
+	walk    walk
+	// oneBlock keeps to 16 bytes of each register.
+	oneBlock bool
+	body     func(k *kernel)
+}
+
+// A walk is how a kernel goes through src.
+type walk int
+
+const (
+	forward  walk = iota
+	skipping      // forward, but it ignores some of what it reads
+	backward
+	down // one pitch for each element
+)
+
+func (s spec) on(target isa) isa {
+	if s.oneBlock {
+		return target.oneBlock()
+	}
+	return target
 }
 
 // step is the number of elements in one iteration.
 func (s spec) step(target isa) int {
 	narrowest := slices.Min(slices.DeleteFunc(s.bits[:], func(b int) bool { return b == 0 }))
-	return max(s.vectors, 1) * target.vectorBytes() * 8 / narrowest
+	return max(s.vectors, 1) * s.on(target).vectorBytes() * 8 / narrowest
 }
 
 // A kernel is a spec being built for one back end.
@@ -50,8 +72,8 @@ func (k *kernel) leaveIf(v vec, bits uint64) {
 }
 
 type output struct {
-	value   *node
-	address string
+	value *node
+	text  func(streaming bool) string
 }
 
 // A pool holds the constants of all kernels, each as wide as the widest register.
@@ -120,8 +142,17 @@ func (k *kernel) store(b base, v vec) {
 		panic(fmt.Sprintf("%s stores %d bits, not %d", k.name, got, want))
 	}
 	for i, r := range v.ordered().regs {
-		k.stores = append(k.stores, output{k.intern(r), k.isa.address(b, i*k.isa.vectorBytes())})
+		k.storeAt(operand{address: k.isa.address(b, i*k.isa.vectorBytes())}, r)
 	}
+}
+
+// storeRow writes one register to a row of dst.
+func (k *kernel) storeRow(r int, v vec) { k.storeAt(k.isa.row(dst, r), v.regs[0]) }
+
+func (k *kernel) storeAt(at operand, value *node) {
+	k.stores = append(k.stores, output{k.intern(value), func(streaming bool) string {
+		return at.setup + k.isa.store(at.address, streaming)
+	}})
 }
 
 // accumulate folds v into parameter vector i, which stays in a register during

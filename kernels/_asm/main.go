@@ -51,7 +51,7 @@ func allSpecs() []spec {
 	for _, c := range castSpecs() {
 		list = append(list, c.spec)
 	}
-	return slices.Concat(list, stageSpecs(), summarySpecs())
+	return slices.Concat(list, stageSpecs(), moveSpecs(), summarySpecs())
 }
 
 func assembly(target isa, constants *pool) string {
@@ -76,6 +76,9 @@ func goList() string {
 	}
 	text.WriteString(")\n\nvar shapes = [256]shape{\n")
 	for _, s := range allSpecs() {
+		if s.walk != forward {
+			s.bits[src] = 0 // the race detector is told only of plain runs
+		}
 		fmt.Fprintf(&text, "%s: {[4]uint16{NEON: %d, AVX2: %d, AVX512: %d}, %d, %d, %d},\n", s.name,
 			s.step(newNEON()), s.step(x86{32}), s.step(x86{64}), s.bits[dst], s.bits[src], s.bits[aux])
 	}

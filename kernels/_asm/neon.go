@@ -37,6 +37,20 @@ func (a *neon) address(b base, offset int) string {
 	return fmt.Sprintf("%d(R%d)", offset, b)
 }
 
+func (a *neon) row(b base, r int) operand {
+	if r == 0 {
+		return operand{address: a.address(b, 0)}
+	}
+	return operand{fmt.Sprintf("ROW(R%d, %s, %d)\n", b, [...]string{dst: "R15", src: "R14"}[b], r), "(R13)"}
+}
+
+func (a *neon) loadBlocks(bytes int, from []operand) *node {
+	return &node{text: from[0].setup + map[int]string{8: "FMOVD ", 16: "FMOVQ "}[bytes] + from[0].address + ", F{d}"}
+}
+
+func (a *neon) storeBlock(_ int, address string) string { return a.store(address, false) }
+func (a *neon) oneBlock() isa                           { return a }
+
 func (a *neon) permute(*kernel, *node, []int) *node { panic("NEON lanes are never out of order") }
 
 // instruction records an instruction, and returns a node that runs it. A tied

@@ -13,7 +13,8 @@ type x86 struct{ bytes int }
 
 func (x x86) avx512() bool     { return x.bytes == 64 }
 func (x x86) vectorBytes() int { return x.bytes }
-func (x x86) registers() int   { return x.bytes / 2 }
+func (x x86) registers() int   { return max(x.bytes/2, 16) }
+func (x x86) oneBlock() isa    { return x86{16} }
 func (x x86) canStream() bool  { return true }
 func (x x86) saturates() bool  { return false }
 func (x x86) move() string     { return "VMOVAPS {0}, {d}" }
@@ -37,6 +38,47 @@ func (x x86) address(b base, offset int) string {
 		return "(" + name + ")"
 	}
 	return fmt.Sprintf("%d(%s)", offset, name)
+}
+
+func (x x86) row(b base, r int) operand {
+	pointer, pitch := x.address(b, 0), [...]string{dst: "R15", src: "R14"}[b]
+	if r == 0 {
+		return operand{address: pointer}
+	}
+	scale := min(r&-r, 8)
+	var setup string
+	switch factor := r / scale; factor {
+	case 1:
+		return operand{address: fmt.Sprintf("%s(%s*%d)", pointer, pitch, scale)}
+	case 2, 3, 5, 9:
+		setup = fmt.Sprintf("LEAQ (%s)(%[1]s*%d), R13\n", pitch, factor-1)
+	default:
+		setup = fmt.Sprintf("IMUL3Q $%d, %s, R13\n", factor, pitch)
+	}
+	return operand{setup, fmt.Sprintf("%s(R13*%d)", pointer, scale)}
+}
+
+func (x x86) loadBlocks(bytes int, from []operand) *node {
+	low := func(at operand) *node {
+		return &node{text: at.setup + map[int]string{8: "VMOVQ ", 16: "VMOVUPS "}[bytes] + at.address + ", {d:16}"}
+	}
+	n := low(from[0])
+	for i, at := range from[1:] {
+		insert := fmt.Sprintf("%s $%d, ", x.pick("VINSERTF128", "VINSERTF32X4"), i+1)
+		if bytes == 16 {
+			n = &node{text: at.setup + insert + at.address + ", {0}, {d}", args: []*node{n}}
+		} else {
+			n = &node{text: insert + "{1:16}, {0}, {d}", args: []*node{n, low(at)}}
+		}
+	}
+	return n
+}
+
+func (x x86) storeBlock(block int, address string) string {
+	if block == 0 {
+		return "VMOVUPS {0:16}, " + address
+	}
+	return fmt.Sprintf("%s $%d, {0}, %s", x.pick("VEXTRACTF128", "VEXTRACTF32X4"), block, address)
 }
 
 func (x x86) load(address string) string { return "VMOVUPS " + address + ", {d}" }
