@@ -158,6 +158,20 @@ const (
 	Summarize64
 	// Differences compares float64 results in aux with their originals in src.
 	Differences
+	// ChannelToU8 takes from each pixel the byte that the shuffle in parameter 0 picks.
+	ChannelToU8
+	// ChannelToF32 is ChannelToU8 as a float32, less parameter 1, times parameter 2.
+	ChannelToF32
+	// ChannelToF16 is ChannelToF32, rounded to F16.
+	ChannelToF16
+	// Premultiply multiplies each colour by alpha, as color.NRGBA does.
+	Premultiply
+	// JoinChroma pairs Cb in src with Cr in aux.
+	JoinChroma
+	// JoinChromaTwice is JoinChroma, and writes each pair twice.
+	JoinChromaTwice
+	// YCbCrToPixels is color.YCbCrToRGB of Y in src and chroma pairs in aux.
+	YCbCrToPixels
 )
 
 var shapes = [256]shape{
@@ -284,6 +298,13 @@ var shapes = [256]shape{
 	Summarize32:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 0, 32, 0},
 	Summarize64:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 0},
 	Differences:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 64},
+	ChannelToU8:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
+	ChannelToF32:      {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 32, 0},
+	ChannelToF16:      {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 32, 0},
+	Premultiply:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	JoinChroma:        {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 8},
+	JoinChromaTwice:   {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 8, 8},
+	YCbCrToPixels:     {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 8, 16},
 }
 
 // Casts lists the kernels that convert one dtype to another.

@@ -42,15 +42,19 @@
 #define FMIN_4S(d, n, m) WORD $(0x4ea0f400|d|n<<5|m<<16) // fmin vD.4s, vN.4s, vM.4s
 #define FMLA_4S(d, n, m) WORD $(0x4e20cc00|d|n<<5|m<<16) // fmla vD.4s, vN.4s, vM.4s
 #define FMUL_2D(d, n, m) WORD $(0x6e60dc00|d|n<<5|m<<16) // fmul vD.2d, vN.2d, vM.2d
+#define FMUL_4S(d, n, m) WORD $(0x6e20dc00|d|n<<5|m<<16) // fmul vD.4s, vN.4s, vM.4s
 #define FSUB_2D(d, n, m) WORD $(0x4ee0d400|d|n<<5|m<<16) // fsub vD.2d, vN.2d, vM.2d
 #define FSUB_4S(d, n, m) WORD $(0x4ea0d400|d|n<<5|m<<16) // fsub vD.4s, vN.4s, vM.4s
+#define MUL_4S(d, n, m) WORD $(0x4ea09c00|d|n<<5|m<<16) // mul vD.4s, vN.4s, vM.4s
 #define MUL_8H(d, n, m) WORD $(0x4e609c00|d|n<<5|m<<16) // mul vD.8h, vN.8h, vM.8h
 #define ORR_16B(d, n, m) WORD $(0x4ea01c00|d|n<<5|m<<16) // orr vD.16b, vN.16b, vM.16b
 #define SCVTF_2D(d, n) WORD $(0x4e61d800|d|n<<5) // scvtf vD.2d, vN.2d
 #define SCVTF_4S(d, n) WORD $(0x4e21d800|d|n<<5) // scvtf vD.4s, vN.4s
+#define SHL_4S_8(d, n) WORD $(0x4f285400|d|n<<5) // shl vD.4s, vN.4s, #8
 #define SMAX_16B(d, n, m) WORD $(0x4e206400|d|n<<5|m<<16) // smax vD.16b, vN.16b, vM.16b
 #define SMAX_4S(d, n, m) WORD $(0x4ea06400|d|n<<5|m<<16) // smax vD.4s, vN.4s, vM.4s
 #define SMIN_16B(d, n, m) WORD $(0x4e206c00|d|n<<5|m<<16) // smin vD.16b, vN.16b, vM.16b
+#define SMIN_4S(d, n, m) WORD $(0x4ea06c00|d|n<<5|m<<16) // smin vD.4s, vN.4s, vM.4s
 #define SMIN_8H(d, n, m) WORD $(0x4e606c00|d|n<<5|m<<16) // smin vD.8h, vN.8h, vM.8h
 #define SQXTN2_16B(d, n) WORD $(0x4e214800|d|n<<5) // sqxtn2 vD.16b, vN.8h
 #define SQXTN2_4S(d, n) WORD $(0x4ea14800|d|n<<5) // sqxtn2 vD.4s, vN.2d
@@ -80,13 +84,16 @@
 #define USHL_4S(d, n, m) WORD $(0x6ea04400|d|n<<5|m<<16) // ushl vD.4s, vN.4s, vM.4s
 #define USHR_2D_53(d, n) WORD $(0x6f4b0400|d|n<<5) // ushr vD.2d, vN.2d, #53
 #define USHR_2D_54(d, n) WORD $(0x6f4a0400|d|n<<5) // ushr vD.2d, vN.2d, #54
+#define USHR_4S_16(d, n) WORD $(0x6f300400|d|n<<5) // ushr vD.4s, vN.4s, #16
 #define USHR_4S_24(d, n) WORD $(0x6f280400|d|n<<5) // ushr vD.4s, vN.4s, #24
 #define USHR_4S_25(d, n) WORD $(0x6f270400|d|n<<5) // ushr vD.4s, vN.4s, #25
 #define USHR_4S_31(d, n) WORD $(0x6f210400|d|n<<5) // ushr vD.4s, vN.4s, #31
+#define USHR_4S_8(d, n) WORD $(0x6f380400|d|n<<5) // ushr vD.4s, vN.4s, #8
 #define USHR_8H_1(d, n) WORD $(0x6f1f0400|d|n<<5) // ushr vD.8h, vN.8h, #1
 #define USHR_8H_4(d, n) WORD $(0x6f1c0400|d|n<<5) // ushr vD.8h, vN.8h, #4
 #define USHR_8H_5(d, n) WORD $(0x6f1b0400|d|n<<5) // ushr vD.8h, vN.8h, #5
 #define USHR_8H_7(d, n) WORD $(0x6f190400|d|n<<5) // ushr vD.8h, vN.8h, #7
+#define USHR_8H_8(d, n) WORD $(0x6f180400|d|n<<5) // ushr vD.8h, vN.8h, #8
 #define UXTL2_2D(d, n) WORD $(0x6f20a400|d|n<<5) // uxtl2 vD.2d, vN.4s
 #define UXTL2_4S(d, n) WORD $(0x6f10a400|d|n<<5) // uxtl2 vD.4s, vN.8h
 #define UXTL2_8H(d, n) WORD $(0x6f08a400|d|n<<5) // uxtl2 vD.8h, vN.16b
@@ -3920,4 +3927,275 @@ TEXT Differences<>(SB), NOSPLIT|NOFRAME, $0
 	DONE
 ENTRY(122, Differences<>)
 
-GLOBL ·neonEntries(SB), RODATA, $984
+TEXT ChannelToU8<>(SB), NOSPLIT|NOFRAME, $0
+	FMOVQ 0(R3), F0
+	LOOP(16)
+	FMOVQ 0(R1), F1
+	TBL_16B(1,1,0)
+	FMOVQ 16(R1), F2
+	TBL_16B(2,2,0)
+	FMOVQ 32(R1), F3
+	TBL_16B(3,3,0)
+	FMOVQ 48(R1), F4
+	TBL_16B(4,4,0)
+	SQXTN_4H(1,1)
+	SQXTN2_8H(1,2)
+	SQXTN_4H(2,3)
+	SQXTN2_8H(2,4)
+	SQXTUN_8B(1,1)
+	SQXTUN2_16B(1,2)
+	FMOVQ F1, 0(R0)
+	NEXT(16, 8, 32)
+	DONE
+ENTRY(123, ChannelToU8<>)
+
+TEXT ChannelToF32<>(SB), NOSPLIT|NOFRAME, $0
+	FMOVQ 0(R3), F0
+	FMOVQ 64(R3), F1
+	FMOVQ 128(R3), F2
+	LOOP(8)
+	FMOVQ 0(R1), F3
+	TBL_16B(3,3,0)
+	FMOVQ 16(R1), F4
+	TBL_16B(4,4,0)
+	SCVTF_4S(3,3)
+	SCVTF_4S(4,4)
+	FSUB_4S(3,3,1)
+	FSUB_4S(4,4,1)
+	FMUL_4S(3,3,2)
+	FMUL_4S(4,4,2)
+	FMOVQ F3, 0(R0)
+	FMOVQ F4, 16(R0)
+	NEXT(8, 32, 32)
+	DONE
+ENTRY(124, ChannelToF32<>)
+
+TEXT ChannelToF16<>(SB), NOSPLIT|NOFRAME, $0
+	FMOVQ 0(R3), F0
+	FMOVQ 64(R3), F1
+	FMOVQ 128(R3), F2
+	LOOP(16)
+	FMOVQ 0(R1), F3
+	TBL_16B(3,3,0)
+	FMOVQ 16(R1), F4
+	TBL_16B(4,4,0)
+	FMOVQ 32(R1), F5
+	TBL_16B(5,5,0)
+	FMOVQ 48(R1), F6
+	TBL_16B(6,6,0)
+	SCVTF_4S(3,3)
+	SCVTF_4S(4,4)
+	SCVTF_4S(5,5)
+	SCVTF_4S(6,6)
+	FSUB_4S(3,3,1)
+	FSUB_4S(4,4,1)
+	FSUB_4S(5,5,1)
+	FSUB_4S(6,6,1)
+	FMUL_4S(3,3,2)
+	FMUL_4S(4,4,2)
+	FMUL_4S(5,5,2)
+	FMUL_4S(6,6,2)
+	FCVTN_4H(3,3)
+	FCVTN2_8H(3,4)
+	FCVTN_4H(4,5)
+	FCVTN2_8H(4,6)
+	FMOVQ F3, 0(R0)
+	FMOVQ F4, 16(R0)
+	NEXT(16, 16, 32)
+	DONE
+ENTRY(125, ChannelToF16<>)
+
+TEXT Premultiply<>(SB), NOSPLIT|NOFRAME, $0
+	FMOVQ 192(R4), F0
+	FMOVQ 3328(R4), F1
+	FMOVQ 3456(R4), F2
+	FMOVQ 3520(R4), F3
+	LOOP(4)
+	FMOVQ 0(R1), F4
+	TBL_16B(5,4,2)
+	AND_16B(6,4,1)
+	MUL_8H(6,6,5)
+	USHR_8H_8(7,6)
+	ADD_8H(6,6,7)
+	USHR_8H_8(7,6)
+	ADD_8H(6,6,7)
+	ADD_8H(6,6,0)
+	USHR_8H_8(6,6)
+	USHR_8H_8(4,4)
+	MUL_8H(4,4,5)
+	USHR_8H_8(5,4)
+	ADD_8H(4,4,5)
+	USHR_8H_8(5,4)
+	ADD_8H(4,4,5)
+	ADD_8H(4,4,0)
+	AND_16B(4,4,3)
+	ORR_16B(4,6,4)
+	FMOVQ F4, 0(R0)
+	NEXT(4, 32, 32)
+	DONE
+ENTRY(126, Premultiply<>)
+
+TEXT JoinChroma<>(SB), NOSPLIT|NOFRAME, $0
+	LOOP(16)
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	ZIP1_16B(2,0,1)
+	ZIP2_16B(0,0,1)
+	FMOVQ F2, 0(R0)
+	FMOVQ F0, 16(R0)
+	NEXT_AUX(16, 16, 8, 8)
+	DONE
+ENTRY(127, JoinChroma<>)
+
+TEXT JoinChromaTwice<>(SB), NOSPLIT|NOFRAME, $0
+	LOOP(16)
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	ZIP1_16B(2,0,1)
+	ZIP2_16B(0,0,1)
+	ZIP1_8H(1,2,2)
+	ZIP1_8H(3,0,0)
+	ZIP2_8H(2,2,2)
+	ZIP2_8H(0,0,0)
+	FMOVQ F1, 0(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
+	FMOVQ F0, 48(R0)
+	NEXT_AUX(16, 32, 8, 8)
+	DONE
+ENTRY(128, JoinChromaTwice<>)
+
+TEXT YCbCrToPixels<>(SB), NOSPLIT|NOFRAME, $0
+	FMOVQ 0(R4), F0
+	FMOVQ 3776(R4), F1
+	FMOVQ 3648(R4), F2
+	FMOVQ 3584(R4), F3
+	FMOVQ 3712(R4), F4
+	FMOVQ 2880(R4), F5
+	FMOVQ 3840(R4), F6
+	FMOVQ 3904(R4), F7
+	FMOVQ 3968(R4), F8
+	FMOVQ 4032(R4), F9
+	LOOP(16)
+	FMOVQ 0(R1), F10
+	UXTL_8H(11,10)
+	UXTL_4S(12,11)
+	UXTL2_4S(11,11)
+	UXTL2_8H(10,10)
+	UXTL_4S(13,10)
+	UXTL2_4S(10,10)
+	FMOVQ 0(R2), F14
+	UXTL_4S(15,14)
+	UXTL2_4S(14,14)
+	FMOVQ 16(R2), F16
+	UXTL_4S(17,16)
+	UXTL2_4S(16,16)
+	MUL_4S(12,12,3)
+	MUL_4S(11,11,3)
+	MUL_4S(13,13,3)
+	MUL_4S(10,10,3)
+	AND_16B(18,15,5)
+	AND_16B(19,14,5)
+	AND_16B(20,17,5)
+	AND_16B(21,16,5)
+	SUB_4S(18,18,2)
+	SUB_4S(19,19,2)
+	SUB_4S(20,20,2)
+	SUB_4S(21,21,2)
+	USHR_4S_8(15,15)
+	USHR_4S_8(14,14)
+	USHR_4S_8(17,17)
+	USHR_4S_8(16,16)
+	SUB_4S(15,15,2)
+	SUB_4S(14,14,2)
+	SUB_4S(17,17,2)
+	SUB_4S(16,16,2)
+	MUL_4S(22,15,4)
+	MUL_4S(23,14,4)
+	MUL_4S(24,17,4)
+	MUL_4S(25,16,4)
+	ADD_4S(22,12,22)
+	ADD_4S(23,11,23)
+	ADD_4S(24,13,24)
+	ADD_4S(25,10,25)
+	SMAX_4S(22,22,0)
+	SMAX_4S(23,23,0)
+	SMAX_4S(24,24,0)
+	SMAX_4S(25,25,0)
+	SMIN_4S(22,22,1)
+	SMIN_4S(23,23,1)
+	SMIN_4S(24,24,1)
+	SMIN_4S(25,25,1)
+	MUL_4S(26,18,6)
+	MUL_4S(27,19,6)
+	MUL_4S(28,20,6)
+	MUL_4S(29,21,6)
+	SUB_4S(26,12,26)
+	SUB_4S(27,11,27)
+	SUB_4S(28,13,28)
+	SUB_4S(29,10,29)
+	MUL_4S(15,15,7)
+	MUL_4S(14,14,7)
+	MUL_4S(17,17,7)
+	MUL_4S(16,16,7)
+	SUB_4S(15,26,15)
+	SUB_4S(14,27,14)
+	SUB_4S(17,28,17)
+	SUB_4S(16,29,16)
+	SMAX_4S(15,15,0)
+	SMAX_4S(14,14,0)
+	SMAX_4S(17,17,0)
+	SMAX_4S(16,16,0)
+	SMIN_4S(15,15,1)
+	SMIN_4S(14,14,1)
+	SMIN_4S(17,17,1)
+	SMIN_4S(16,16,1)
+	MUL_4S(18,18,8)
+	MUL_4S(19,19,8)
+	MUL_4S(20,20,8)
+	MUL_4S(21,21,8)
+	ADD_4S(12,12,18)
+	ADD_4S(11,11,19)
+	ADD_4S(13,13,20)
+	ADD_4S(10,10,21)
+	SMAX_4S(12,12,0)
+	SMAX_4S(11,11,0)
+	SMAX_4S(13,13,0)
+	SMAX_4S(10,10,0)
+	SMIN_4S(12,12,1)
+	SMIN_4S(11,11,1)
+	SMIN_4S(13,13,1)
+	SMIN_4S(10,10,1)
+	USHR_4S_16(18,22)
+	USHR_4S_16(19,23)
+	USHR_4S_16(20,24)
+	USHR_4S_16(21,25)
+	USHR_4S_16(15,15)
+	USHR_4S_16(14,14)
+	USHR_4S_16(17,17)
+	USHR_4S_16(16,16)
+	SHL_4S_8(15,15)
+	SHL_4S_8(14,14)
+	SHL_4S_8(17,17)
+	SHL_4S_8(16,16)
+	ORR_16B(15,18,15)
+	ORR_16B(14,19,14)
+	ORR_16B(17,20,17)
+	ORR_16B(16,21,16)
+	AND_16B(12,12,9)
+	AND_16B(11,11,9)
+	AND_16B(13,13,9)
+	AND_16B(10,10,9)
+	ORR_16B(12,15,12)
+	ORR_16B(11,14,11)
+	ORR_16B(13,17,13)
+	ORR_16B(10,16,10)
+	FMOVQ F12, 0(R0)
+	FMOVQ F11, 16(R0)
+	FMOVQ F13, 32(R0)
+	FMOVQ F10, 48(R0)
+	NEXT_AUX(16, 32, 8, 16)
+	DONE
+ENTRY(129, YCbCrToPixels<>)
+
+GLOBL ·neonEntries(SB), RODATA, $1040
