@@ -30,7 +30,7 @@ type suite struct {
 
 var suites = []suite{
 	halfSuite, shortSuite, scalarSuite, viewsSuite,
-	permuteSuite,
+	permuteSuite, imagesSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
 }
 
