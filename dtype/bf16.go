@@ -1,6 +1,9 @@
 package dtype
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // BFloat16 is the top half of a float32: 8 exponent and 7 mantissa bits.
 type BFloat16 struct{ scalar[uint16, BFloat16] }
@@ -34,6 +37,18 @@ func ParseBFloat16(s string) (BFloat16, error) {
 
 // DType returns BF16.
 func (BFloat16) DType() DType { return BF16 }
+
+// Bits returns the raw code of x.
+func (x BFloat16) Bits() uint16 { return x.bits }
+
+// Equal compares values, as [Float16.Equal] does.
+func (x BFloat16) Equal(y BFloat16) bool { return x.Float64() == y.Float64() }
+
+// Less reports whether x < y, as [Float16.Less] does.
+func (x BFloat16) Less(y BFloat16) bool { return x.Float64() < y.Float64() }
+
+// Compare orders values for sorting, as [Float16.Compare] does.
+func (x BFloat16) Compare(y BFloat16) int { return cmp.Compare(x.Float64(), y.Float64()) }
 
 // Float32 returns x exactly.
 func (x BFloat16) Float32() float32 { return math.Float32frombits(uint32(x.bits) << 16) }

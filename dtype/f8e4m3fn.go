@@ -1,5 +1,7 @@
 package dtype
 
+import "cmp"
+
 // Float8E4M3FN is an 8-bit float with 4 exponent and 3 mantissa bits. It has
 // no infinities, and its NaNs are 0x7F and 0xFF.
 type Float8E4M3FN struct{ scalar[uint8, Float8E4M3FN] }
@@ -32,3 +34,15 @@ func ParseFloat8E4M3FN(s string) (Float8E4M3FN, error) {
 
 // DType returns F8E4M3FN.
 func (Float8E4M3FN) DType() DType { return F8E4M3FN }
+
+// Bits returns the raw code of x.
+func (x Float8E4M3FN) Bits() uint8 { return x.bits }
+
+// Equal compares values, as [Float16.Equal] does.
+func (x Float8E4M3FN) Equal(y Float8E4M3FN) bool { return x.Float64() == y.Float64() }
+
+// Less reports whether x < y, as [Float16.Less] does.
+func (x Float8E4M3FN) Less(y Float8E4M3FN) bool { return x.Float64() < y.Float64() }
+
+// Compare orders values for sorting, as [Float16.Compare] does.
+func (x Float8E4M3FN) Compare(y Float8E4M3FN) int { return cmp.Compare(x.Float64(), y.Float64()) }

@@ -1,5 +1,7 @@
 package dtype
 
+import "cmp"
+
 // Float8E5M2 is the top half of a [Float16]: 5 exponent and 2 mantissa bits.
 type Float8E5M2 struct{ scalar[uint8, Float8E5M2] }
 
@@ -31,3 +33,15 @@ func ParseFloat8E5M2(s string) (Float8E5M2, error) {
 
 // DType returns F8E5M2.
 func (Float8E5M2) DType() DType { return F8E5M2 }
+
+// Bits returns the raw code of x.
+func (x Float8E5M2) Bits() uint8 { return x.bits }
+
+// Equal compares values, as [Float16.Equal] does.
+func (x Float8E5M2) Equal(y Float8E5M2) bool { return x.Float64() == y.Float64() }
+
+// Less reports whether x < y, as [Float16.Less] does.
+func (x Float8E5M2) Less(y Float8E5M2) bool { return x.Float64() < y.Float64() }
+
+// Compare orders values for sorting, as [Float16.Compare] does.
+func (x Float8E5M2) Compare(y Float8E5M2) int { return cmp.Compare(x.Float64(), y.Float64()) }

@@ -1,5 +1,7 @@
 package dtype
 
+import "cmp"
+
 // Float8E5M2FNUZ is an 8-bit float with 5 exponent and 2 mantissa bits. It has
 // no infinities and no -0, and its one NaN is 0x80.
 type Float8E5M2FNUZ struct{ scalar[uint8, Float8E5M2FNUZ] }
@@ -32,3 +34,15 @@ func ParseFloat8E5M2FNUZ(s string) (Float8E5M2FNUZ, error) {
 
 // DType returns F8E5M2FNUZ.
 func (Float8E5M2FNUZ) DType() DType { return F8E5M2FNUZ }
+
+// Bits returns the raw code of x.
+func (x Float8E5M2FNUZ) Bits() uint8 { return x.bits }
+
+// Equal compares values, as [Float16.Equal] does.
+func (x Float8E5M2FNUZ) Equal(y Float8E5M2FNUZ) bool { return x.Float64() == y.Float64() }
+
+// Less reports whether x < y, as [Float16.Less] does.
+func (x Float8E5M2FNUZ) Less(y Float8E5M2FNUZ) bool { return x.Float64() < y.Float64() }
+
+// Compare orders values for sorting, as [Float16.Compare] does.
+func (x Float8E5M2FNUZ) Compare(y Float8E5M2FNUZ) int { return cmp.Compare(x.Float64(), y.Float64()) }

@@ -1,5 +1,7 @@
 package dtype
 
+import "cmp"
+
 // Float8E8M0 is a power of two from 2^-127 to 2^127, or NaN (0xFF): the scale of
 // the MX block formats. It has no sign and no zero: the zero value is 2^-127.
 type Float8E8M0 struct{ scalar[uint8, Float8E8M0] }
@@ -32,3 +34,15 @@ func ParseFloat8E8M0(s string) (Float8E8M0, error) {
 
 // DType returns F8E8M0.
 func (Float8E8M0) DType() DType { return F8E8M0 }
+
+// Bits returns the raw code of x.
+func (x Float8E8M0) Bits() uint8 { return x.bits }
+
+// Equal compares values, as [Float16.Equal] does.
+func (x Float8E8M0) Equal(y Float8E8M0) bool { return x.Float64() == y.Float64() }
+
+// Less reports whether x < y, as [Float16.Less] does.
+func (x Float8E8M0) Less(y Float8E8M0) bool { return x.Float64() < y.Float64() }
+
+// Compare orders values for sorting, as [Float16.Compare] does.
+func (x Float8E8M0) Compare(y Float8E8M0) int { return cmp.Compare(x.Float64(), y.Float64()) }

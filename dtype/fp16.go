@@ -1,6 +1,9 @@
 package dtype
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // Float16 is an IEEE 754 half-precision number: 5 exponent and 10 mantissa bits.
 type Float16 struct{ scalar[uint16, Float16] }
@@ -37,6 +40,20 @@ func ParseFloat16(s string) (Float16, error) {
 
 // DType returns F16.
 func (Float16) DType() DType { return F16 }
+
+// Bits returns the raw code of x.
+func (x Float16) Bits() uint16 { return x.bits }
+
+// Equal compares values as IEEE 754 does: -0 equals +0, and a NaN equals
+// nothing. The == operator compares bits.
+func (x Float16) Equal(y Float16) bool { return x.Float64() == y.Float64() }
+
+// Less reports whether x < y, which is false if either is a NaN.
+func (x Float16) Less(y Float16) bool { return x.Float64() < y.Float64() }
+
+// Compare orders values as [cmp.Compare] does, for sorting: NaNs come first,
+// and -0 equals +0.
+func (x Float16) Compare(y Float16) int { return cmp.Compare(x.Float64(), y.Float64()) }
 
 // Float32 returns x exactly. A signalling NaN becomes quiet.
 func (x Float16) Float32() float32 {

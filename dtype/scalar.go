@@ -1,7 +1,6 @@
 package dtype
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"unsafe"
@@ -10,6 +9,8 @@ import (
 // scalar holds the bits and the shared methods of T, the narrow float type
 // that embeds it. Naming T also gives each type its own underlying type, so
 // that a conversion such as Float16(someBFloat16) does not compile.
+// A method whose signature names B or T is declared on each type instead, as
+// go doc would show the placeholders.
 type scalar[B uint8 | uint16, T narrowFloat] struct{ bits B }
 
 type narrowFloat interface {
@@ -23,9 +24,6 @@ func (scalar[B, T]) dtype() DType {
 }
 
 func (x scalar[B, T]) decode() value { return x.dtype().describe().decode(uint64(x.bits)) }
-
-// Bits returns the raw code of x.
-func (x scalar[B, T]) Bits() B { return x.bits }
 
 // Float32 returns x exactly.
 func (x scalar[B, T]) Float32() float32 {
@@ -59,17 +57,6 @@ func (x scalar[B, T]) IsSubnormal() bool {
 
 // Signbit reports whether x is negative, -0, or a NaN with a negative sign.
 func (x scalar[B, T]) Signbit() bool { return x.decode().negative }
-
-// Equal compares values as IEEE 754 does: -0 equals +0, and a NaN equals
-// nothing. The == operator compares bits.
-func (x scalar[B, T]) Equal(y T) bool { return x.Float64() == y.Float64() }
-
-// Less reports whether x < y, which is false if either is a NaN.
-func (x scalar[B, T]) Less(y T) bool { return x.Float64() < y.Float64() }
-
-// Compare orders values as [cmp.Compare] does, for sorting: NaNs come first,
-// and -0 equals +0.
-func (x scalar[B, T]) Compare(y T) int { return cmp.Compare(x.Float64(), y.Float64()) }
 
 // String returns the shortest decimal that parses back to x. See [FormatBits].
 func (x scalar[B, T]) String() string { return FormatBits(x.dtype(), uint64(x.bits)) }
