@@ -51,7 +51,7 @@ func (p *Pool) Get(dt dtype.DType, n int) (*Buffer, error) {
 	idle := &p.classes[class]
 	block, _ := idle.Get().(*[]byte)
 	if block != nil && len(*block) >= size {
-		clear((*block)[:size])
+		memory.Clear((*block)[:size])
 	} else {
 		fresh, err := memory.Zeroed(int(min(blockSize, uint(memory.Limit()))))
 		if err != nil {

@@ -17,14 +17,23 @@ func block(low uint64) simd.Vector {
 	return simd.Vector{low, high, low, high, low, high, low, high}
 }
 
+// shuffle stays a call, because the check on entry to it is where a long loop
+// of kernels stops for the garbage collector.
+//
+//go:noinline
+func shuffle(data []byte, order *simd.Vector) {
+	p := unsafe.Pointer(&data[0])
+	simd.ShuffleBytes.Run(&simd.Args{Dst: p, Src: p, Params: unsafe.Pointer(order), N: len(data), Rows: 1})
+}
+
 // SwapBytes reverses each width bytes of data, in place. The width is 1, 2, 4 or 8.
 func SwapBytes(data []byte, width int) {
 	if width < 2 {
 		return
 	}
 	for k := simd.ShuffleBytes; simd.Enabled() && len(data) >= k.Step(); {
-		n, p := min(len(data), simd.MaxCallBytes)&^(k.Step()-1), unsafe.Pointer(&data[0])
-		k.Run(&simd.Args{Dst: p, Src: p, Params: unsafe.Pointer(&reversals[sizeIndex(8*width)-1]), N: n, Rows: 1})
+		n := min(len(data), simd.MaxCallBytes) &^ (k.Step() - 1)
+		shuffle(data[:n], &reversals[sizeIndex(8*width)-1])
 		data = data[n:]
 	}
 	for ; width == 2 && len(data) >= 2; data = data[2:] {

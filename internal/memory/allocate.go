@@ -3,6 +3,7 @@
 package memory
 
 import (
+	"slices"
 	"strings"
 	"unsafe"
 )
@@ -36,6 +37,19 @@ func Unzeroed(size int) ([]byte, error) {
 	}
 	return data, nil
 }
+
+// Clear is the builtin clear in pieces, between which the garbage collector can
+// stop the goroutine. In one piece, it would stall the whole program.
+func Clear(data []byte) {
+	for piece := range slices.Chunk(data, 256<<10) {
+		clearPiece(piece)
+	}
+}
+
+// The check on entry to a function is where a goroutine stops.
+//
+//go:noinline
+func clearPiece(data []byte) { clear(data) }
 
 // hugeThreshold is the smallest size that must contain a whole 2 MiB page.
 const hugeThreshold = 4 << 20
