@@ -13,7 +13,12 @@ import (
 	"time"
 )
 
-const linger = 200 * time.Microsecond
+const (
+	linger = 200 * time.Microsecond
+	// mostSpins takes longer than linger. It ends the wait where the clock stands
+	// still, as it does under testing/synctest.
+	mostSpins = 1 << 21
+)
 
 var (
 	limit   atomic.Int64 // 0 means GOMAXPROCS
@@ -112,8 +117,8 @@ func help() {
 			if !j.assist() {
 				return
 			}
-			idleSince = time.Now()
-		} else if pause(spins) && time.Since(idleSince) > linger {
+			idleSince, spins = time.Now(), 0
+		} else if pause(spins) && (time.Since(idleSince) > linger || spins > mostSpins) {
 			return
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 )
 
 func TestEachTaskRunsOnce(t *testing.T) {
@@ -70,4 +71,13 @@ func TestFailureStopsTheJob(t *testing.T) {
 	if For(1e6, func(int) bool { runs.Add(1); return false }) || runs.Load() > int64(Threads()) {
 		t.Errorf("%d tasks ran", runs.Load())
 	}
+}
+
+// A fake clock stands still while a goroutine spins, and the test waits for every goroutine.
+func TestHelpersExitUnderAFakeClock(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	for helpers.Load() > 0 {
+		runtime.Gosched()
+	}
+	synctest.Test(t, func(*testing.T) { For(100, func(int) bool { return true }) })
 }
