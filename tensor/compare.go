@@ -56,7 +56,7 @@ func Compare(original, result *Tensor, opts ...dtype.Option) (_ Loss, err error)
 		fits = summary.Range{Low: math.Inf(-1), High: math.Inf(1)}
 	}
 	d := difference(*original.view(), *result.view(), fits)
-	return Loss{d.Largest, d.Norm / math.Sqrt(float64(max(d.Finite, 1))), d.Overflowed, d.BecameZero, d.NonFinite}, nil
+	return Loss{d.Largest, d.RMS(), d.Overflowed, d.BecameZero, d.NonFinite}, nil
 }
 
 func difference(want, got view.View, fits summary.Range) (all summary.Difference) {
@@ -66,10 +66,16 @@ func difference(want, got view.View, fits summary.Range) (all summary.Difference
 		defer wantTile.Release()
 		defer gotTile.Release()
 		var rest []float64
+		if isLong(want.DType()) || isLong(got.DType()) {
+			restTile := planner.NewTile()
+			defer restTile.Release()
+			rest = view.Reinterpret[float64](restTile[:])
+		}
 		for i := first; i < stop; i++ {
 			w, g := planner.Chunk(&want, &chunks, i), planner.Chunk(&got, &chunks, i)
-			if isLong(w.DType()) || isLong(g.DType()) {
-				rest = append(rest[:0], make([]float64, w.Layout().Len())...)
+			if rest != nil {
+				rest = rest[:w.Layout().Len()]
+				clear(rest)
 			}
 			part.Merge(summary.Between(readSplit(wantTile, &w, rest, 1), readSplit(gotTile, &g, rest, -1), rest, fits))
 		}

@@ -103,5 +103,6 @@ func statsAs[F float32 | float64](v view.View) Statistics {
 	} else if notFinite(s.Mean) {
 		s.Mean = all.scaledSum / float64(all.Finite) / sumScale
 	}
+	s.Mean = min(max(s.Mean, s.Min), s.Max) // rounding in the sum can carry it outside
 	return s
 }

@@ -120,8 +120,12 @@ func TestStatsAndCompareAtTheExtremes(t *testing.T) {
 	if s, _ := tensor.Stats(huge); !near(s.Mean, 1.5e308) {
 		t.Errorf("the mean of huge values is %v", s.Mean)
 	}
-	for _, size := range []float64{1e200, 1e-200} {
-		loss, _ := tensor.Compare(tensor.Must(tensor.Full(dtype.F64, size, 100)), tensor.Must(tensor.Zeros(dtype.F64, 100)))
+	for _, size := range []float64{0.1, 1e200, 1e-200, math.MaxFloat64, math.SmallestNonzeroFloat64} {
+		same := tensor.Must(tensor.Full(dtype.F64, size, 20001))
+		if s, _ := tensor.Stats(same); s.Mean != size {
+			t.Errorf("the mean of many times %v is %v", size, s.Mean)
+		}
+		loss, _ := tensor.Compare(same, tensor.Must(tensor.Zeros(dtype.F64, 20001)))
 		if !near(loss.RMSError, size) {
 			t.Errorf("an error of %v has an RMS of %v", size, loss.RMSError)
 		}
@@ -135,5 +139,17 @@ func TestStatsAndCompareAtTheExtremes(t *testing.T) {
 	}
 	if _, err := tensor.Stats(tensor.Must(tensor.Zeros(dtype.C64))); !errors.Is(err, dtype.ErrUnsupportedCast) {
 		t.Errorf("a complex tensor gave %v", err)
+	}
+}
+
+func TestCompareOfLongIntegersOverManyChunks(t *testing.T) {
+	values := make([]int64, 30001)
+	for i := range values {
+		values[i] = 1<<60 + int64(3+i%2) // each becomes 2^60
+	}
+	long := tensor.Must(tensor.FromSlice(values, -1))
+	loss, err := tensor.Compare(long, tensor.Must(long.Cast(dtype.F64)))
+	if want := math.Sqrt((15001*9 + 15000*16) / 30001.0); err != nil || loss.MaxError != 4 || !near(loss.RMSError, want) {
+		t.Errorf("got %+v, %v; want an RMS of %v", loss, err, want)
 	}
 }

@@ -7,16 +7,32 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
 
-// Difference describes how results differ from their originals. Largest and
-// Norm, the root of the sum of squared errors, cover the Finite pairs.
+// Difference describes how results differ from their originals. The Largest
+// error and the RMS cover the Finite pairs.
 type Difference struct {
-	Largest, Norm                             float64
+	Largest                                   float64
 	Finite, Overflowed, BecameZero, NonFinite int
+	// squares is the sum of squared errors, with Largest as the unit of error
+	// so that it stays within the range of a float64.
+	squares float64
 }
+
+// RMS returns the root of the mean squared error, or 0 if there are no errors.
+func (d *Difference) RMS() float64 {
+	if d.Largest == 0 || !isFinite(d.Largest) {
+		return d.Largest
+	}
+	return d.Largest * math.Sqrt(min(d.squares/float64(d.Finite), 1))
+}
+
+func square(x float64) float64 { return x * x }
 
 // Merge adds the pairs that other describes.
 func (d *Difference) Merge(other Difference) {
-	d.Largest, d.Norm = max(d.Largest, other.Largest), math.Hypot(d.Norm, other.Norm)
+	if largest := max(d.Largest, other.Largest); largest > 0 {
+		d.squares = d.squares*square(d.Largest/largest) + other.squares*square(other.Largest/largest)
+		d.Largest = largest
+	}
 	d.Finite += other.Finite
 	d.Overflowed += other.Overflowed
 	d.BecameZero += other.BecameZero
@@ -61,12 +77,13 @@ func Between(want, got, rest []float64, fits Range) Difference {
 			}
 		}
 	}
-	d.Norm = math.Sqrt(squares)
-	if d.Largest > 0x1p500 || d.Largest > 0 && d.Largest < 0x1p-500 { // the squares left the range of a float64
-		d.Norm = 0
+	switch {
+	case d.Largest >= 0x1p-480 && d.Largest <= 0x1p480:
+		d.squares = squares / square(d.Largest)
+	case d.Largest > 0: // the squares left the range of a float64
 		for i := range want {
 			if isFinite(want[i]) && isFinite(got[i]) {
-				d.Norm = math.Hypot(d.Norm, distance(i))
+				d.squares += square(distance(i) / d.Largest)
 			}
 		}
 	}
