@@ -164,6 +164,8 @@ const (
 	ChannelToF32
 	// ChannelToF16 is ChannelToF32, rounded to F16.
 	ChannelToF16
+	// ChannelToBF16 is ChannelToF32, which must be finite, rounded to BF16.
+	ChannelToBF16
 	// Premultiply multiplies each colour by alpha, as color.NRGBA does.
 	Premultiply
 	// JoinChroma pairs Cb in src with Cr in aux.
@@ -301,6 +303,7 @@ var shapes = [256]shape{
 	ChannelToU8:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
 	ChannelToF32:      {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 32, 0},
 	ChannelToF16:      {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 32, 0},
+	ChannelToBF16:     {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 32, 0},
 	Premultiply:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
 	JoinChroma:        {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 8},
 	JoinChromaTwice:   {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 8, 8},

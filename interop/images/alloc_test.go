@@ -18,7 +18,7 @@ func TestSmallCopyAllocatesNothing(t *testing.T) {
 	simdtest.EachTier(t, func(t *testing.T) {
 		for kind := range kinds {
 			img := noise(random, kind, image.Rect(0, 0, 130, 2))
-			for _, dt := range []dtype.DType{dtype.U8, dtype.F16, dtype.BF16} {
+			for _, dt := range []dtype.DType{dtype.U8, dtype.F16, dtype.F64} {
 				hwc := tensor.Must(tensor.Zeros(dt, 2, 2, 130, 3))
 				for _, batch := range []*tensor.Tensor{tensor.Must(tensor.Zeros(dt, 2, 3, 2, 130)), tensor.Must(hwc.Permute(0, 3, 1, 2))} {
 					if n := testing.AllocsPerRun(3, func() {

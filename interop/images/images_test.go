@@ -146,7 +146,7 @@ func checkSlot(t *testing.T, img image.Image, dt dtype.DType, o images.Options, 
 
 func TestCopyMatchesNaive(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	dts := []dtype.DType{dtype.U8, dtype.F16, dtype.F32}
+	dts := []dtype.DType{dtype.U8, dtype.F16, dtype.BF16, dtype.F32}
 	rounds := 5 * 3 * kinds
 	if !testing.Short() {
 		rounds *= 6
@@ -155,7 +155,7 @@ func TestCopyMatchesNaive(t *testing.T) {
 	for i := range rounds {
 		r := image.Rect(0, 0, 4+random.IntN(260), 3+random.IntN(3)).Add(image.Pt(random.IntN(20)-4, random.IntN(20)-4))
 		img := noise(random, i%kinds, r).SubImage(image.Rectangle{r.Min.Add(image.Pt(random.IntN(4), random.IntN(3))), r.Max})
-		dt := dts[i%3]
+		dt := dts[i/kinds%len(dts)]
 		if random.IntN(4) == 0 {
 			dt = floats[random.IntN(len(floats))]
 		}
@@ -208,6 +208,14 @@ func TestCloseToExactFormula(t *testing.T) {
 		if want := (float64(img.Pix[i%256*4+c])/255 - o.Mean[c]) / o.Std[c]; math.Abs(got-want) > 4e-7 {
 			t.Fatalf("element %d is %v, want %v", i, got, want)
 		}
+	}
+}
+
+// Levels from 256 to 511 are ties in BF16 when odd, and tiny or huge scales reach F16's ends.
+func TestRoundingOfHalves(t *testing.T) {
+	for _, dt := range []dtype.DType{dtype.F16, dtype.BF16} {
+		checkSlot(t, ramp(), dt, images.Options{Scale: 1, Mean: [3]float64{-256, 2304, 100}, Std: [3]float64{1, 1, -1}}, 1)
+		checkSlot(t, ramp(), dt, images.Options{Scale: 1, Std: [3]float64{1e-3, 1e8, 1e40}}, 1)
 	}
 }
 

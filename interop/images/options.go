@@ -92,11 +92,12 @@ func (o Options) resolve(dt dtype.DType) (channels [3]channel, err error) {
 			o.Scale = 1
 		}
 	}
-	if o.Std == [3]float64{} {
-		o.Std = [3]float64{1, 1, 1}
+	std := o.Std
+	if std == [3]float64{} {
+		std = [3]float64{1, 1, 1}
 	}
 	for i := range o.Channels.count() {
-		c := channel{i, float32(o.Mean[i] / o.Scale), float32(o.Scale / o.Std[i])}
+		c := channel{i, float32(o.Mean[i] / o.Scale), float32(o.Scale / std[i])}
 		if o.Channels == BGR {
 			c.color = 2 - i
 		}
@@ -108,7 +109,7 @@ func (o Options) resolve(dt dtype.DType) (channels [3]channel, err error) {
 			problem = "needs a float dtype, not U8"
 		}
 		if problem != "" {
-			return channels, fmt.Errorf("%w: (level*%g - %g) / %g, for channel %d, %s", ErrOptions, o.Scale, o.Mean[i], o.Std[i], i, problem)
+			return channels, fmt.Errorf("%w: (level*%g - %g) / %g, for channel %d, %s", ErrOptions, o.Scale, o.Mean[i], std[i], i, problem)
 		}
 		channels[i] = c
 	}

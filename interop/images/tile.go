@@ -70,6 +70,8 @@ func (c *conversion) splitByKernel(dst *view.View, p *pixels) bool {
 		kernel = simd.ChannelToU8
 	case dtype.F16:
 		kernel = simd.ChannelToF16
+	case dtype.BF16:
+		kernel = simd.ChannelToBF16
 	case dtype.F32:
 		kernel = simd.ChannelToF32
 	}

@@ -16,6 +16,10 @@ func pixelSpecs() []spec {
 		simple("ChannelToF32", "is ChannelToU8 as a float32, less parameter 1, times parameter 2.", 32, 2, normalize),
 		simple("ChannelToF16", "is ChannelToF32, rounded to F16.", 16, 2,
 			func(v vec) vec { return normalize(v).narrowFloat() }),
+		simple("ChannelToBF16", "is ChannelToF32, which must be finite, rounded to BF16.", 16, 1, func(v vec) vec {
+			x := normalize(v)
+			return x.add(x.splat(0x7fff)).add(x.shr(16).mask(1)).highHalves()
+		}),
 		simple("Premultiply", "multiplies each colour by alpha, as color.NRGBA does.", 32, 1, premultiply),
 		{
 			name: "JoinChroma", doc: "pairs Cb in src with Cr in aux.", bits: [3]int{dst: 16, src: 8, aux: 8},
