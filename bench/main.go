@@ -29,7 +29,7 @@ type suite struct {
 }
 
 var suites = []suite{
-	halfSuite, shortSuite, scalarSuite, viewsSuite,
+	halfSuite, shortSuite, scalarSuite, viewsSuite, assemblySuite,
 	permuteSuite, imagesSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
 }

@@ -1,0 +1,186 @@
+package planner
+
+import (
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/cast"
+	"github.com/tensorbuf/tensorbuf/internal/layout"
+	"github.com/tensorbuf/tensorbuf/internal/parallel"
+	"github.com/tensorbuf/tensorbuf/internal/view"
+)
+
+// Take casts the indexed entries of one axis of src into dst, in row-major order.
+// The caller has checked the shapes and that each index lies in the axis, and
+// holds the memories. A strict error counts the elements of dst.
+func Take(dst, src *view.View, along int, indices []int64, opts ...dtype.Option) error {
+	p, err := cast.Lookup(dst.DType(), src.DType(), opts...)
+	if err != nil || dst.Layout().Len() == 0 {
+		return err
+	}
+	if Overlap(dst, src) {
+		between, err := temporaryLike(dst)
+		if err != nil {
+			return err
+		}
+		if err := Take(&between, src, along, indices, opts...); err != nil {
+			return err
+		}
+		return Copy(dst, &between)
+	}
+	t := taking{plan: p, dst: *dst, src: *src, along: along, indices: indices}
+	t.prepare()
+	traffic := p.Traffic(dst.Layout().Len())
+	t.stream = t.direct && cast.Streams(traffic) && t.run >= streamedRow*8/p.DstBits
+	if traffic >= ThreadBytes && t.chunksOwnTheirBytes() && t.onThreads() {
+		return nil
+	}
+	// This also follows a strict failure on threads, to find the first.
+	for i := range t.chunks.Count() {
+		if !t.chunk(i) {
+			return t.misfit(i)
+		}
+	}
+	return nil
+}
+
+// A taking sees src as outer axes, the indexed one, and entries that consist of runs.
+type taking struct {
+	plan     *cast.Plan
+	dst, src view.View
+	along    int
+	indices  []int64
+	chunks   layout.Chunks // of dst
+
+	entry        int  // the elements for one index
+	run, runStep int  // the last axes of an entry, merged
+	rep, repStep int  // the last outer axes, merged
+	direct       bool // write to dst, not by way of a tile
+	stream       bool
+}
+
+func (t *taking) prepare() {
+	p, shape, strides := t.plan, t.src.Layout().Shape(), t.src.Layout().Strides()
+	t.entry = product(shape[t.along+1:])
+	t.run, t.runStep, _ = lastRun(shape[t.along+1:], strides[t.along+1:])
+	t.rep, t.repStep, _ = lastRun(shape[:t.along], strides[:t.along])
+	t.chunks = layout.NewChunks(t.dst.Layout().Shape(), ChunkBytes*8/max(p.DstBits, p.SrcBits, 8))
+	const longRun = 256 // elements that repay a call of a kernel
+	t.direct = t.dst.IsContiguous() && (p.IsCopy() || p == p.Unpacked && t.runStep == 1 && t.run >= longRun)
+}
+
+func (t *taking) chunksOwnTheirBytes() bool {
+	if t.plan.DstBits >= 8 {
+		return true
+	}
+	for i := range t.chunks.Count() {
+		if t.chunks.First(i)%8 != 0 {
+			return false
+		}
+	}
+	return t.dst.IsContiguous()
+}
+
+// onThreads takes its receiver by value, so that only this path pays for the heap.
+func (t taking) onThreads() bool { return parallel.For(t.chunks.Count(), t.chunk) }
+
+func (t *taking) bounds(i int) (first, stop int) {
+	if i+1 == t.chunks.Count() {
+		return t.chunks.First(i), t.dst.Layout().Len()
+	}
+	return t.chunks.First(i), t.chunks.First(i + 1)
+}
+
+func (t *taking) chunk(i int) bool {
+	first, stop := t.bounds(i)
+	if t.direct {
+		ok := t.gather(t.plan, t.dst.Base(), t.dst.Layout().Offset()+first, first, stop)
+		endStream(t.stream)
+		return ok
+	}
+	tile := NewTile()
+	defer tile.Release()
+	t.gather(cast.Default(t.plan.From, t.plan.From), unsafe.Pointer(tile), 0, first, stop)
+	part := Chunk(&t.dst, &t.chunks, i)
+	if part.IsContiguous() {
+		return t.plan.Convert(view.Pointer(part.Dense()), unsafe.Pointer(tile), stop-first, false)
+	}
+	var gathered view.View
+	gathered.SetMemory(unsafe.Pointer(tile), t.plan.From)
+	gathered.Layout().Set(0, part.Layout().Shape(), nil)
+	return strided(t.plan, &part, &gathered)
+}
+
+// misfit names the first element of chunk i that failed a strict cast.
+func (t *taking) misfit(i int) error {
+	tile := NewTile()
+	defer tile.Release()
+	first, stop := t.bounds(i)
+	t.stream = false
+	t.gather(cast.Default(t.plan.From, t.plan.From), unsafe.Pointer(tile), 0, first, stop)
+	if err := t.plan.Misfit(unsafe.Pointer(tile), stop-first, first); err != nil {
+		return err
+	}
+	return dtype.ErrRange // something else changed the source meanwhile
+}
+
+// gather writes the elements [first, stop) of the result densely, from element
+// at of out. Unless p is a copy, runs must be dense and elements whole bytes.
+func (t *taking) gather(p *cast.Plan, out unsafe.Pointer, at, first, stop int) bool {
+	l, bits, count := t.src.Layout(), p.SrcBits, len(t.indices)
+	shape, strides := l.Shape(), l.Strides()
+	step := strides[t.along]
+	inBulk := p.IsCopy() && !t.stream && t.run == t.entry && t.runStep == 1
+	for first < stop {
+		row, within := first/t.entry, first%t.entry
+		outer, k := row/count, row%count
+		from := l.Offset() + offsetOf(outer, shape[:t.along], strides[:t.along])
+		n := min(t.run-within%t.run, stop-first)
+		if inBulk && n == t.entry && (bits >= 8 || (at|from|n|step|t.repStep*min(t.rep-1, 1))&7*bits%8 == 0) {
+			rows, reps := min(count-k, (stop-first)/n), 1
+			if rows == count {
+				reps = min(t.rep-outer%t.rep, (stop-first)/(n*count))
+			}
+			pickRows(unsafe.Add(out, bytesIn(at, bits)), unsafe.Add(t.src.Base(), bytesIn(from, bits)), t.indices[k:k+rows], bytesIn(n, bits),
+				picking{bytesIn(step, bits), reps, bytesIn(n*count, bits), bytesIn(t.repStep, bits)})
+			n *= rows * reps
+		} else {
+			from += int(t.indices[k])*step + offsetOf(within, shape[t.along+1:], strides[t.along+1:])
+			if !t.copyRun(p, out, at, from, n) {
+				return false
+			}
+		}
+		at, first = at+n, first+n
+	}
+	return true
+}
+
+func (t *taking) copyRun(p *cast.Plan, out unsafe.Pointer, at, from, n int) bool {
+	switch size := p.SrcBits / 8; {
+	case size == 0:
+		var codes [256]byte
+		for done := 0; done < n; done += len(codes) {
+			part := codes[:min(len(codes), n-done)]
+			cast.Unpack(part, t.src.Base(), from+done*t.runStep, t.runStep, p.SrcBits)
+			cast.Pack(out, at+done, 1, part, p.SrcBits)
+		}
+	case t.runStep == 1:
+		return copyRows(p, rowSet{out, at, 1, n, n}, rowSet{t.src.Base(), from, 1, n, n}, t.stream)
+	default:
+		pickRows(unsafe.Add(out, at*size), unsafe.Add(t.src.Base(), from*size), onlyRow[:], size,
+			picking{reps: n, dstRep: size, srcRep: t.runStep * size})
+	}
+	return true
+}
+
+// bytesIn converts a count of elements that fill whole bytes.
+func bytesIn(n, bits int) int { return int(int64(n) * int64(bits) / 8) }
+
+// offsetOf returns how far the element with a row-major index lies from the first.
+func offsetOf(index int, shape, strides []int) (offset int) {
+	for i := len(shape) - 1; index > 0; i-- {
+		offset += index % shape[i] * strides[i]
+		index /= shape[i]
+	}
+	return offset
+}
