@@ -86,10 +86,11 @@ func TestTakeMatchesALoop(t *testing.T) {
 		}
 		indices := r.tensor(integers[r.IntN(len(integers))], listShape)
 		picks, bits := make([]int, indices.Len()), indices.DType().BitSize()
+		negatives := indices.DType().IsSigned() && r.IntN(2) == 0
 		for k := range picks {
 			picks[k] = r.IntN(min(shape[axis], 1<<min(bits-1, 20)))
 			written := picks[k]
-			if indices.DType().IsSigned() && r.IntN(2) == 0 {
+			if negatives && r.IntN(2) == 0 {
 				written, picks[k] = -1-picks[k], shape[axis]-1-picks[k]
 			}
 			putCode(indices.store, indices.places[k]*bits, bits, uint64(written))
@@ -103,9 +104,13 @@ func TestTakeMatchesALoop(t *testing.T) {
 				}
 			}
 		}
+		list := indices.Tensor
+		if r.IntN(2) == 0 {
+			list = must(list.Cast(dtype.I64)) // these are read in place
+		}
 		dst := r.tensor(dt, slices.Concat(shape[:axis], listShape, shape[axis+1:]))
 		r.check(t, dst, origins, func(opts ...dtype.Option) error {
-			return tensor.TakeInto(dst.Tensor, src.Tensor, axis, indices.Tensor, opts...)
+			return tensor.TakeInto(dst.Tensor, src.Tensor, axis, list, opts...)
 		})
 	})
 }

@@ -5,7 +5,9 @@ import (
 	"sync"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
+	"github.com/tensorbuf/tensorbuf/internal/parallel"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
@@ -36,11 +38,14 @@ func TakeInto(dst, t *Tensor, axis int, indices *Tensor, opts ...dtype.Option) e
 	if err := checkDestination(dst, shape); err != nil {
 		return err
 	}
-	// The indices are copied, so that no write can change one after its check.
-	list := indexLists.Get().(*indexList)
-	defer list.release()
 	return holding([]*Tensor{dst, t, indices}, func() error {
-		if err := list.read(indices.view(), t, axis); err != nil {
+		if ready := readyIndices(indices, dst, t.Dim(axis)); ready != nil {
+			return planner.Take(dst.view(), t.view(), axis, ready, opts...)
+		}
+		list := indexLists.Get().(*indexList)
+		defer list.release()
+		threads := int64(dst.Len())*int64(dst.DType().BitSize()+t.DType().BitSize())/8 >= planner.ThreadBytes
+		if err := list.read(indices.view(), t, axis, threads); err != nil {
 			return err
 		}
 		return planner.Take(dst.view(), t.view(), axis, list.values, opts...)
@@ -66,6 +71,21 @@ func takenShape(shape []int, t *Tensor, axis int, indices *Tensor) ([]int, int, 
 	return append(shape, t.layout().Shape()[axis+1:]...), axis, nil
 }
 
+// readyIndices returns indices that are valid as they lie, or nil. Those that might
+// change after their check, by a write to dst or to a mapped file, need a copy.
+func readyIndices(indices, dst *Tensor, size int) []int64 {
+	v := indices.view()
+	if v.DType() != dtype.I64 || !v.IsContiguous() || v.Lifetime() != nil || dst.Len() == 0 ||
+		!view.IsAligned[int64](v.Dense()) || planner.Overlap(dst.view(), v) {
+		return nil
+	}
+	values := view.Reinterpret[int64](v.Dense())
+	if countBelow(values, int64(size)) < len(values) {
+		return nil
+	}
+	return values
+}
+
 // An indexList holds indices that are checked, and counted from the start of their axis.
 type indexList struct{ values []int64 }
 
@@ -79,7 +99,7 @@ func (l *indexList) release() {
 	}
 }
 
-func (l *indexList) read(indices *view.View, t *Tensor, axis int) error {
+func (l *indexList) read(indices *view.View, t *Tensor, axis int, threads bool) error {
 	n := indices.Layout().Len()
 	if n > cap(l.values) {
 		room, err := allocate(dtype.I64, []int{n}, memory.Unzeroed)
@@ -89,25 +109,60 @@ func (l *indexList) read(indices *view.View, t *Tensor, axis int) error {
 		l.values = view.Reinterpret[int64](room.view().Dense())
 	}
 	l.values = l.values[:n]
-	size, signed := int64(t.Dim(axis)), indices.DType().IsSigned()
-	chunks := planner.ChunksFor(indices.Layout(), dtype.I64)
-	for c := range chunks.Count() {
-		chunk, first := planner.Chunk(indices, &chunks, c), chunks.First(c)
-		values := l.values[first : first+chunk.Layout().Len()]
-		if err := planner.Pack(view.Pointer(values), dtype.I64, &chunk); err != nil {
+	r := indexReader{l.values, *indices, *t, axis, planner.ChunksFor(indices.Layout(), dtype.I64)}
+	if threads && r.chunks.Count() > 1 && r.onThreads() {
+		return nil
+	}
+	// This also follows a failure on threads, to find the first.
+	for c := range r.chunks.Count() {
+		if err := r.read(c); err != nil {
 			return err
-		}
-		for k, i := range values {
-			if uint64(i) < uint64(size) {
-				continue
-			}
-			if i >= 0 || i < -size || !signed { // a U64 past the range of I64 has wrapped
-				return indexError(i, signed, first+k, t, axis)
-			}
-			values[k] = i + size
 		}
 	}
 	return nil
+}
+
+// An indexReader fills a list, chunk by chunk.
+type indexReader struct {
+	values  []int64
+	indices view.View
+	table   Tensor
+	axis    int
+	chunks  layout.Chunks
+}
+
+// onThreads takes its receiver by value, so that only this path pays for the heap.
+func (r indexReader) onThreads() bool {
+	return parallel.For(r.chunks.Count(), func(c int) bool { return r.read(c) == nil })
+}
+
+func (r *indexReader) read(c int) error {
+	chunk, first := planner.Chunk(&r.indices, &r.chunks, c), r.chunks.First(c)
+	values := r.values[first : first+chunk.Layout().Len()]
+	if err := planner.Pack(view.Pointer(values), dtype.I64, &chunk); err != nil {
+		return err
+	}
+	size, signed := int64(r.table.Dim(r.axis)), chunk.DType().IsSigned()
+	for k := countBelow(values, size); k < len(values); k++ {
+		i := values[k]
+		if i >= size || i < -size || i < 0 && !signed { // a U64 past the range of I64 has wrapped
+			return indexError(i, signed, first+k, &r.table, r.axis)
+		}
+		values[k] = i + i>>63&size
+	}
+	return nil
+}
+
+// countBelow counts the leading values that lie in [0, size).
+func countBelow(values []int64, size int64) int {
+	rest, limit := values, uint64(size)
+	for len(rest) >= 4 && uint64(rest[0]) < limit && uint64(rest[1]) < limit && uint64(rest[2]) < limit && uint64(rest[3]) < limit {
+		rest = rest[4:]
+	}
+	for len(rest) > 0 && uint64(rest[0]) < limit {
+		rest = rest[1:]
+	}
+	return len(values) - len(rest)
 }
 
 func indexError(index int64, signed bool, position int, t *Tensor, axis int) error {

@@ -133,10 +133,10 @@ func pickRows(dst, src unsafe.Pointer, indices []int64, size int, p picking) {
 				copy(bytesAt(dst, rep*p.dstRep+k*size, size), bytesAt(src, rep*p.srcRep+int(i)*p.step, size))
 			}
 		}
-	case size >= 64:
-		pickShort[[64]byte](dst, src, indices, size, p)
-	case size >= 32:
-		pickShort[[32]byte](dst, src, indices, size, p)
+	case size > 32:
+		for rep := range p.reps {
+			pickInParts(unsafe.Add(dst, rep*p.dstRep), unsafe.Add(src, rep*p.srcRep), indices, size, p.step)
+		}
 	case size >= 16:
 		pickShort[[16]byte](dst, src, indices, size, p)
 	case size >= 8:
@@ -155,9 +155,7 @@ func bytesAt(p unsafe.Pointer, offset, n int) []byte {
 }
 
 // pickShort moves a row as one T, or as two that may overlap. An array needs no alignment.
-func pickShort[T [1]byte | [2]byte | [4]byte | [8]byte | [16]byte | [32]byte | [64]byte](
-	dst, src unsafe.Pointer, indices []int64, size int, p picking,
-) {
+func pickShort[T [1]byte | [2]byte | [4]byte | [8]byte | [16]byte](dst, src unsafe.Pointer, indices []int64, size int, p picking) {
 	tail, step := size-int(unsafe.Sizeof(*new(T))), p.step
 	if len(indices) == 1 {
 		src = unsafe.Add(src, int(indices[0])*step)
@@ -173,14 +171,34 @@ func pickShort[T [1]byte | [2]byte | [4]byte | [8]byte | [16]byte | [32]byte | [
 		to, from := unsafe.Add(dst, rep*p.dstRep), unsafe.Add(src, rep*p.srcRep)
 		if tail == 0 {
 			row := unsafe.Slice((*T)(to), len(indices))
-			for k, i := range indices {
-				row[k] = *(*T)(unsafe.Add(from, int(i)*step))
-			}
+			pickWhole(row, from, indices, step)
 			continue
 		}
 		for k, i := range indices {
 			*(*T)(unsafe.Add(to, k*size)) = *(*T)(unsafe.Add(from, int(i)*step))
 			*(*T)(unsafe.Add(to, k*size+tail)) = *(*T)(unsafe.Add(from, int(i)*step+tail))
 		}
+	}
+}
+
+// pickWhole is a function of its own so that its loop stays in registers.
+func pickWhole[T any](row []T, from unsafe.Pointer, indices []int64, step int) {
+	row = row[:len(indices)]
+	for k, i := range indices {
+		row[k] = *(*T)(unsafe.Add(from, int(i)*step))
+	}
+}
+
+// pickInParts moves 16 bytes at a time, the most that the compiler moves without a call.
+func pickInParts(dst, src unsafe.Pointer, indices []int64, size, step int) {
+	type part = [16]byte
+	for k, i := range indices {
+		to, from := unsafe.Add(dst, k*size), unsafe.Add(src, int(i)*step)
+		for at := 0; at < size-32; at += 32 {
+			*(*part)(unsafe.Add(to, at)) = *(*part)(unsafe.Add(from, at))
+			*(*part)(unsafe.Add(to, at+16)) = *(*part)(unsafe.Add(from, at+16))
+		}
+		*(*part)(unsafe.Add(to, size-32)) = *(*part)(unsafe.Add(from, size-32))
+		*(*part)(unsafe.Add(to, size-16)) = *(*part)(unsafe.Add(from, size-16))
 	}
 }

@@ -31,7 +31,6 @@ func Take(dst, src *view.View, along int, indices []int64, opts ...dtype.Option)
 	t := taking{plan: p, dst: *dst, src: *src, along: along, indices: indices}
 	t.prepare()
 	traffic := p.Traffic(dst.Layout().Len())
-	t.stream = t.direct && cast.Streams(traffic) && t.run >= streamedRow*8/p.DstBits
 	if traffic >= ThreadBytes && t.chunksOwnTheirBytes() && t.onThreads() {
 		return nil
 	}
@@ -56,7 +55,6 @@ type taking struct {
 	run, runStep int  // the last axes of an entry, merged
 	rep, repStep int  // the last outer axes, merged
 	direct       bool // write to dst, not by way of a tile
-	stream       bool
 }
 
 func (t *taking) prepare() {
@@ -94,9 +92,7 @@ func (t *taking) bounds(i int) (first, stop int) {
 func (t *taking) chunk(i int) bool {
 	first, stop := t.bounds(i)
 	if t.direct {
-		ok := t.gather(t.plan, t.dst.Base(), t.dst.Layout().Offset()+first, first, stop)
-		endStream(t.stream)
-		return ok
+		return t.gather(t.plan, t.dst.Base(), t.dst.Layout().Offset()+first, first, stop)
 	}
 	tile := NewTile()
 	defer tile.Release()
@@ -116,7 +112,6 @@ func (t *taking) misfit(i int) error {
 	tile := NewTile()
 	defer tile.Release()
 	first, stop := t.bounds(i)
-	t.stream = false
 	t.gather(cast.Default(t.plan.From, t.plan.From), unsafe.Pointer(tile), 0, first, stop)
 	if err := t.plan.Misfit(unsafe.Pointer(tile), stop-first, first); err != nil {
 		return err
@@ -130,7 +125,7 @@ func (t *taking) gather(p *cast.Plan, out unsafe.Pointer, at, first, stop int) b
 	l, bits, count := t.src.Layout(), p.SrcBits, len(t.indices)
 	shape, strides := l.Shape(), l.Strides()
 	step := strides[t.along]
-	inBulk := p.IsCopy() && !t.stream && t.run == t.entry && t.runStep == 1
+	inBulk := p.IsCopy() && t.run == t.entry && t.runStep == 1
 	for first < stop {
 		row, within := first/t.entry, first%t.entry
 		outer, k := row/count, row%count
@@ -165,7 +160,7 @@ func (t *taking) copyRun(p *cast.Plan, out unsafe.Pointer, at, from, n int) bool
 			cast.Pack(out, at+done, 1, part, p.SrcBits)
 		}
 	case t.runStep == 1:
-		return copyRows(p, rowSet{out, at, 1, n, n}, rowSet{t.src.Base(), from, 1, n, n}, t.stream)
+		return copyRows(p, rowSet{out, at, 1, n, n}, rowSet{t.src.Base(), from, 1, n, n}, false)
 	default:
 		pickRows(unsafe.Add(out, at*size), unsafe.Add(t.src.Base(), from*size), onlyRow[:], size,
 			picking{reps: n, dstRep: size, srcRep: t.runStep * size})
