@@ -32,6 +32,7 @@ type Plan struct {
 	block int
 	// perCall is the count that keeps one call under simd.MaxCallBytes.
 	perCall int
+	minRun int
 }
 
 const (
@@ -40,11 +41,11 @@ const (
 	modeSlots = 1 + 5*2*2
 )
 
-// plans is filled on first use. Its first index is whether kernels are enabled.
-var plans [2][modeSlots][dtypes][dtypes]atomic.Pointer[Plan]
+// plans is filled on first use. Its first index is the tier.
+var plans [simd.AVX512 + 1][modeSlots][dtypes][dtypes]atomic.Pointer[Plan]
 
 func cached(slot int, to, from dtype.DType) *atomic.Pointer[Plan] {
-	return &plans[bit(simd.Enabled())][slot][to][from]
+	return &plans[simd.Current()&3][slot][to][from]
 }
 
 func bit(b bool) int {
@@ -126,6 +127,10 @@ func newPlan(to, from dtype.DType, dstBits, srcBits int, stages []stage, check *
 	if check != nil {
 		between = max(between, check.bits)
 	}
+	p.minRun = 8
+	for i := range stages {
+		p.minRun = max(p.minRun, stages[i].minRun())
+	}
 	p.block = blockBytes * 8 / between
 	p.perCall = simd.MaxCallBytes * 8 / max(dstBits, srcBits, 8)
 	if s := stages[0]; len(stages) == 1 && check == nil && s.eighths == 8 && min(dstBits, srcBits) >= 8 {
@@ -154,13 +159,7 @@ func Streams(traffic int64) bool { return traffic >= 24<<20 }
 func (p *Plan) IsCopy() bool { return p.check == nil && len(p.stages) == 1 && p.stages[0].copies }
 
 // MinRun returns the row length below which Run is slow for each row.
-func (p *Plan) MinRun() int {
-	longest := 8
-	for i := range p.stages {
-		longest = max(longest, p.stages[i].minRun())
-	}
-	return longest
-}
+func (p *Plan) MinRun() int { return p.minRun }
 
 // Run converts the rows that a describes, which must be whole bytes on both
 // sides, must not overlap, and should be short enough for one call of a

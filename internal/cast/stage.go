@@ -51,7 +51,8 @@ func (s *stage) minRun() int {
 }
 
 func (s *stage) run(a *simd.Args) {
-	own := *a
+	// Field by field: a copy of the whole would wait for the caller's stores.
+	own := simd.Args{Dst: a.Dst, Src: a.Src, N: a.N, Rows: a.Rows, DstStride: a.DstStride, SrcStride: a.SrcStride, Stream: a.Stream}
 	if a.Rows > 1 && a.DstStride*8 == a.N*s.dstBits && a.SrcStride*8 == a.N*s.srcBits {
 		own.N, own.Rows = a.N*a.Rows, 1
 	}

@@ -5,8 +5,6 @@ import "unsafe"
 // An axis is one loop of a copy: its length, and its strides in elements.
 type axis struct{ n, dst, src int }
 
-func (a axis) inBytes(size int) axis { return axis{a.n, a.dst * size, a.src * size} }
-
 // usualRank is the number of axes that fit on the stack.
 const usualRank = 8
 

@@ -29,19 +29,26 @@ func strided(p *cast.Plan, dst, src *view.View) bool {
 			a.dst, a.src = -a.dst, -a.src
 		}
 		if a.n > 1 {
-			axes = append(axes, a)
+			axes = append(axes, axis{a.n, a.dst, a.src})
 		}
 	}
 	axes = simplify(axes)
 
 	bytes := p.Traffic(to.Len())
 	j.stream = cast.Streams(bytes)
-	j.path = choosePath(p, axes, bytes)
+	j.path = choosePath(p, axes)
 	capacity := j.path.capacity(p)
 	if to.Len() <= capacity {
+		if len(axes) == 2 && j.path.count == 1 && j.path.hops[0] == moveHop { // one plane, where set-up is much of the cost
+			var whole plane
+			whole.set(j.dst, j.src, &axes[0], &axes[1], p.SrcBits/8)
+			whole.move(false)
+			return true
+		}
 		return j.copyBox(j.dst, j.src, axes)
 	}
-	sides := boxSides(make([]int, 0, usualRank), axes, capacity)
+	// Streamed rows cost the same in any order, but reads gain from long runs.
+	sides := boxSides(make([]int, 0, usualRank), axes, capacity, j.stream && axes[0].src == 1)
 	boxes := 1
 	for k, a := range axes {
 		boxes *= (a.n + sides[k] - 1) / sides[k]
@@ -80,7 +87,7 @@ func (j *job) boxesShareBytes(axes []axis, sides []int) bool {
 // boxSides appends the length of a box along each axis. It first makes the box
 // about as long in the memory of src as in that of dst, so that both use whole
 // cache lines, and gives the room that is left to dst.
-func boxSides(sides []int, axes []axis, capacity int) []int {
+func boxSides(sides []int, axes []axis, capacity int, favourSource bool) []int {
 	for range axes {
 		sides = append(sides, 1)
 	}
@@ -96,13 +103,17 @@ func boxSides(sides []int, axes []axis, capacity int) []int {
 		volume *= sides[k]
 		return sides[k] == axes[k].n
 	}
-	edge := int(math.Sqrt(float64(capacity)))
-	for k, run := 0, 1; k < len(axes) && grow(k, edge/run); k++ {
+	dstEdge := int(math.Sqrt(float64(capacity)))
+	if favourSource {
+		dstEdge /= 4
+	}
+	srcEdge := capacity / dstEdge
+	for k, run := 0, 1; k < len(axes) && grow(k, dstEdge/run); k++ {
 		run *= sides[k]
 	}
 	run := 1
 	for _, k := range bySource(make([]int, 0, usualRank), axes) {
-		if axes[k].src == 0 || !grow(k, edge/run) {
+		if axes[k].src == 0 || !grow(k, srcEdge/run) {
 			break
 		}
 		run *= sides[k]
@@ -123,13 +134,14 @@ func wholeVectors(n int) int {
 	return n
 }
 
-// copyBoxes copies the boxes numbered from first to before stop.
+// copyBoxes copies the boxes numbered from first to before stop, in the order of src.
 func (j *job) copyBoxes(axes []axis, sides []int, first, stop int) bool {
 	box, ok := append(make([]axis, 0, usualRank), axes...), true
+	order := bySource(make([]int, 0, usualRank), axes)
 	for i := first; i < stop && ok; i++ {
 		dst, src, rest := j.dst, j.src, i
-		for k, a := range axes {
-			offset := 0
+		for _, k := range order {
+			a, offset := axes[k], 0
 			if sides[k] < a.n {
 				count := (a.n + sides[k] - 1) / sides[k]
 				offset, rest = rest%count*sides[k], rest/count

@@ -44,27 +44,35 @@ func (p *path) add(h hop) {
 func (p *path) capacity(plan *cast.Plan) int {
 	size := max(plan.Unpacked.DstBits, plan.Unpacked.SrcBits) / 8
 	if p.count == 1 {
-		return 2 * tileBytes / size
+		return 2 * tileBytes >> sizeIndex(size)
 	}
-	return tileBytes / size
+	return tileBytes >> sizeIndex(size)
 }
 
-func choosePath(plan *cast.Plan, axes []axis, bytes int64) (p path) {
+func choosePath(plan *cast.Plan, axes []axis) (p path) {
 	core, inner := plan.Unpacked, axes[0]
 	castsIntoDst := plan.DstBits >= 8 && inner.dst == 1 && inner.n >= core.MinRun()
-	if plan == core && castsIntoDst && inner.src == 1 {
+	switch {
+	case plan == core && castsIntoDst && inner.src == 1:
 		p.add(castHop)
 		return p
-	}
-	if plan.SrcBits < 8 {
+	case plan == core && core.IsCopy():
+		p.add(moveHop)
+		return p
+	case plan == core && (!castsIntoDst || plan.DstBits < plan.SrcBits && plan.DstBits > 8) && sourceRun(axes) >= 4*core.MinRun():
+		// Casting first leaves fewer bytes to move, or saves a hop.
+		p.add(castHop)
+		p.add(moveHop)
+		p.sourceOrder = true
+		return p
+	case plan.SrcBits < 8:
 		p.add(unpackHop)
 		p.sourceOrder = true
 	}
 	p.add(moveHop)
-	if !core.IsCopy() || cast.Streams(bytes) && castsIntoDst {
+	if !core.IsCopy() {
 		p.add(castHop)
-		// A box is at least as dense in dst as its rows are, unless those are strided.
-		if plan.DstBits >= 8 && !castsIntoDst && (inner.dst != 1 || !isDense(axes)) {
+		if plan.DstBits >= 8 && !castsIntoDst && !isDense(axes) {
 			p.add(moveHop)
 		}
 	}
@@ -72,6 +80,18 @@ func choosePath(plan *cast.Plan, axes []axis, bytes int64) (p path) {
 		p.add(packHop)
 	}
 	return p
+}
+
+// sourceRun returns the length of the dense runs in src.
+func sourceRun(axes []axis) int {
+	run := 1
+	for _, k := range bySource(make([]int, 0, usualRank), axes) {
+		if axes[k].src != run {
+			break
+		}
+		run *= axes[k].n
+	}
+	return run
 }
 
 // isDense reports whether dst has no gaps.
@@ -86,12 +106,13 @@ func isDense(axes []axis) bool {
 	return true
 }
 
+// copyBox may reorder box.
 func (j *job) copyBox(dst, src place, box []axis) bool {
 	core := j.plan.Unpacked
-	axes := append(make([]axis, 0, usualRank), box...)
 	if j.path.count == 1 {
-		return j.hop(j.path.hops[0], core.SrcBits/8, dst, src, axes, j.stream)
+		return j.hop(j.path.hops[0], core.SrcBits/8, dst, src, box, j.stream)
 	}
+	axes := append(make([]axis, 0, usualRank), box...)
 	s := scratchPool.Get().(*scratch)
 	size, ok := core.SrcBits/8, true
 	strides := append(make([]axis, 0, usualRank), box...) // src is where the box is now
@@ -144,11 +165,15 @@ func (j *job) hop(h hop, size int, dst, src place, axes []axis, stream bool) boo
 		b = outer[k]
 		outer = append(outer[:k], outer[k+1:]...)
 	}
-	index := append(make([]int, 0, usualRank), make([]int, len(outer))...)
+	index := make([]int, usualRank)
+	if len(outer) > usualRank {
+		index = make([]int, len(outer))
+	}
 	for {
 		switch h {
 		case moveHop:
-			p := plane{dst.pointer(size), src.pointer(size), a.inBytes(size), b.inBytes(size), size}
+			var p plane
+			p.set(dst, src, &a, &b, size)
 			p.move(stream)
 		case castHop:
 			if !castRows(j.plan.Unpacked, dst, src, a, b, stream) {

@@ -16,15 +16,21 @@ type plane struct {
 	size     int
 }
 
+func (p *plane) set(dst, src place, a, b *axis, size int) {
+	p.dst, p.src, p.size = dst.pointer(size), src.pointer(size), size
+	p.a.n, p.a.dst, p.a.src = a.n, a.dst*size, a.src*size
+	p.b.n, p.b.dst, p.b.src = b.n, b.dst*size, b.src*size
+}
+
 func (p *plane) move(stream bool) {
-	a, size := p.a, p.size
+	a, size := &p.a, p.size
 	switch {
 	case a.dst == size && a.src == size:
 		p.copyRows()
 	case a.dst != size || !simd.Enabled():
 		p.moveEach()
 	case a.src == 0 && p.fill(stream):
-	case p.b.src == size && (p.interleave() || p.deinterleave() || p.transpose()):
+	case p.b.src == size && (p.interleave() || p.deinterleave() || p.transpose(stream)):
 	case a.src == -size && p.reverse():
 	case p.pick():
 	default:
@@ -157,10 +163,9 @@ var transposes = [...][2]simd.Kernel{
 	{simd.Transpose32, simd.Transpose32Short}, {simd.Transpose64, simd.Transpose64},
 }
 
-var Strip = 128
 
-func (p *plane) transpose() bool {
-	columns := min(16/p.size, 8)
+func (p *plane) transpose(stream bool) bool {
+	columns := min(16>>sizeIndex(p.size), 8)
 	if p.size > 8 || p.b.n < columns {
 		return false
 	}
@@ -170,26 +175,33 @@ func (p *plane) transpose() bool {
 			return false
 		}
 	}
-	// A strip has few enough rows of src that their cache lines stay in L1
-	// while the kernel takes one group of columns after another from them.
-	strip := max(Strip/p.size, k.Step())
+	strip := stripBytes(p.a.src, p.size) >> sizeIndex(p.size)
+	args := simd.Args{DstStride: columns * p.b.dst, SrcStride: columns * p.size, DstPitch: p.b.dst, SrcPitch: p.a.src}
 	for first := 0; first < p.a.n; {
 		n := p.a.n - first
 		if n >= strip+k.Step() {
 			n = strip
 		}
-		args := simd.Args{
-			Dst: unsafe.Add(p.dst, first*p.size), Src: unsafe.Add(p.src, first*p.a.src), N: n, Rows: p.b.n / columns,
-			DstStride: columns * p.b.dst, SrcStride: columns * p.size, DstPitch: p.b.dst, SrcPitch: p.a.src,
-		}
+		args.Dst, args.Src = unsafe.Add(p.dst, first*p.size), unsafe.Add(p.src, first*p.a.src)
+		args.N, args.Rows = n, p.b.n>>sizeIndex(columns)
+		args.Stream = stream && (int(uintptr(args.Dst))|p.b.dst|n*p.size)%64 == 0
 		k.Run(&args)
-		if last := p.b.n - columns; p.b.n%columns != 0 {
+		if last := p.b.n - columns; p.b.n&(columns-1) != 0 {
 			args.Dst, args.Src, args.Rows = unsafe.Add(args.Dst, last*p.b.dst), unsafe.Add(args.Src, last*p.size), 1
 			k.Run(&args)
 		}
 		first += n
 	}
 	return true
+}
+
+// stripBytes returns how much of each row of dst to write before the next. More
+// is better, while the lines that it reads stay in L1 from one group of columns
+// to the next. Rows a multiple of a large power of two apart share few of its sets.
+func stripBytes(srcPitch, size int) int {
+	const linesPerSet = 4
+	sets := 4096 >> min(max(bits.TrailingZeros(uint(srcPitch)), 6), 12)
+	return min(max(sets*linesPerSet*size, 64), 256)
 }
 
 // shuffles holds the parameters of the kernels that mix 2, 3 or 4 blocks.

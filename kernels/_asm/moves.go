@@ -13,12 +13,12 @@ func moveSpecs() []spec {
 	var list []spec
 	for size := 1; size <= 8; size *= 2 {
 		s := spec{
-			name: fmt.Sprint("Transpose", 8*size), bits: [3]int{dst: 8 * size}, walk: down, pitched: true,
+			name: fmt.Sprint("Transpose", 8*size), bits: [3]int{dst: 8 * size}, walk: down, pitched: true, streams: true,
 			doc:  fmt.Sprintf("turns %d columns of N rows of src, SrcPitch apart, into rows of dst, DstPitch apart.", columns(size)),
 			body: func(k *kernel) { transpose(k, size) },
 		}
 		if list = append(list, s); size < 8 {
-			s.name, s.doc, s.oneBlock = s.name+"Short", "is "+s.name+" with the shortest step.", true
+			s.name, s.doc, s.oneBlock, s.streams = s.name+"Short", "is "+s.name+" with the shortest step.", true, false
 			list = append(list, s)
 		}
 	}
