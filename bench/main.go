@@ -30,7 +30,7 @@ type suite struct {
 
 var suites = []suite{
 	halfSuite, shortSuite, scalarSuite, viewsSuite, assemblySuite,
-	permuteSuite, imagesSuite,
+	permuteSuite, oddPermuteSuite, imagesSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
 }
 

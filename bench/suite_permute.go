@@ -83,3 +83,26 @@ func (p permutation) lineup() lineup {
 		}},
 	}
 }
+
+var oddPermuteSuite = permutationSuite("permute-odd", "Awkward layout changes, against PyTorch: two threads", []permutation{
+	{"Weight", dtype.F64, dtype.F64, []int{1001, 733}, swap},
+	{"Weight", dtype.F64, dtype.F32, []int{2048, 2048}, swap},
+	{"Weight", dtype.BF16, dtype.BF16, []int{1024, 1024}, swap},
+	{"Weight", dtype.I8, dtype.F32, []int{5000, 5001}, swap},
+	{"Low rank", dtype.BF16, dtype.F32, []int{16, 11008}, swap},
+	{"Boxes", dtype.F32, dtype.F32, []int{85, 25200}, swap},
+	{"Points", dtype.F32, dtype.F16, []int{120000, 6}, swap},
+	{"Points", dtype.F16, dtype.F16, []int{5, 300000}, swap},
+	{"Sensors", dtype.U8, dtype.U8, []int{400000, 7}, swap},
+	{"Sensors", dtype.U8, dtype.U8, []int{12, 250000}, swap},
+	{"Stereo", dtype.F32, dtype.F32, []int{480000, 2}, swap},
+	{"Video", dtype.U8, dtype.F16, []int{16, 224, 224, 3}, []int{3, 0, 1, 2}},
+	{"Pixel shuffle", dtype.F32, dtype.F32, []int{1, 3, 2, 2, 360, 640}, []int{0, 1, 4, 2, 5, 3}},
+	{"Windows", dtype.F16, dtype.F16, []int{4, 8, 7, 8, 7, 96}, []int{0, 1, 3, 2, 4, 5}},
+	{"Keys", dtype.F16, dtype.F16, []int{4, 577, 16, 80}, []int{0, 2, 3, 1}},
+	{"Rotary", dtype.BF16, dtype.F16, []int{32, 2, 64, 1000}, toHeads},
+	{"Pairs", dtype.F32, dtype.F32, []int{4096, 2, 64}, []int{0, 2, 1}},
+	{"Filters", dtype.F32, dtype.F32, []int{20000, 3, 3}, []int{0, 2, 1}},
+	{"Filters", dtype.F32, dtype.F16, []int{384, 3, 7, 7}, toNHWC},
+	{"Reversed axes", dtype.F32, dtype.F32, []int{11, 12, 13, 14, 15, 6}, []int{5, 4, 3, 2, 1, 0}},
+})

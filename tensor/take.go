@@ -80,10 +80,21 @@ func readyIndices(indices, dst *Tensor, size int) []int64 {
 		return nil
 	}
 	values := view.Reinterpret[int64](v.Dense())
-	if countBelow(values, int64(size)) < len(values) {
+	if !allBelow(values, int64(size)) {
 		return nil
 	}
 	return values
+}
+
+func allBelow(values []int64, size int64) bool {
+	const each = planner.TaskBytes / 8
+	if len(values) < planner.ThreadBytes/8 {
+		return countBelow(values, size) == len(values)
+	}
+	return parallel.For((len(values)+each-1)/each, func(i int) bool {
+		part := values[i*each : min((i+1)*each, len(values))]
+		return countBelow(part, size) == len(part)
+	})
 }
 
 // An indexList holds indices that are checked, and counted from the start of their axis.

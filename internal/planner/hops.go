@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -59,7 +60,7 @@ func choosePath(plan *cast.Plan, axes []axis) (p path) {
 	case plan == core && core.IsCopy():
 		p.add(moveHop)
 		return p
-	case plan == core && (!castsIntoDst || plan.DstBits < plan.SrcBits && plan.DstBits > 8) && sourceRun(axes) >= 4*core.MinRun():
+	case plan == core && (!castsIntoDst || narrowsCheaply(plan, axes)) && sourceRun(axes) >= 4*core.MinRun():
 		// Casting first leaves fewer bytes to move, or saves a hop.
 		p.add(castHop)
 		p.add(moveHop)
@@ -80,6 +81,13 @@ func choosePath(plan *cast.Plan, axes []axis) (p path) {
 		p.add(packHop)
 	}
 	return p
+}
+
+// narrowsCheaply reports whether the result of a cast is cheaper to move than
+// its source. Bytes are not, nor is an axis that is too short for their tile.
+func narrowsCheaply(plan *cast.Plan, axes []axis) bool {
+	return plan.DstBits > 8 && plan.DstBits < plan.SrcBits &&
+		!slices.ContainsFunc(axes, func(a axis) bool { return a.src == 1 && a.n > 4 && a.n < 8 })
 }
 
 // sourceRun returns the length of the dense runs in src.
@@ -196,14 +204,16 @@ func (j *job) hop(h hop, size int, dst, src place, axes []axis, stream bool) boo
 }
 
 // partner picks the second axis of a hop whose first is a: the one along which
-// src is dense if a is not, or else the nearest in dst that is not very short.
+// src is dense if a is not, or else the nearest in dst. A longer axis takes its
+// place if the plane would be too small to repay a call.
 func partner(a axis, outer []axis) int {
 	best := 0
+	if a.src != 1 {
+		best = max(slices.IndexFunc(outer, func(o axis) bool { return o.src == 1 }), 0)
+	}
 	for k, o := range outer {
-		if o.src == 1 && a.src != 1 {
-			return k
-		}
-		if outer[best].n < 8 && o.n > outer[best].n {
+		b := outer[best]
+		if tooSmall := a.n*b.n < 48 || b.n < 8 && b.src != 1; tooSmall && o.n > b.n {
 			best = k
 		}
 	}

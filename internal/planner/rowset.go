@@ -126,7 +126,14 @@ type picking struct{ step, reps, dstRep, srcRep int }
 
 // pickRows copies the indexed rows of src, of size bytes each, to consecutive rows of dst.
 func pickRows(dst, src unsafe.Pointer, indices []int64, size int, p picking) {
-	switch {
+	switch k := simd.PickRows; {
+	case simd.Enabled() && size >= k.Step() && size <= 4*shortRow && len(indices) > 1:
+		for rep := range p.reps {
+			k.Run(&simd.Args{
+				Dst: unsafe.Add(dst, rep*p.dstRep), Src: unsafe.Add(src, rep*p.srcRep), Aux: unsafe.Pointer(&indices[0]),
+				N: size, Rows: len(indices), DstStride: size, AuxStride: 8, SrcPitch: p.step,
+			})
+		}
 	case size > shortRow:
 		for rep := range p.reps {
 			for k, i := range indices {

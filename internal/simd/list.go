@@ -150,6 +150,8 @@ const (
 	Pick4
 	// Reverse copies bytes backwards from the one at Src, and shuffles each block as parameter 0 says.
 	Reverse
+	// PickRows copies the rows of src, SrcPitch apart, whose numbers Aux lists.
+	PickRows
 	// Fill repeats parameter 0.
 	Fill
 	// Summarize32 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
@@ -296,6 +298,7 @@ var shapes = [256]shape{
 	Deinterleave4:     {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
 	Pick4:             {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 0, 0},
 	Reverse:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 0, 0},
+	PickRows:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 0, 0},
 	Fill:              {[4]uint16{NEON: 32, AVX2: 64, AVX512: 128}, 8, 0, 0},
 	Summarize32:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 0, 32, 0},
 	Summarize64:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 0},

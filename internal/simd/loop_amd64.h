@@ -20,6 +20,24 @@ row: \
 	PCALIGN $32 \
 loop:
 
+// LOOP_INDEXED also starts to fetch the row that comes eight later.
+#define LOOP_INDEXED(step) \
+row: \
+	MOVQ R10, DI \
+	MOVQ (R12), SI \
+	IMULQ R14, SI \
+	ADDQ R11, SI \
+	MOVQ Args_N(AX), CX \
+	SUBQ $step, CX \
+	CMPQ R8, $8 \
+	JLE loop \
+	MOVQ 64(R12), R13 \
+	IMULQ R14, R13 \
+	PREFETCHT0 (R11)(R13*1) \
+	PREFETCHT0 63(R11)(R13*1) \
+	PCALIGN $32 \
+loop:
+
 // BACK moves a pointer by CX elements, which is negative.
 #define BACK(pointer, bits) \
 	IMUL3Q $bits, CX, R13 \

@@ -19,6 +19,15 @@ row: \
 	SUB $step, R6 \
 loop:
 
+#define LOOP_INDEXED(step) \
+row: \
+	MOVD R10, R0 \
+	MOVD (R12), R1 \
+	MADD R14, R11, R1, R1 \
+	MOVD Args_N(R5), R6 \
+	SUB $step, R6 \
+loop:
+
 // BACK moves a pointer by R6 elements, which is negative.
 #define BACK(pointer, bits) \
 	MOVD $bits, R13 \

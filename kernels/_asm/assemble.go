@@ -76,7 +76,7 @@ func (l loop) emit(how layout) (lines []string, fits bool) {
 	if k.pitched {
 		s.line("PITCHES")
 	}
-	s.line("LOOP(%d)", k.step)
+	s.line("%s(%d)", map[bool]string{false: "LOOP", true: "LOOP_INDEXED"}[k.walk == indexed], k.step)
 	k.emitBody(s, how.inTurn)
 	streams := k.streams && k.isa.canStream()
 	if streams {

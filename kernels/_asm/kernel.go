@@ -32,7 +32,8 @@ const (
 	forward  walk = iota
 	skipping      // forward, but it ignores some of what it reads
 	backward
-	down // one pitch for each element
+	down    // one pitch for each element
+	indexed // forward, from the row whose number is the next int64 of aux
 )
 
 func (s spec) on(target isa) isa {

@@ -41,6 +41,10 @@ func moveSpecs() []spec {
 		name: "Reverse", bits: [3]int{dst: 8, src: 8}, walk: backward, body: reverse,
 		doc: "copies bytes backwards from the one at Src, and shuffles each block as parameter 0 says.",
 	}, spec{
+		name: "PickRows", bits: [3]int{dst: 8, src: 8}, walk: indexed, pitched: true,
+		doc:  "copies the rows of src, SrcPitch apart, whose numbers Aux lists.",
+		body: func(k *kernel) { k.store(dst, k.load(src, 8)) },
+	}, spec{
 		name: "Fill", bits: [3]int{dst: 8}, vectors: 2, streams: true,
 		doc:  "repeats parameter 0.",
 		body: func(k *kernel) { k.store(dst, vec{k: k, regs: []*node{k.param(0).regs[0], k.param(0).regs[0]}}) },
