@@ -69,7 +69,12 @@ func (p *plane) copyRows() {
 	case 5:
 		copyEnds[[16]byte](&args)
 	case 6:
-		copyEnds[[32]byte](&args)
+		// The compiler moves at most 16 bytes without a call.
+		last := args.N - 32
+		args.N = 32
+		copyEnds[[16]byte](&args)
+		args.Dst, args.Src = unsafe.Add(p.dst, last), unsafe.Add(p.src, last)
+		copyEnds[[16]byte](&args)
 	default:
 		for row := range args.Rows {
 			copy(unsafe.Slice((*byte)(unsafe.Add(p.dst, row*p.b.dst)), args.N), unsafe.Slice((*byte)(unsafe.Add(p.src, row*p.b.src)), args.N))
@@ -79,10 +84,10 @@ func (p *plane) copyRows() {
 
 // A lump is moved at once. It is an array, so it needs no alignment.
 type lump interface {
-	[1]byte | [2]byte | [4]byte | [8]byte | [16]byte | [32]byte
+	[1]byte | [2]byte | [4]byte | [8]byte | [16]byte
 }
 
-// copyEnds copies rows of at least one lump and under two, as two lumps that overlap.
+// copyEnds copies rows of one to two lumps, as two lumps that overlap.
 func copyEnds[T lump](args *simd.Args) {
 	var one T
 	dst, src, last := args.Dst, args.Src, args.N-len(one)
