@@ -19,6 +19,12 @@ func CastVectors(tb testing.TB) string {
 	return need(tb, "TENSORBUF_CASTS", "the folder of cast digests")
 }
 
+// ONNXRuntime returns the path of ONNX Runtime's shared library.
+func ONNXRuntime(tb testing.TB) string {
+	tb.Helper()
+	return need(tb, "ONNXRUNTIME_LIB", "ONNX Runtime's shared library")
+}
+
 func need(tb testing.TB, variable, what string) string {
 	tb.Helper()
 	path := os.Getenv(variable)
