@@ -1,0 +1,31 @@
+package main
+
+import (
+	"encoding/hex"
+	"math"
+	"testing"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+func TestHalfvecLayout(t *testing.T) {
+	got, err := appendHalfvec(nil, tensor.Must(toHalf([]float32{1, -2, 0.1}, 3)))
+	// Python's struct.pack(">HH3e", 3, 0, 1, -2, 0.1).
+	if want := "000300003c00c0002e66"; err != nil || hex.EncodeToString(got) != want {
+		t.Errorf("got %x, %v; want %s", got, err, want)
+	}
+}
+
+func TestWhatPgvectorRefuses(t *testing.T) {
+	for _, value := range []float64{math.NaN(), math.Inf(-1), 65520} {
+		if _, err := toHalf([]float32{0, float32(value)}, 2); err == nil {
+			t.Errorf("%v was accepted", value)
+		}
+	}
+	for _, dim := range []int{0, 16001} {
+		if _, err := appendHalfvec(nil, tensor.Must(tensor.Zeros(dtype.F16, dim))); err == nil {
+			t.Errorf("%d values were accepted", dim)
+		}
+	}
+}
