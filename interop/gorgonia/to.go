@@ -1,0 +1,168 @@
+package gorgonia
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	gt "gorgonia.org/tensor"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/view"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// ToDense returns t as a row-major Dense, on which every Gorgonia operation is safe.
+//
+// It shares t's memory if that is contiguous, aligned, writable and owned by the
+// garbage collector. Otherwise it copies, so the result outlives a wrapped, pooled
+// or mapped buffer. Use [ShareDense] where a write must reach t.
+func ToDense(t *tensor.Tensor) (*gt.Dense, error) {
+	e, err := typeOfTensor(t)
+	if err != nil {
+		return nil, err
+	}
+	return shareOrCopy(t, e.share)
+}
+
+// ToDenseAs is [ToDense] with elements of type T. If t has another dtype, it casts
+// in one pass, under the options. It is also the way to Gorgonia's int and uint.
+func ToDenseAs[T Element](t *tensor.Tensor, opts ...dtype.Option) (*gt.Dense, error) {
+	if dt := dtype.Of[T](); t.DType() != dt || len(opts) > 0 {
+		var err error
+		if t, err = t.Cast(dt, opts...); err != nil {
+			return nil, err
+		}
+	}
+	return shareOrCopy(t, share[T])
+}
+
+// ShareDense returns a Dense over t's own memory, or an error: it never copies.
+// It refuses read-only and misaligned memory, reversed and broadcast axes, and
+// Bool bytes above 1. If t's buffer is wrapped, pooled or mapped, the Dense is
+// valid only until that is closed.
+//
+// A view that is not contiguous becomes what Gorgonia's own T or Slice would give,
+// with their faults. At, SetAt, elementwise arithmetic and Materialize are right on
+// both. On a transposed view, Transpose, Reshape and T may reorder t's memory.
+// On a view with gaps, MatMul ignores the strides, and Zero clears the gaps too.
+func ShareDense(t *tensor.Tensor) (*gt.Dense, error) {
+	e, err := typeOfTensor(t)
+	if err != nil {
+		return nil, err
+	}
+	return e.share(t)
+}
+
+func shareOrCopy(t *tensor.Tensor, share func(*tensor.Tensor) (*gt.Dense, error)) (*gt.Dense, error) {
+	if t.IsContiguous() && !t.ReadOnly() && (*view.View)(t).Lifetime() == nil {
+		d, err := share(t)
+		if !errors.Is(err, tensor.ErrMisaligned) && !errors.Is(err, ErrDType) {
+			return d, err
+		}
+	}
+	source := t
+	if t.DType() == dtype.Bool { // Only a cast from another dtype makes every true a 1.
+		var err error
+		if source, err = t.Bitcast(dtype.U8); err != nil {
+			return nil, err
+		}
+	}
+	packed, err := source.Cast(t.DType())
+	if err != nil {
+		return nil, err
+	}
+	return share(packed)
+}
+
+// share is ShareDense for a tensor of T's dtype.
+func share[T Element](t *tensor.Tensor) (*gt.Dense, error) {
+	if t.Len() == 0 {
+		return rowMajor([]T{}, t.Shape()), nil
+	}
+	data, err := span[T](t)
+	if err != nil {
+		return nil, err
+	}
+	if t.IsContiguous() {
+		return rowMajor(data, t.Shape()), nil
+	}
+	order := memoryOrder(t.Strides())
+	stored, err := t.Permute(order...)
+	if err != nil {
+		return nil, err
+	}
+	if stored.IsContiguous() {
+		// MatMul knows a transpose only by the record that T leaves, not by its strides.
+		axes := make([]int, len(order))
+		for i, axis := range order {
+			axes[axis] = i
+		}
+		d := rowMajor(data, stored.Shape())
+		return d, d.T(axes...)
+	}
+	// Operations read strides only if the Dense comes from Slice and is marked NonContiguous.
+	whole, err := rowMajor(data, []int{len(data)}).Slice()
+	if err != nil {
+		return nil, err
+	}
+	strides := t.Strides()
+	for axis := range strides {
+		if t.Dim(axis) == 1 {
+			strides[axis] = 1 // Ours may be anything, and Gorgonia's Slice uses it.
+		}
+	}
+	d := whole.(*gt.Dense)
+	d.AP = gt.MakeAP(t.Shape(), strides, gt.NonContiguous, gt.NotTriangle)
+	return d, nil
+}
+
+// span returns the memory from the first element of t, which is not empty,
+// to its last, if Gorgonia can read and write it as a []T.
+func span[T Element](t *tensor.Tensor) ([]T, error) {
+	v := (*view.View)(t)
+	if err := v.CheckWritable(); err != nil {
+		return nil, fmt.Errorf("%w; Gorgonia may write to any element, so use ToDense, which copies", err)
+	}
+	last := 0
+	for axis, stride := range t.Strides() {
+		if stride < 0 && t.Dim(axis) > 1 {
+			return nil, fmt.Errorf("%w: Gorgonia cannot walk axis %d of %s backward; ToDense copies", tensor.ErrNoView, axis, v.Describe())
+		}
+		last += stride * (t.Dim(axis) - 1)
+	}
+	first, _ := v.Address(v.Layout().Offset())
+	bytes := unsafe.Slice((*byte)(first), (last+1)*view.SizeOf[T]())
+	if !view.IsAligned[T](bytes) {
+		return nil, fmt.Errorf("%w for %s; ToDense copies", tensor.ErrMisaligned, v.Describe())
+	}
+	if t.DType() == dtype.Bool {
+		largest, err := largestByte(t)
+		if err != nil {
+			return nil, err
+		}
+		if largest > 1 {
+			return nil, fmt.Errorf("%w: %s holds the byte %d, which is no Go bool; ToDense copies", ErrDType, v.Describe(), largest)
+		}
+	}
+	return view.Reinterpret[T](bytes), nil
+}
+
+// memoryOrder returns the axes from the largest stride to the smallest.
+func memoryOrder(strides []int) []int {
+	order := make([]int, len(strides))
+	for axis := range order {
+		order[axis] = axis
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(strides[b], strides[a]) })
+	return order
+}
+
+func rowMajor[T Element](data []T, shape []int) *gt.Dense {
+	d := gt.New(gt.WithShape(shape...), gt.WithBacking(data))
+	runtime.KeepAlive(data) // WithBacking passes the address through a uintptr.
+	return d
+}
