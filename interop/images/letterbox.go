@@ -12,18 +12,24 @@ import (
 // Letterbox scales src to the largest size that fits canvas and keeps its
 // proportions, centres it, and paints the rest with fill. The short side is
 // rounded to the nearest pixel, and is at least 1. An odd pixel of border goes
-// right or below.
+// right or below. Images of the types of package image may share memory.
 //
 // A nil fill is black. A nil scaler is [draw.BiLinear], which averages over all
 // the source's pixels when it shrinks.
 func Letterbox(canvas draw.Image, src image.Image, fill color.Color, scaler draw.Scaler) (Transform, error) {
-	outer, err := boundsWithPixels(canvas)
+	to, err := inspectWithPixels(canvas)
 	if err != nil {
 		return Transform{}, fmt.Errorf("canvas: %w", err)
 	}
-	source, err := boundsWithPixels(src)
+	from, err := inspectWithPixels(src)
 	if err != nil {
 		return Transform{}, fmt.Errorf("source: %w", err)
+	}
+	outer, source := to.bounds, from.bounds
+	if from.sharesMemory(&to) { // a scaler would read pixels that it has overwritten
+		apart := image.NewRGBA64(source)
+		draw.Draw(apart, source, src, source.Min, draw.Src)
+		src = apart
 	}
 	if fill == nil {
 		fill = color.Black
@@ -52,12 +58,12 @@ func Letterbox(canvas draw.Image, src image.Image, fill color.Color, scaler draw
 	return Transform{Source: source, Placed: placed}, nil
 }
 
-func boundsWithPixels(img image.Image) (image.Rectangle, error) {
+func inspectWithPixels(img image.Image) (source, error) {
 	s, err := inspect(img)
 	if err == nil && s.bounds.Empty() {
 		err = fmt.Errorf("%w: %v holds no pixels", ErrImage, s.bounds)
 	}
-	return s.bounds, err
+	return s, err
 }
 
 // fit returns the largest size within room that has the proportions of size.

@@ -14,8 +14,8 @@ import (
 var (
 	// ErrOptions reports Options that are invalid, or do not suit the dtype.
 	ErrOptions = errors.New("bad image options")
-	// ErrImage reports an image whose memory does not cover its bounds, or an
-	// empty one where pixels are needed.
+	// ErrImage reports an image whose memory does not cover its bounds, one
+	// with a pixel outside its palette, or an empty one where pixels are needed.
 	ErrImage = errors.New("bad image")
 )
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"image"
 	"image/color"
+	"math"
+	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
@@ -43,11 +45,28 @@ func inspect(img image.Image) (source, error) {
 			return s, fmt.Errorf("%w: %d bytes with stride %d do not cover %v in a %T", ErrImage, len(p.pix), p.stride, s.bounds, img)
 		}
 	}
-	if _, paletted := img.(*image.Paletted); !paletted { // whose model allocates
-		m := img.ColorModel()
-		s.deep = m == color.Gray16Model || m == color.RGBA64Model || m == color.NRGBA64Model || m == color.Alpha16Model
+	if paletted, is := img.(*image.Paletted); is {
+		return s, checkPalette(paletted)
 	}
+	m := img.ColorModel()
+	s.deep = m == color.Gray16Model || m == color.RGBA64Model || m == color.NRGBA64Model || m == color.Alpha16Model
 	return s, nil
+}
+
+// checkPalette refuses a pixel that has no colour. The memory covers the bounds.
+func checkPalette(m *image.Paletted) error {
+	if m.Rect.Empty() || len(m.Palette) > math.MaxUint8 && !slices.Contains(m.Palette, nil) {
+		return nil
+	}
+	for y := range m.Rect.Dy() {
+		for x, index := range m.Pix[y*m.Stride:][:m.Rect.Dx()] {
+			if int(index) >= len(m.Palette) || m.Palette[index] == nil {
+				return fmt.Errorf("%w: pixel %v has index %d, which has no colour in a palette of %d",
+					ErrImage, m.Rect.Min.Add(image.Pt(x, y)), index, len(m.Palette))
+			}
+		}
+	}
+	return nil
 }
 
 // planesOf returns the memory of a standard image, and false for a nil one.
@@ -139,12 +158,23 @@ func (p plane) covers(r image.Rectangle) bool {
 // overlaps reports whether a view that is not empty may share memory with the image.
 func (s *source) overlaps(v *view.View) bool {
 	for i := range s.planes {
-		if pix := s.planes[i].pix; len(pix) > 0 {
-			bytes := view.New(view.Pointer(pix), dtype.U8, layout.New(0, []int{len(pix)}, nil))
-			if planner.Overlap(v, &bytes) {
-				return true
-			}
+		if p := &s.planes[i]; len(p.pix) > 0 && planner.Overlap(v, new(p.bytes())) {
+			return true
 		}
 	}
 	return false
+}
+
+// sharesMemory reports whether two images may have bytes in common.
+func (s *source) sharesMemory(other *source) bool {
+	for i := range other.planes {
+		if p := &other.planes[i]; len(p.pix) > 0 && s.overlaps(new(p.bytes())) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *plane) bytes() view.View {
+	return view.New(view.Pointer(p.pix), dtype.U8, layout.New(0, []int{len(p.pix)}, nil))
 }
