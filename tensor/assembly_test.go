@@ -193,6 +193,14 @@ func TestAssemblyChecksBeforeItWrites(t *testing.T) {
 	}
 }
 
+func TestStrictConcatSearchesPastPiecesThatCannotFail(t *testing.T) {
+	pieces := []*tensor.Tensor{must(tensor.Zeros(dtype.I8, 10000)), must(tensor.FromSlice([]int32{1, 300}, 2))}
+	err := tensor.ConcatInto(must(tensor.Zeros(dtype.I8, 10002)), 0, pieces, dtype.Strict)
+	if e, is := errors.AsType[*dtype.RangeError](err); !is || e.Index != 10001 {
+		t.Errorf("got %v, want a misfit at 10001", err)
+	}
+}
+
 func ExampleConcat() {
 	a, b := tensor.Must(tensor.FromSlice([]int32{1, 2}, 2)), tensor.Must(tensor.FromSlice([]int32{3, 4}, 2))
 	fmt.Println(tensor.ToSlice[int32](tensor.Must(tensor.Concat(0, a, b))))

@@ -32,7 +32,7 @@ type Plan struct {
 	block int
 	// perCall is the count that keeps one call under simd.MaxCallBytes.
 	perCall int
-	minRun int
+	minRun  int
 }
 
 const (

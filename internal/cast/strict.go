@@ -114,6 +114,9 @@ func (p *Plan) firstMisfit(src unsafe.Pointer, start, stop int) (index int, code
 // Misfit returns the error for the first of n dense elements that fails the
 // strict cast, or nil. The error counts elements from first.
 func (p *Plan) Misfit(src unsafe.Pointer, n, first int) error {
+	if p.check == nil {
+		return nil
+	}
 	scratch := blockPool.Get().(*blocks)
 	defer blockPool.Put(scratch)
 	for start := 0; start < n; start += p.block {

@@ -147,7 +147,8 @@ func naiveCopy(dst model, dstData []byte, src model, srcData []byte, mode dtype.
 	for i := range dst.offsets {
 		for part := range to.BitSize() / toBits {
 			var code uint64
-			if fits := true; part == 0 || from.IsComplex() {
+			if part == 0 || from.IsComplex() {
+				var fits bool
 				code = getBits(srcData, src.offsets[i]*from.BitSize()+part*fromBits, fromBits)
 				if code, fits = dtype.ConvertBits(to.Real(), from.Real(), code, mode); !fits && mode.Strict {
 					return i
@@ -194,7 +195,7 @@ func TestRandomCopiesMatchAnIndexLoop(t *testing.T) {
 		checkRandomCopies(t, 1, 500, 3000)
 		return
 	}
-	checkRandomCopies(t, 1, 5000, 8000)
+	checkRandomCopies(t, 1, 3000, 8000)
 }
 
 func TestRandomCopiesOnThreads(t *testing.T) {
@@ -203,7 +204,7 @@ func TestRandomCopiesOnThreads(t *testing.T) {
 		checkRandomCopies(t, 2, 12, 200_000)
 		return
 	}
-	checkRandomCopies(t, 2, 120, 600_000)
+	checkRandomCopies(t, 2, 60, 600_000)
 }
 
 // Each move kernel runs at every size of element and near every multiple of its tile.

@@ -1,12 +1,10 @@
 package planner
 
 import (
-	"errors"
 	"sort"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
-	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/parallel"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
@@ -21,7 +19,7 @@ func Join(dst *view.View, along int, pieces []*view.View, opts ...dtype.Option) 
 	var traffic int64
 	for _, piece := range pieces {
 		if piece.Layout().Len() > 0 && Overlap(dst, piece) {
-			return joinOverlapping(dst, along, pieces, opts)
+			return throughTemporary(dst, func(between *view.View) error { return Join(between, along, pieces, opts...) })
 		}
 		traffic += int64(piece.Layout().Len()) * int64(dst.DType().BitSize()+piece.DType().BitSize())
 	}
@@ -65,23 +63,6 @@ func entriesOf(piece, dst *view.View, along int) int {
 		return 1
 	}
 	return piece.Layout().Shape()[along]
-}
-
-func joinOverlapping(dst *view.View, along int, pieces []*view.View, opts []dtype.Option) error {
-	between, err := temporaryLike(dst)
-	if err != nil {
-		return err
-	}
-	if err := Join(&between, along, pieces, opts...); err != nil {
-		return err
-	}
-	return Copy(dst, &between)
-}
-
-func temporaryLike(v *view.View) (t view.View, err error) {
-	t.Layout().Set(0, v.Layout().Shape(), nil)
-	err = t.Allocate(v.DType(), memory.Unzeroed)
-	return t, err
 }
 
 func joinStrided(p *cast.Plan, dst *view.View, along, entry int, piece *view.View) bool {
@@ -137,7 +118,8 @@ func joinMisfit(dst *view.View, along int, pieces []*view.View, opts []dtype.Opt
 	var first *dtype.RangeError
 	for _, piece := range pieces {
 		width := entriesOf(piece, dst, along) * inner
-		if e := firstMisfit(dst.DType(), piece, opts); e != nil {
+		p, _ := cast.Lookup(dst.DType(), piece.DType(), opts...)
+		if e := firstMisfit(p, piece); e != nil {
 			e.Index = e.Index/width*shape[along]*inner + column + e.Index%width
 			if first == nil || e.Index < first.Index {
 				first = e
@@ -145,32 +127,5 @@ func joinMisfit(dst *view.View, along int, pieces []*view.View, opts []dtype.Opt
 		}
 		column += width
 	}
-	if first == nil {
-		return dtype.ErrRange // something else changed a source meanwhile
-	}
-	return first
-}
-
-// firstMisfit returns nil if all of src can be cast to dt.
-func firstMisfit(dt dtype.DType, src *view.View, opts []dtype.Option) *dtype.RangeError {
-	tile := NewTile()
-	defer tile.Release()
-	chunks := ChunksFor(src.Layout(), dt)
-	for i := range chunks.Count() {
-		chunk := Chunk(src, &chunks, i)
-		err := CountFrom(chunks.First(i), Pack(view.Pointer(tile[:]), dt, &chunk, opts...))
-		if e, is := errors.AsType[*dtype.RangeError](err); is {
-			return e
-		}
-	}
-	return nil
-}
-
-// CountFrom makes a strict error from a chunk, whose first element has the given
-// index, count in the whole. It returns any other error, or nil, as it is.
-func CountFrom(first int, err error) error {
-	if e, is := errors.AsType[*dtype.RangeError](err); is {
-		e.Index += first
-	}
-	return err
+	return orChanged(first)
 }

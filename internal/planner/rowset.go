@@ -90,7 +90,7 @@ func copyRows(p *cast.Plan, dst, src rowSet, stream bool) bool {
 			}
 		}
 	case whole && widest <= shortRow && p.IsCopy():
-		pickRows(to, from, onlyRow[:], dst.width*p.DstBits/8, picking{reps: dst.count, dstRep: toStride, srcRep: fromStride})
+		copyByteRows(&simd.Args{Dst: to, Src: from, N: dst.width * p.DstBits / 8, Rows: dst.count, DstStride: toStride, SrcStride: fromStride})
 	case whole && dst.width >= p.MinRun():
 		for row, batch := 0, simd.MaxCallBytes/int(widest); row < dst.count; row += batch {
 			if !p.Run(&simd.Args{
@@ -112,100 +112,5 @@ func copyRows(p *cast.Plan, dst, src rowSet, stream bool) bool {
 func endStream(streamed bool) {
 	if streamed {
 		simd.Fence()
-	}
-}
-
-// shortRow is the most bytes that pickRows moves without a call.
-const shortRow = 128
-
-var onlyRow [1]int64
-
-// picking holds the strides of pickRows, in bytes: from one index to the next
-// in src, and on each side from one repeat of all the indices to the next.
-type picking struct{ step, reps, dstRep, srcRep int }
-
-// pickRows copies the indexed rows of src, of size bytes each, to consecutive rows of dst.
-func pickRows(dst, src unsafe.Pointer, indices []int64, size int, p picking) {
-	switch k := simd.PickRows; {
-	case simd.Enabled() && size >= k.Step() && size <= 4*shortRow && len(indices) > 1:
-		for rep := range p.reps {
-			k.Run(&simd.Args{
-				Dst: unsafe.Add(dst, rep*p.dstRep), Src: unsafe.Add(src, rep*p.srcRep), Aux: unsafe.Pointer(&indices[0]),
-				N: size, Rows: len(indices), DstStride: size, AuxStride: 8, SrcPitch: p.step,
-			})
-		}
-	case size > shortRow:
-		for rep := range p.reps {
-			for k, i := range indices {
-				copy(bytesAt(dst, rep*p.dstRep+k*size, size), bytesAt(src, rep*p.srcRep+int(i)*p.step, size))
-			}
-		}
-	case size > 32:
-		for rep := range p.reps {
-			pickInParts(unsafe.Add(dst, rep*p.dstRep), unsafe.Add(src, rep*p.srcRep), indices, size, p.step)
-		}
-	case size >= 16:
-		pickShort[[16]byte](dst, src, indices, size, p)
-	case size >= 8:
-		pickShort[[8]byte](dst, src, indices, size, p)
-	case size >= 4:
-		pickShort[[4]byte](dst, src, indices, size, p)
-	case size >= 2:
-		pickShort[[2]byte](dst, src, indices, size, p)
-	default:
-		pickShort[[1]byte](dst, src, indices, size, p)
-	}
-}
-
-func bytesAt(p unsafe.Pointer, offset, n int) []byte {
-	return unsafe.Slice((*byte)(unsafe.Add(p, offset)), n)
-}
-
-// pickShort moves a row as one T, or as two that may overlap. An array needs no alignment.
-func pickShort[T [1]byte | [2]byte | [4]byte | [8]byte | [16]byte](dst, src unsafe.Pointer, indices []int64, size int, p picking) {
-	tail, step := size-int(unsafe.Sizeof(*new(T))), p.step
-	if len(indices) == 1 {
-		src = unsafe.Add(src, int(indices[0])*step)
-		for to, from, left := 0, 0, p.reps; left > 0; to, from, left = to+p.dstRep, from+p.srcRep, left-1 {
-			*(*T)(unsafe.Add(dst, to)) = *(*T)(unsafe.Add(src, from))
-			if tail > 0 {
-				*(*T)(unsafe.Add(dst, to+tail)) = *(*T)(unsafe.Add(src, from+tail))
-			}
-		}
-		return
-	}
-	for rep := range p.reps {
-		to, from := unsafe.Add(dst, rep*p.dstRep), unsafe.Add(src, rep*p.srcRep)
-		if tail == 0 {
-			row := unsafe.Slice((*T)(to), len(indices))
-			pickWhole(row, from, indices, step)
-			continue
-		}
-		for k, i := range indices {
-			*(*T)(unsafe.Add(to, k*size)) = *(*T)(unsafe.Add(from, int(i)*step))
-			*(*T)(unsafe.Add(to, k*size+tail)) = *(*T)(unsafe.Add(from, int(i)*step+tail))
-		}
-	}
-}
-
-// pickWhole is a function of its own so that its loop stays in registers.
-func pickWhole[T any](row []T, from unsafe.Pointer, indices []int64, step int) {
-	row = row[:len(indices)]
-	for k, i := range indices {
-		row[k] = *(*T)(unsafe.Add(from, int(i)*step))
-	}
-}
-
-// pickInParts moves 16 bytes at a time, the most that the compiler moves without a call.
-func pickInParts(dst, src unsafe.Pointer, indices []int64, size, step int) {
-	type part = [16]byte
-	for k, i := range indices {
-		to, from := unsafe.Add(dst, k*size), unsafe.Add(src, int(i)*step)
-		for at := 0; at < size-32; at += 32 {
-			*(*part)(unsafe.Add(to, at)) = *(*part)(unsafe.Add(from, at))
-			*(*part)(unsafe.Add(to, at+16)) = *(*part)(unsafe.Add(from, at+16))
-		}
-		*(*part)(unsafe.Add(to, size-32)) = *(*part)(unsafe.Add(from, size-32))
-		*(*part)(unsafe.Add(to, size-16)) = *(*part)(unsafe.Add(from, size-16))
 	}
 }

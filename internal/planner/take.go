@@ -7,6 +7,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/parallel"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
@@ -19,14 +20,7 @@ func Take(dst, src *view.View, along int, indices []int64, opts ...dtype.Option)
 		return err
 	}
 	if Overlap(dst, src) {
-		between, err := temporaryLike(dst)
-		if err != nil {
-			return err
-		}
-		if err := Take(&between, src, along, indices, opts...); err != nil {
-			return err
-		}
-		return Copy(dst, &between)
+		return throughTemporary(dst, func(between *view.View) error { return Take(between, src, along, indices, opts...) })
 	}
 	t := taking{plan: p, dst: *dst, src: *src, along: along, indices: indices}
 	t.prepare()
@@ -113,10 +107,7 @@ func (t *taking) misfit(i int) error {
 	defer tile.Release()
 	first, stop := t.bounds(i)
 	t.gather(cast.Default(t.plan.From, t.plan.From), unsafe.Pointer(tile), 0, first, stop)
-	if err := t.plan.Misfit(unsafe.Pointer(tile), stop-first, first); err != nil {
-		return err
-	}
-	return dtype.ErrRange // something else changed the source meanwhile
+	return orChanged(misfitIn(t.plan, unsafe.Pointer(tile), stop-first, first))
 }
 
 // gather writes the elements [first, stop) of the result densely, from element
@@ -162,8 +153,9 @@ func (t *taking) copyRun(p *cast.Plan, out unsafe.Pointer, at, from, n int) bool
 	case t.runStep == 1:
 		return copyRows(p, rowSet{out, at, 1, n, n}, rowSet{t.src.Base(), from, 1, n, n}, false)
 	default:
-		pickRows(unsafe.Add(out, at*size), unsafe.Add(t.src.Base(), from*size), onlyRow[:], size,
-			picking{reps: n, dstRep: size, srcRep: t.runStep * size})
+		copyByteRows(&simd.Args{
+			Dst: unsafe.Add(out, at*size), Src: unsafe.Add(t.src.Base(), from*size), N: size, Rows: n, DstStride: size, SrcStride: t.runStep * size,
+		})
 	}
 	return true
 }

@@ -1,0 +1,79 @@
+package planner
+
+import (
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+)
+
+// picking holds the strides of pickRows, in bytes: from one index to the next
+// in src, and on each side from one repeat of all the indices to the next.
+type picking struct{ step, reps, dstRep, srcRep int }
+
+// pickRows copies the indexed rows of src, of size bytes each, to consecutive rows of dst.
+func pickRows(dst, src unsafe.Pointer, indices []int64, size int, p picking) {
+	switch k := simd.PickRows; {
+	case len(indices) == 1:
+		copyByteRows(&simd.Args{
+			Dst: dst, Src: unsafe.Add(src, int(indices[0])*p.step), N: size, Rows: p.reps, DstStride: p.dstRep, SrcStride: p.srcRep,
+		})
+	case simd.Enabled() && size >= k.Step() && size <= 4*shortRow:
+		for rep := range p.reps {
+			k.Run(&simd.Args{
+				Dst: unsafe.Add(dst, rep*p.dstRep), Src: unsafe.Add(src, rep*p.srcRep), Aux: unsafe.Pointer(&indices[0]),
+				N: size, Rows: len(indices), DstStride: size, AuxStride: 8, SrcPitch: p.step,
+			})
+		}
+	case size > shortRow:
+		for rep := range p.reps {
+			for k, i := range indices {
+				copy(bytesAt(dst, rep*p.dstRep+k*size, size), bytesAt(src, rep*p.srcRep+int(i)*p.step, size))
+			}
+		}
+	case size > 32:
+		for rep := range p.reps {
+			pickInParts(unsafe.Add(dst, rep*p.dstRep), unsafe.Add(src, rep*p.srcRep), indices, size, p.step)
+		}
+	case size >= 16:
+		pickShort[[16]byte](dst, src, indices, size, p)
+	case size >= 8:
+		pickShort[[8]byte](dst, src, indices, size, p)
+	case size >= 4:
+		pickShort[[4]byte](dst, src, indices, size, p)
+	case size >= 2:
+		pickShort[[2]byte](dst, src, indices, size, p)
+	default:
+		pickShort[[1]byte](dst, src, indices, size, p)
+	}
+}
+
+// pickShort moves a row as one T, or as two that may overlap.
+func pickShort[T lump](dst, src unsafe.Pointer, indices []int64, size int, p picking) {
+	tail, step := size-int(unsafe.Sizeof(*new(T))), p.step
+	for rep := range p.reps {
+		to, from := unsafe.Add(dst, rep*p.dstRep), unsafe.Add(src, rep*p.srcRep)
+		if tail == 0 {
+			row := unsafe.Slice((*T)(to), len(indices))
+			pickWhole(row, from, indices, step)
+			continue
+		}
+		for k, i := range indices {
+			*(*T)(unsafe.Add(to, k*size)) = *(*T)(unsafe.Add(from, int(i)*step))
+			*(*T)(unsafe.Add(to, k*size+tail)) = *(*T)(unsafe.Add(from, int(i)*step+tail))
+		}
+	}
+}
+
+// pickWhole is a function of its own so that its loop stays in registers.
+func pickWhole[T lump](row []T, from unsafe.Pointer, indices []int64, step int) {
+	row = row[:len(indices)]
+	for k, i := range indices {
+		row[k] = *(*T)(unsafe.Add(from, int(i)*step))
+	}
+}
+
+func pickInParts(dst, src unsafe.Pointer, indices []int64, size, step int) {
+	for k, i := range indices {
+		moveParts(unsafe.Add(dst, k*size), unsafe.Add(src, int(i)*step), size)
+	}
+}
