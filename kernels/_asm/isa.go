@@ -18,7 +18,6 @@ const (
 	opMin // signed
 	opMax // signed
 	opMinU
-	opMaxU
 	opEqual
 	opGreater // signed
 	opSelect

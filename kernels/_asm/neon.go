@@ -93,7 +93,7 @@ var neonLanewise = map[op]struct {
 	opAddSat: {"uqadd", 0x6e200c00, integerSized}, opSubSat: {"uqsub", 0x6e202c00, integerSized},
 	opMul: {"mul", 0x4e209c00, integerSized},
 	opMin: {"smin", 0x4e206c00, integerSized}, opMax: {"smax", 0x4e206400, integerSized},
-	opMinU: {"umin", 0x6e206c00, integerSized}, opMaxU: {"umax", 0x6e206400, integerSized},
+	opMinU:  {"umin", 0x6e206c00, integerSized},
 	opEqual: {"cmeq", 0x6e208c00, integerSized}, opGreater: {"cmgt", 0x4e203400, integerSized},
 	opZipLow: {"zip1", 0x4e003800, integerSized}, opZipHigh: {"zip2", 0x4e007800, integerSized},
 	opLowHalves: {"uzp1", 0x4e001800, integerSized}, opHighHalves: {"uzp2", 0x4e005800, integerSized},

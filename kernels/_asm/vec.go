@@ -112,7 +112,6 @@ func (v vec) mul(w vec) vec          { return lanewise(opMul, v, w) }
 func (v vec) min(w vec) vec          { return lanewise(opMin, v, w) }
 func (v vec) max(w vec) vec          { return lanewise(opMax, v, w) }
 func (v vec) minU(w vec) vec         { return lanewise(opMinU, v, w) }
-func (v vec) maxU(w vec) vec         { return lanewise(opMaxU, v, w) }
 func (v vec) equal(w vec) vec        { return lanewise(opEqual, v, w) }
 func (v vec) greater(w vec) vec      { return lanewise(opGreater, v, w) }
 func (v vec) floatAdd(w vec) vec     { return lanewise(opFloatAdd, v, w) }
@@ -132,9 +131,6 @@ func (v vec) notNaN() vec            { return v.floatEqual(v) }
 
 // mulAdd is v + a*b, rounded once.
 func (v vec) mulAdd(a, b vec) vec { return lanewise(opFloatMulAdd, v, a, b) }
-
-// one is the i-th register of v.
-func (v vec) one(i int) vec { return v.with(v.regs[i : i+1]) }
 
 // combine folds the registers of v into one, in no particular lane order.
 func (v vec) combine(f func(a, b vec) vec) vec {

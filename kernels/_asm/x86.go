@@ -102,7 +102,7 @@ func (x x86) has(o op, bits int) bool {
 var x86Names = map[op]string{
 	opAnd: "VPAND=", opOr: "VPOR=", opXor: "VPXOR=", opClear: "VPANDN=",
 	opAdd: "VPADD#", opSub: "VPSUB#", opAddSat: "VPADDUS#", opSubSat: "VPSUBUS#", opMul: "VPMULL#",
-	opMin: "VPMINS#", opMax: "VPMAXS#", opMinU: "VPMINU#", opMaxU: "VPMAXU#",
+	opMin: "VPMINS#", opMax: "VPMAXS#", opMinU: "VPMINU#",
 	opEqual: "VPCMPEQ#", opGreater: "VPCMPGT#", opShuffle: "VPSHUFB",
 	opShiftLeftBy: "VPSLLV#", opShiftRightBy: "VPSRLV#", opWeighHalves: "VPMADDWD",
 	opShiftLeft: "VPSLL#", opShiftRight: "VPSRL#", opShiftRightSigned: "VPSRA#",
