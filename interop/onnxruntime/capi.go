@@ -1,0 +1,169 @@
+package onnxruntime
+
+import (
+	"errors"
+	"runtime"
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// function is the position of a member of struct OrtApi, in onnxruntime_c_api.h.
+// New versions only append to it.
+type function int
+
+const (
+	getErrorMessage        function = 2
+	createEnv              function = 3
+	disableTelemetry       function = 6 // DisableTelemetryEvents
+	createSession          function = 7
+	createSessionFromArray function = 8
+	runSession             function = 9 // Run
+	createSessionOptions   function = 10
+	setIntraOpNumThreads   function = 24
+	getInputCount          function = 30 // this and the next five start with Session
+	getOutputCount         function = 31
+	getInputTypeInfo       function = 33
+	getOutputTypeInfo      function = 34
+	getInputName           function = 36
+	getOutputName          function = 37
+	createRunOptions       function = 39
+	setTerminate           function = 46 // RunOptionsSetTerminate
+	unsetTerminate         function = 47 // RunOptionsUnsetTerminate
+	createTensorWithData   function = 49 // CreateTensorWithDataAsOrtValue
+	getTensorMutableData   function = 51
+	castToTensorInfo       function = 55 // CastTypeInfoToTensorInfo
+	getTensorElementType   function = 60
+	getDimensionsCount     function = 61
+	getDimensions          function = 62
+	getSymbolicDimensions  function = 63
+	getTensorTypeAndShape  function = 65
+	createCPUMemoryInfo    function = 69
+	allocatorFree          function = 76
+	getDefaultAllocator    function = 78 // GetAllocatorWithDefaultOptions
+	releaseStatus          function = 93
+	releaseSession         function = 95
+	releaseValue           function = 96
+	releaseRunOptions      function = 97
+	releaseTypeInfo        function = 98
+	releaseTensorInfo      function = 99 // ReleaseTensorTypeAndShapeInfo
+	releaseSessionOptions  function = 100
+	appendTensorRT         function = 170 // SessionOptionsAppendExecutionProvider_TensorRT_V2
+	createTensorRTOptions  function = 171
+	updateTensorRTOptions  function = 172
+	releaseTensorRTOptions function = 174
+	appendCUDA             function = 204 // SessionOptionsAppendExecutionProvider_CUDA_V2
+	createCUDAOptions      function = 205
+	updateCUDAOptions      function = 206
+	releaseCUDAOptions     function = 208
+	appendProvider         function = 216 // SessionOptionsAppendExecutionProvider
+	getShapeReference      function = 414 // GetTensorElementTypeAndShapeDataReference
+)
+
+const (
+	oldestAPI         = 17
+	shapeReferenceAPI = 24 // the first with getShapeReference
+
+	logFatalOnly    = 4 // ORT_LOGGING_LEVEL_FATAL
+	deviceAllocator = 0 // OrtDeviceAllocator
+	defaultMemory   = 0 // OrtMemTypeDefault
+)
+
+// caller makes C calls for one goroutine. It lives on the heap, where nothing
+// moves, and is reused, so that arguments and results cost no allocation.
+type caller struct {
+	*Runtime
+	args       [8]uintptr
+	results    [3]uintptr
+	dims       [tensor.MaxRank]int64
+	pins       runtime.Pinner // until done
+	runOptions uintptr        // made by the first run
+	terminated chan struct{}  // terminate has finished
+	exchange   exchange       // of Session.Run
+}
+
+// caller returns a caller, which done gives back.
+func (r *Runtime) caller() *caller {
+	if c, ok := r.callers.Get().(*caller); ok {
+		return c
+	}
+	return &caller{Runtime: r, terminated: make(chan struct{})}
+}
+
+func (c *caller) done() {
+	c.pins.Unpin()
+	c.callers.Put(c)
+}
+
+// call returns whatever the function does.
+func (c *caller) call(f function, args ...uintptr) uintptr {
+	return callC(c.api[f], c.args[:copy(c.args[:], args)])
+}
+
+// try calls a function that returns an OrtStatus.
+func (c *caller) try(f function, args ...uintptr) error { return c.check(c.call(f, args...)) }
+
+// get calls a function that returns an OrtStatus, and has its result as one more argument.
+func (c *caller) get(f function, args ...uintptr) (uintptr, error) {
+	n := copy(c.args[:], args)
+	c.args[n] = c.result(0)
+	err := c.check(callC(c.api[f], c.args[:n+1]))
+	return c.results[0], err
+}
+
+// result returns the address of a result. It clears it, as C may write only the low half.
+func (c *caller) result(i int) uintptr {
+	c.results[i] = 0
+	return address(c.results[i:])
+}
+
+func (c *caller) check(status uintptr) error {
+	if status == 0 {
+		return nil
+	}
+	defer c.call(releaseStatus, status)
+	return errors.New(goString(c.call(getErrorMessage, status)))
+}
+
+// release frees one C object, from any goroutine.
+func (r *Runtime) release(f function, object uintptr) { callC(r.api[f], []uintptr{object}) }
+
+// text returns s as a C string, which is valid until done.
+func (c *caller) text(s string) uintptr { return pinSlice(&c.pins, cString(s)) }
+
+func cString(s string) []byte { return append([]byte(s), 0) }
+
+// goString copies a C string.
+func goString(p uintptr) string {
+	if p == 0 {
+		return ""
+	}
+	n := 0
+	for *(*byte)(unsafe.Add(foreign(p), n)) != 0 {
+		n++
+	}
+	return string(foreignSlice[byte](p, n))
+}
+
+// pin returns the address of Go memory, which stays valid until pins is unpinned.
+func pin[T any](pins *runtime.Pinner, p *T) uintptr {
+	pins.Pin(p)
+	return uintptr(unsafe.Pointer(p))
+}
+
+func pinSlice[T any](pins *runtime.Pinner, s []T) uintptr {
+	if len(s) == 0 {
+		return pin(pins, &nothing) // C is spared a null pointer.
+	}
+	return pin(pins, &s[0])
+}
+
+var nothing uint64
+
+// address serves slices on the heap that outlive the call, and that C does not keep.
+func address[T any](s []T) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
+
+// foreign turns an address from C into a pointer.
+func foreign(p uintptr) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&p)) }
+
+func foreignSlice[T any](p uintptr, n int) []T { return unsafe.Slice((*T)(foreign(p)), n) }

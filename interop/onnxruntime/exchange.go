@@ -1,0 +1,195 @@
+package onnxruntime
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/view"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// operand is one input or output of a run.
+type operand struct {
+	port *port
+	// C uses the memory of passed, which is given itself or else a packed stand-in.
+	// Both are nil for an output that the runtime allocates.
+	given, passed *tensor.Tensor
+}
+
+// operands has the names and OrtValues in the arrays that C takes.
+type operands struct {
+	list          []operand
+	names, values []uintptr
+}
+
+func (o *operands) add(op operand, value uintptr) {
+	o.list = append(o.list, op)
+	o.names = append(o.names, address(op.port.cName))
+	o.values = append(o.values, value)
+}
+
+func (o *operands) reset(c *caller) {
+	for _, value := range o.values {
+		if value != 0 {
+			c.call(releaseValue, value)
+		}
+	}
+	clear(o.list)
+	o.list, o.names, o.values = o.list[:0], o.names[:0], o.values[:0]
+}
+
+// exchange is all that passes to and from C in a run. It must be on the heap.
+type exchange struct {
+	inputs, outputs operands
+	pins            runtime.Pinner // the memory behind the OrtValues
+}
+
+func (x *exchange) reset(c *caller) {
+	x.outputs.reset(c)
+	x.inputs.reset(c)
+	x.pins.Unpin()
+}
+
+// add makes an OrtValue of a checked tensor, or of a stand-in for it.
+func (x *exchange) add(c *caller, to *operands, p *port, t *tensor.Tensor, direct bool) (err error) {
+	passed := t
+	if !direct {
+		if passed, err = tensor.Zeros(t.DType(), t.Shape()...); err != nil {
+			return p.blame(err)
+		}
+	}
+	value, err := c.newValue(passed, &x.pins)
+	if err != nil {
+		return p.blame(err)
+	}
+	to.add(operand{p, t, passed}, value)
+	return nil
+}
+
+func (x *exchange) addInputs(c *caller, s *Session, inputs map[string]*tensor.Tensor) error {
+	for i := range s.inputs {
+		p := &s.inputs[i]
+		t, ok := inputs[p.Name]
+		if !ok {
+			if p.DType == 0 {
+				continue // It may be optional, which the runtime knows.
+			}
+			if err := checkNames("input", s.inputs, inputs); err != nil {
+				return err
+			}
+			return fmt.Errorf("%w: input %q is missing; the model wants %v", ErrName, p.Name, s.Inputs())
+		}
+		if err := p.check(t); err != nil {
+			return err
+		}
+		if err := x.add(c, &x.inputs, p, t, isDirect(t)); err != nil {
+			return err
+		}
+	}
+	if len(x.inputs.list) < len(inputs) {
+		return checkNames("input", s.inputs, inputs)
+	}
+	return nil
+}
+
+// run runs the model and then collect, while it holds the session and every tensor.
+func (x *exchange) run(ctx context.Context, c *caller, s *Session, collect func() error) (err error) {
+	if ctx == nil {
+		return fmt.Errorf("%w: the context", tensor.ErrNil)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	hold, err := s.life.Hold()
+	if err != nil {
+		return ErrClosed
+	}
+	defer hold.Release(&err)
+	return holding(x.inputs.list, x.outputs.list, func() error {
+		for _, in := range x.inputs.list {
+			if err := in.load(); err != nil {
+				return in.port.blame(err)
+			}
+		}
+		if err := x.call(ctx, c, s.handle); err != nil {
+			return err
+		}
+		return collect()
+	})
+}
+
+// load makes an input's present contents ready for C.
+func (in operand) load() (err error) {
+	if in.passed != in.given {
+		err = tensor.Copy(in.passed, in.given)
+	}
+	if err == nil && in.port.DType == dtype.Bool {
+		_, err = tensor.Data[bool](in.passed) // To C++, a byte above 1 is neither true nor false.
+	}
+	return err
+}
+
+// holding calls work while no buffer of either list can close. It recurses
+// because each release must be deferred.
+func holding(list, next []operand, work func() error) (err error) {
+	for i, op := range list {
+		if op.given == nil || (*view.View)(op.given).Lifetime() == nil {
+			continue
+		}
+		hold, refusal := (*view.View)(op.given).Hold()
+		if refusal != nil {
+			return op.port.blame(refusal)
+		}
+		defer hold.Release(&err)
+		return holding(list[i+1:], next, work)
+	}
+	if len(next) > 0 {
+		return holding(next, nil, work)
+	}
+	return work()
+}
+
+// call is the C API's Run.
+func (x *exchange) call(ctx context.Context, c *caller, session uintptr) error {
+	if c.runOptions == 0 {
+		options, err := c.get(createRunOptions)
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrRun, err)
+		}
+		r := c.Runtime
+		c.runOptions = options
+		runtime.AddCleanup(c, func(options uintptr) { r.release(releaseRunOptions, options) }, options)
+	}
+	if ctx.Done() != nil {
+		defer c.endWatch(context.AfterFunc(ctx, c.terminate))
+	}
+	mode := saveFloatMode()
+	err := c.try(runSession, session, c.runOptions,
+		address(x.inputs.names), address(x.inputs.values), uintptr(len(x.inputs.values)),
+		address(x.outputs.names), uintptr(len(x.outputs.values)), address(x.outputs.values))
+	mode.restore()
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	return fmt.Errorf("%w: %w", ErrRun, err)
+}
+
+// terminate stops c's run from another goroutine, so it cannot use c's arguments.
+// Setting the flag cannot fail, and nor can clearing it.
+func (c *caller) terminate() {
+	callC(c.api[setTerminate], []uintptr{c.runOptions})
+	c.terminated <- struct{}{}
+}
+
+// endWatch makes sure that no cancellation reaches c's next run.
+func (c *caller) endWatch(stop func() bool) {
+	if !stop() {
+		<-c.terminated
+		c.call(unsetTerminate, c.runOptions)
+	}
+}
