@@ -1,0 +1,138 @@
+//go:build cgo
+
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/x448/float16"
+	yalue "github.com/yalue/onnxruntime_go"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/onnxmodel"
+	"github.com/tensorbuf/tensorbuf/interop/onnxruntime"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+const (
+	tinyLength      = 16
+	roundTripLength = 8 << 20 // 16 MiB of F16
+)
+
+var runtimeSuite = suite{
+	name: "runtime", about: "Running a model, against yalue/onnxruntime_go on the same library: one thread",
+	cases: func() []raceCase {
+		return []raceCase{
+			// F32, because the peer cannot allocate a half output.
+			runtimeCase("Tiny model, Run", "Relu", dtype.F32, 0, tinyRun),
+			runtimeCase("Tiny model, Binding", "Relu", dtype.F32, 0, tinyBinding),
+			runtimeCase("16 MiB F16 from and to []float32, Binding", "Identity", dtype.F16, roundTripLength, roundTrip),
+		}
+	},
+}
+
+// loadRuntime loads one library for both sides.
+var loadRuntime = sync.OnceValues(func() (*onnxruntime.Runtime, error) {
+	path := os.Getenv("ONNXRUNTIME_LIB")
+	if path == "" {
+		return nil, errors.New("set ONNXRUNTIME_LIB to ONNX Runtime's shared library (see docs/runtimes.md)")
+	}
+	rt, err := onnxruntime.Load(path) // First, as it turns the library's telemetry off.
+	if err != nil {
+		return nil, err
+	}
+	yalue.SetSharedLibraryPath(path)
+	return rt, yalue.InitializeEnvironment()
+})
+
+// A racedModel maps the vector x to the vector y. Its sessions start no
+// threads, and last as long as the process.
+type racedModel struct {
+	ours         *onnxruntime.Session
+	file         []byte
+	theirOptions *yalue.SessionOptions
+}
+
+var inputNames, outputNames = []string{"x"}, []string{"y"}
+
+func runtimeCase(name, op string, dt dtype.DType, elements int, build func(racedModel) lineup) raceCase {
+	return raceCase{name: name, threads: 1, elements: elements, build: func() lineup {
+		rt, err := loadRuntime()
+		if err != nil {
+			return lineup{ours: func(int) error { return err }}
+		}
+		file := onnxmodel.Model{
+			Inputs:  []onnxmodel.Value{onnxmodel.Tensor("x", dt, onnxmodel.Symbol("n"))},
+			Outputs: []onnxmodel.Value{onnxmodel.Tensor("y", dt, onnxmodel.Symbol("n"))},
+			Nodes:   []onnxmodel.Node{onnxmodel.Op(op, inputNames, "y")},
+		}.Bytes()
+		options := must(yalue.NewSessionOptions())
+		return build(racedModel{
+			ours: must(rt.OpenBytes(file, onnxruntime.Threads(1))), file: file,
+			theirOptions: must(options, options.SetIntraOpNumThreads(1)),
+		})
+	}}
+}
+
+// bind makes both sides ready to run from x into y.
+func (m racedModel) bind(x, y *tensor.Tensor, theirType yalue.TensorElementDataType) (*onnxruntime.Binding, *yalue.AdvancedSession) {
+	ours := must(m.ours.Bind(map[string]*tensor.Tensor{"x": x}, map[string]*tensor.Tensor{"y": y}))
+	theirs := must(yalue.NewAdvancedSessionWithONNXData(m.file, inputNames, outputNames,
+		theirValues(x, theirType), theirValues(y, theirType), m.theirOptions))
+	return ours, theirs
+}
+
+func theirValues(t *tensor.Tensor, theirType yalue.TensorElementDataType) []yalue.Value {
+	return []yalue.Value{must(yalue.NewCustomDataTensor(yalue.NewShape(int64(t.Len())), bytesOf(t), theirType))}
+}
+
+// tinyRun gives both sides a ready input, and has them allocate the output.
+func tinyRun(m racedModel) lineup {
+	x := standardNormal.sample(dtype.F32, tinyLength)
+	ourInputs, theirInputs := map[string]*tensor.Tensor{"x": x}, theirValues(x, yalue.TensorElementDataTypeFloat)
+	theirs := must(yalue.NewDynamicAdvancedSessionWithONNXData(m.file, inputNames, outputNames, m.theirOptions))
+	return lineup{
+		ours: repeat(func() error {
+			outputs, err := m.ours.Run(context.Background(), ourInputs)
+			return keep(outputs["y"], err)
+		}),
+		peers: []contender{{name: "yalue DynamicAdvancedSession", loop: repeat(func() error {
+			outputs := []yalue.Value{nil}
+			if err := theirs.Run(theirInputs, outputs); err != nil {
+				return err
+			}
+			return outputs[0].Destroy()
+		})}},
+	}
+}
+
+func tinyBinding(m racedModel) lineup {
+	x, y := standardNormal.sample(dtype.F32, tinyLength), must(tensor.Zeros(dtype.F32, tinyLength))
+	ours, theirs := m.bind(x, y, yalue.TensorElementDataTypeFloat)
+	return lineup{
+		ours:  repeat(func() error { return ours.Run(context.Background()) }),
+		peers: []contender{{name: "yalue AdvancedSession", loop: repeat(theirs.Run)}},
+	}
+}
+
+func roundTrip(m racedModel) lineup {
+	zeros := func(dt dtype.DType) *tensor.Tensor { return must(tensor.Zeros(dt, roundTripLength)) }
+	src, x, y, dst := standardNormal.sample(dtype.F32, roundTripLength), zeros(dtype.F16), zeros(dtype.F16), zeros(dtype.F32)
+	ours, theirs := m.bind(x, y, yalue.TensorElementDataTypeFloat16)
+	floatsIn, floatsOut := elementsOf[float32](src), elementsOf[float32](dst)
+	halvesIn, halvesOut := elementsOf[float16.Float16](x), elementsOf[float16.Float16](y)
+	return lineup{
+		ours: repeat(func() error {
+			return errors.Join(tensor.Copy(x, src), ours.Run(context.Background()), tensor.Copy(dst, y))
+		}),
+		peers: []contender{{name: "yalue with x448/float16", loop: repeat(func() error {
+			x448Narrow(halvesIn, floatsIn)
+			err := theirs.Run()
+			x448Widen(floatsOut, halvesOut)
+			return err
+		})}},
+	}
+}
