@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/view"
@@ -121,12 +122,12 @@ func (x *exchange) run(ctx context.Context, c *caller, s *Session, collect func(
 }
 
 // load makes an input's present contents ready for C.
-func (in operand) load() (err error) {
-	if in.passed != in.given {
-		err = tensor.Copy(in.passed, in.given)
+func (op operand) load() (err error) {
+	if op.passed != op.given {
+		err = tensor.Copy(op.passed, op.given)
 	}
-	if err == nil && in.port.DType == dtype.Bool {
-		_, err = tensor.Data[bool](in.passed) // To C++, a byte above 1 is neither true nor false.
+	if err == nil && op.port.DType == dtype.Bool {
+		_, err = tensor.Data[bool](op.passed) // To C++, a byte above 1 is neither true nor false.
 	}
 	return err
 }
@@ -134,21 +135,23 @@ func (in operand) load() (err error) {
 // holding calls work while no buffer of either list can close. It recurses
 // because each release must be deferred.
 func holding(list, next []operand, work func() error) (err error) {
-	for i, op := range list {
-		if op.given == nil || (*view.View)(op.given).Lifetime() == nil {
-			continue
+	i := slices.IndexFunc(list, operand.needsHold)
+	if i < 0 {
+		if len(next) > 0 {
+			return holding(next, nil, work)
 		}
-		hold, refusal := (*view.View)(op.given).Hold()
-		if refusal != nil {
-			return op.port.blame(refusal)
-		}
-		defer hold.Release(&err)
-		return holding(list[i+1:], next, work)
+		return work()
 	}
-	if len(next) > 0 {
-		return holding(next, nil, work)
+	hold, err := (*view.View)(list[i].given).Hold()
+	if err != nil {
+		return list[i].port.blame(err)
 	}
-	return work()
+	defer hold.Release(&err)
+	return holding(list[i+1:], next, work)
+}
+
+func (op operand) needsHold() bool {
+	return op.given != nil && (*view.View)(op.given).Lifetime() != nil
 }
 
 // call is the C API's Run.

@@ -1,0 +1,114 @@
+package onnxruntime
+
+import (
+	"context"
+	"testing"
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/buffer"
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/onnxmodel"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// The runtime itself says where the data of each OrtValue lies.
+func TestInputsAndBoundOutputsAreNotCopied(t *testing.T) {
+	s := open(t, unary("Identity", dtype.F16, dtype.F16))
+	in, out := buffer.AllocateHalf(1 << 16)[1:], buffer.AllocateHalf(1 << 16)[1:]
+	x, y := must(tensor.FromBlob(dtype.F16, in, -1)), must(tensor.FromBlob(dtype.F16, out, -1))
+	b := bind(t, s, x, y)
+	in[5] = 0x3C00
+	wantError(t, b.Run(t.Context()), nil)
+	if out[5] != 0x3C00 {
+		t.Errorf("the output holds %#x", out[5])
+	}
+
+	c := s.runtime.caller()
+	defer c.done()
+	defer c.exchange.reset(c)
+	wantError(t, c.exchange.addInputs(c, s, tensors{"x": x}), nil)
+	for name, pair := range map[string][2]uintptr{
+		"input of Run": {c.exchange.inputs.values[0], address(in)},
+		"bound input":  {b.exchange.inputs.values[0], address(in)},
+		"bound output": {b.exchange.outputs.values[0], address(out)},
+	} {
+		if got := must(c.get(getTensorMutableData, pair[0])); got != pair[1] {
+			t.Errorf("%s: the runtime has %#x, and the slice is at %#x", name, got, pair[1])
+		}
+	}
+	ctx := context.WithoutCancel(t.Context())
+	if n := testing.AllocsPerRun(100, func() { must(0, b.Run(ctx)) }); n > 0 {
+		t.Errorf("a bound run allocates %v times", n)
+	}
+}
+
+func TestBindingFollowsViews(t *testing.T) {
+	s := open(t, negation())
+	both := must(floats(1, 0, 2, 0).Reshape(2, 2))
+	x := must(both.Select(1, 0))
+	b := bind(t, s, x, must(both.Select(1, 1)))
+	for _, first := range []float32{1, 5} {
+		wantError(t, tensor.Set(x, first, 0), nil)
+		wantError(t, b.Run(t.Context()), nil)
+		wantIdentical(t, must(both.Flatten()), floats(first, -first, 2, -2))
+	}
+	b.Close()
+	wantError(t, b.Run(t.Context()), ErrClosed)
+}
+
+func TestBoundOutputMayOverlapAnInput(t *testing.T) {
+	matrix := must(floats(1, 2, 3, 4).Reshape(2, 2))
+	wantError(t, bind(t, open(t, unary("Transpose", dtype.F32, dtype.F32)), matrix, matrix).Run(t.Context()), nil)
+	wantIdentical(t, must(matrix.Flatten()), floats(1, 3, 2, 4))
+}
+
+func TestBoundOutputKeepsItsNeighboursBits(t *testing.T) {
+	data := []byte{0xFF, 0xFF}
+	y := must(tensor.FromBlob(dtype.U4, data, 3))
+	wantError(t, bind(t, open(t, castModel(dtype.U4, dtype.F32)), floats(1, 2, 3), y).Run(t.Context()), nil)
+	if data[0] != 0x21 || data[1] != 0xF3 {
+		t.Errorf("got % X", data)
+	}
+}
+
+func TestSeveralOutputs(t *testing.T) {
+	model := negation()
+	model.Initializers = tensors{"weight": floats(7, -8)}
+	model.Nodes = append(model.Nodes, onnxmodel.Op("Abs", []string{"weight"}, "folded"))
+	model.Outputs = append(model.Outputs, model.Inputs[0], onnxmodel.Tensor("folded", dtype.F32, onnxmodel.Fixed(2)))
+	s, inputs := open(t, model), tensors{"x": floats(1, 2)}
+	outputs := must(s.Run(t.Context(), inputs))
+	for name, want := range (tensors{"x": floats(1, 2), "y": floats(-1, -2), "folded": floats(7, 8)}) {
+		wantIdentical(t, outputs[name], want)
+	}
+	out := floats(0, 0)
+	wantError(t, must(s.Bind(inputs, tensors{"folded": out})).Run(t.Context()), nil) // left to the collector
+	wantIdentical(t, out, floats(7, 8))
+	wantError(t, failure(s.Bind(inputs, tensors{"x": out})), ErrName)
+	wantError(t, failure(s.Bind(inputs, tensors{"y": out, "folded": out})), tensor.ErrOverlap)
+}
+
+func TestBufferClosesUnderABinding(t *testing.T) {
+	s := open(t, negation())
+	for _, asInput := range []bool{true, false} {
+		data := make([]float32, 1<<16)
+		wrapped := must(buffer.Wrap(dtype.F32, unsafe.Pointer(&data[0]), len(data), func() { data[len(data)-1] = 1 }))
+		x, y := must(tensor.FromBuffer(wrapped, 0, []int{len(data)}, nil)), must(tensor.Zeros(dtype.F32, len(data)))
+		if !asInput {
+			x, y = y, x
+		}
+		b := bind(t, s, x, y)
+		err := b.Run(t.Context())
+		wantError(t, err, nil)
+		closed := make(chan error)
+		go func() { closed <- wrapped.Close() }()
+		for err == nil {
+			err = b.Run(t.Context())
+		}
+		wantError(t, <-closed, nil)
+		wantError(t, err, tensor.ErrClosed)
+		if data[len(data)-1] != 1 || asInput && must(tensor.At[float32](y, -1)) != 0 {
+			t.Error("the runtime used a buffer after its release")
+		}
+	}
+}
