@@ -186,13 +186,13 @@ func BenchmarkTinyModel(b *testing.B) {
 	b.Run("Run", func(b *testing.B) {
 		inputs := tensors{"x": x}
 		for b.Loop() {
-			must(s.Run(context.Background(), inputs)) //nolint:usetesting // b.Context would add the cost of watching it.
+			must(s.Run(context.Background(), inputs))
 		}
 	})
 	b.Run("Binding", func(b *testing.B) {
 		binding := bind(b, s, x, must(x.Clone()))
 		for b.Loop() {
-			must(0, binding.Run(context.Background())) //nolint:usetesting // As above.
+			must(0, binding.Run(context.Background()))
 		}
 	})
 }
