@@ -1,0 +1,77 @@
+// Package archive holds what all tensor file formats share: the [File] that a
+// reader returns, and the [Contents] that a writer takes.
+package archive
+
+import (
+	"errors"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// The causes of failure, for errors.Is.
+var (
+	// ErrCorrupt reports a file that is cut short, contradicts itself, or is not of its format.
+	ErrCorrupt = errors.New("corrupt file")
+	// ErrUnsupported reports an entry that has no dtype here, or a dtype, shape or name that a format cannot hold.
+	ErrUnsupported = errors.New("unsupported")
+	// ErrNotFound reports a name that no entry has.
+	ErrNotFound = errors.New("no such tensor")
+	// ErrAmbiguous reports a file whose meaning the caller must supply.
+	ErrAmbiguous = errors.New("ambiguous file")
+)
+
+// Entry describes one tensor of a file.
+type Entry struct {
+	Name string
+	// DType is invalid for an entry that has no dtype here, such as an array of strings.
+	DType dtype.DType
+	// Type is the format's own name for the type.
+	Type  string
+	Shape []int
+	// Size is the number of bytes that the elements take.
+	Size int64
+	// Shard is the name of the file that holds the entry, if the model has an index of several.
+	Shard string
+}
+
+// File is an open file of named tensors. It is safe for concurrent use.
+type File interface {
+	// Entries lists every entry, in the file's order. Do not change the list.
+	Entries() []Entry
+	// Tensor returns one entry as a read-only tensor: a view of the file wherever the format allows.
+	Tensor(name string) (*tensor.Tensor, error)
+	// Metadata returns the file's own key-value text, if it has any. Do not change the map.
+	Metadata() map[string]string
+	// Close ends the file. Calls on its tensors then fail with tensor.ErrClosed; Clone those to keep.
+	Close() error
+}
+
+// Item is one tensor to write.
+type Item struct {
+	Name  string
+	DType dtype.DType // to store
+	Shape []int
+	// Shard is as in [Entry]. A format without shards ignores it.
+	Shard string
+	// Produce passes the elements to write in row-major order, as any number
+	// of views of any shape and dtype, each of which is cast to DType. It is
+	// called once, when the item's turn comes. A view may be reused once write returns.
+	Produce func(write func(piece *tensor.Tensor, opts ...dtype.Option) error) error
+}
+
+// NewItem returns the Item that stores t as it is.
+func NewItem(name string, t *tensor.Tensor) Item { return CastItem(name, t, t.DType()) }
+
+// CastItem returns the Item that casts t to dt on its way to the file.
+func CastItem(name string, t *tensor.Tensor, dt dtype.DType, opts ...dtype.Option) Item {
+	return Item{Name: name, DType: dt, Shape: t.Shape(), Produce: func(write func(*tensor.Tensor, ...dtype.Option) error) error {
+		return write(t, opts...)
+	}}
+}
+
+// Contents is what a writer puts in a file.
+type Contents struct {
+	Items    []Item
+	Metadata map[string]string
+}
