@@ -25,6 +25,16 @@ func ONNXRuntime(tb testing.TB) string {
 	return need(tb, "ONNXRUNTIME_LIB", "ONNX Runtime's shared library")
 }
 
+// Python returns an interpreter that has numpy, ml_dtypes, onnx and safetensors.
+// It skips under -short.
+func Python(tb testing.TB) string {
+	tb.Helper()
+	if testing.Short() {
+		tb.Skip("starts Python")
+	}
+	return need(tb, "TENSORBUF_PYTHON", "a Python with numpy, ml_dtypes, onnx and safetensors")
+}
+
 func need(tb testing.TB, variable, what string) string {
 	tb.Helper()
 	path := os.Getenv(variable)

@@ -1,0 +1,175 @@
+// Package container is the part of reading and writing that no format need
+// repeat: mapping a file, guarding its memory, streaming elements, and making
+// output appear whole or not at all.
+package container
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/formats/archive"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
+	"github.com/tensorbuf/tensorbuf/internal/view"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// Source is the bytes of one file.
+type Source struct {
+	data   []byte
+	path   string
+	family *family
+}
+
+// family is a file and its siblings, which end together.
+type family struct {
+	life *memory.Lifetime
+
+	mu       sync.Mutex
+	siblings map[string]*Source
+	unmaps   []func() error
+	closeErr error
+}
+
+func newFamily() *family {
+	f := &family{siblings: map[string]*Source{}}
+	f.life = memory.NewLifetime(func() {
+		for _, unmap := range f.unmaps {
+			f.closeErr = errors.Join(f.closeErr, unmap())
+		}
+	})
+	return f
+}
+
+// FromBytes returns a source that shares data.
+func FromBytes(data []byte) *Source { return &Source{data: data, family: newFamily()} }
+
+// Map returns a source that maps a file.
+func Map(path string) (*Source, error) { return newFamily().open(path) }
+
+func (f *family) open(path string) (*Source, error) {
+	// Look first, because opening a pipe would wait for a writer.
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: %w: not a regular file", path, archive.ErrUnsupported)
+	}
+	if info.Size() > math.MaxInt {
+		return nil, fmt.Errorf("%s: %w: %d bytes do not fit the address space", path, tensor.ErrTooLarge, info.Size())
+	}
+	s := &Source{path: path, family: f}
+	if info.Size() <= smallFile {
+		if s.data, err = os.ReadFile(path); err != nil {
+			return nil, err
+		}
+		return s, s.named(CheckNotPointer(s.data))
+	}
+	data, unmap, err := mapFile(path)
+	if err != nil {
+		return nil, err
+	}
+	s.data, f.unmaps = data, append(f.unmaps, unmap)
+	return s, nil
+}
+
+// smallFile is the most that a Git LFS pointer takes. A file up to that size
+// is read, which also serves an empty one: those cannot be mapped.
+const smallFile = 1024
+
+// CheckNotPointer refuses the text that Git LFS leaves in place of a file.
+func CheckNotPointer(data []byte) error {
+	if len(data) <= smallFile && bytes.HasPrefix(data, []byte("version https://git-lfs.github.com/spec/")) {
+		return fmt.Errorf("%w: this is a Git LFS pointer, not the file itself; run \"git lfs pull\"", archive.ErrCorrupt)
+	}
+	return nil
+}
+
+// Bytes returns the whole file. Read it only inside [Source.Guard], as the callbacks of [Load] are.
+func (s *Source) Bytes() []byte { return s.data[:len(s.data):len(s.data)] }
+
+// Path returns the name that the file was opened by, or "" for bytes.
+func (s *Source) Path() string { return s.path }
+
+// Sibling maps a file that s names, by a path relative to its own folder.
+// Each is mapped once, and ends with s.
+func (s *Source) Sibling(relative string) (*Source, error) {
+	if err := CheckLocal(relative); err != nil {
+		return nil, fmt.Errorf("%w: %w", archive.ErrCorrupt, err)
+	}
+	if s.path == "" {
+		return nil, fmt.Errorf("%w: the data is in another file, %q, so open this one by its path", archive.ErrUnsupported, relative)
+	}
+	folder, _ := filepath.Split(s.path)
+	path := folder + filepath.Clean(relative)
+
+	var sibling *Source
+	err := s.Guard(func() (err error) {
+		s.family.mu.Lock()
+		defer s.family.mu.Unlock()
+		if sibling = s.family.siblings[path]; sibling != nil {
+			return nil
+		}
+		if sibling, err = s.family.open(path); err == nil {
+			s.family.siblings[path] = sibling
+		}
+		return err
+	})
+	return sibling, err
+}
+
+// CheckLocal refuses a file name that leaves its folder, or that would not stay text in a message.
+func CheckLocal(relative string) error {
+	if !filepath.IsLocal(relative) {
+		return fmt.Errorf("the path %q leaves the model's folder", relative)
+	}
+	if strings.ContainsFunc(relative, unicode.IsControl) {
+		return fmt.Errorf("the path %q holds a control character", relative)
+	}
+	return nil
+}
+
+// Tensor returns a read-only tensor over data, which ends at Close. Nil strides mean row-major.
+func (s *Source) Tensor(dt dtype.DType, data []byte, shape, strides []int) (*tensor.Tensor, error) {
+	if err := view.CheckDType(dt); err != nil {
+		return nil, err
+	}
+	capacity := int(min(uint64(len(data))*8/uint64(dt.BitSize()), math.MaxInt))
+	v := *view.NewBlock(view.Pointer(data), dt, capacity, s.family.life, true).View()
+	if err := v.Layout().SetChecked(0, shape, strides, capacity); err != nil {
+		return nil, fmt.Errorf("%w: %d bytes of %v: %w", archive.ErrCorrupt, len(data), dt, err)
+	}
+	return (*tensor.Tensor)(&v), nil
+}
+
+// Guard calls read while s cannot close, and turns a memory fault into an error.
+func (s *Source) Guard(read func() error) (err error) {
+	hold, err := s.family.life.Hold()
+	if err != nil {
+		return err
+	}
+	defer hold.Release(&err)
+	return read()
+}
+
+// Close ends s and its siblings, once the calls in flight have finished.
+func (s *Source) Close() error {
+	s.family.life.Close()
+	return s.family.closeErr
+}
+
+// named puts the file's name before an error, if there are both.
+func (s *Source) named(err error) error {
+	if err == nil || s.path == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", s.path, err)
+}
