@@ -3,10 +3,12 @@ package onnxruntime
 import (
 	"context"
 	"fmt"
+	"iter"
 	"runtime"
 	"slices"
 	"sync"
 
+	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -25,6 +27,7 @@ type Binding struct {
 
 // Bind prepares runs that read inputs and write outputs. It takes every input,
 // and whichever outputs you need, each with the shape that the run will produce.
+// Outputs may interleave, but two that share an element give tensor.ErrOverlap.
 //
 // The runtime uses a contiguous, aligned tensor in place. Each run copies any
 // other view through memory that Bind allocates once. So it does for an output
@@ -41,6 +44,10 @@ func (s *Session) Bind(inputs, outputs map[string]*tensor.Tensor) (*Binding, err
 	if err == nil {
 		err = x.addOutputs(c, s, outputs)
 	}
+	// With a device, an OrtIoBinding would copy the inputs there now, and miss each refill.
+	if err == nil && s.cpuOnly {
+		err = x.bindInRuntime(c, s)
+	}
 	release := func(x *exchange) {
 		x.reset(c)
 		c.done()
@@ -52,6 +59,26 @@ func (s *Session) Bind(inputs, outputs map[string]*tensor.Tensor) (*Binding, err
 	b := &Binding{session: s, caller: c, exchange: x}
 	b.cleanup = runtime.AddCleanup(b, release, x)
 	return b, nil
+}
+
+// bindInRuntime spares the runtime from copying the names and values in each run.
+func (x *exchange) bindInRuntime(c *caller, s *Session) (err error) {
+	hold, err := s.life.Hold()
+	if err != nil {
+		return ErrClosed
+	}
+	defer hold.Release(&err)
+	if x.ioBinding, err = c.get(createIoBinding, s.handle); err != nil {
+		return fmt.Errorf("%w: %w", ErrRun, err)
+	}
+	for bind, side := range map[function]*operands{bindInput: &x.inputs, bindOutput: &x.outputs} {
+		for i, op := range side.list {
+			if err := c.try(bind, x.ioBinding, side.names[i], side.values[i]); err != nil {
+				return op.port.blame(fmt.Errorf("%w: %w", ErrRun, err))
+			}
+		}
+	}
+	return nil
 }
 
 func (x *exchange) addOutputs(c *caller, s *Session, outputs map[string]*tensor.Tensor) error {
@@ -76,27 +103,63 @@ func (x *exchange) addOutputs(c *caller, s *Session, outputs map[string]*tensor.
 		if err := (*view.View)(t).CheckWritable(); err != nil {
 			return p.blame(err)
 		}
+		if j := slices.IndexFunc(x.outputs.list, func(op operand) bool { return collide(op.given, t) }); j >= 0 {
+			return fmt.Errorf("%w: outputs %q and %q share memory", tensor.ErrOverlap, x.outputs.list[j].port.Name, p.Name)
+		}
 		// The spare bits of a last byte may belong to a neighbour.
 		direct := isDirect(t) && t.Len()*t.DType().BitSize()%8 == 0
-		if direct {
-			if j := x.outputs.overlapping(t); j >= 0 {
-				return fmt.Errorf("%w: outputs %q and %q share memory", tensor.ErrOverlap, x.outputs.list[j].port.Name, p.Name)
-			}
-		}
-		if err := x.add(c, &x.outputs, p, t, direct && x.inputs.overlapping(t) < 0); err != nil {
+		if err := x.add(c, &x.outputs, p, t, direct && !x.inputs.reaches(t)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// overlapping returns the first operand that C reaches in the bytes of a contiguous tensor, or -1.
-func (o *operands) overlapping(t *tensor.Tensor) int {
-	a := (*view.View)(t).Dense()
-	return slices.IndexFunc(o.list, func(op operand) bool {
-		b := (*view.View)(op.passed).Dense()
-		return max(address(a), address(b)) < min(address(a)+uintptr(len(a)), address(b)+uintptr(len(b)))
-	})
+// reaches reports whether C uses any byte of a contiguous tensor.
+func (o *operands) reaches(t *tensor.Tensor) bool {
+	return slices.ContainsFunc(o.list, func(op operand) bool { return spansMeet(op.passed, t) })
+}
+
+func spansMeet(a, b *tensor.Tensor) bool {
+	return a.Len() > 0 && b.Len() > 0 && planner.Overlap((*view.View)(a), (*view.View)(b))
+}
+
+// collide reports whether two tensors share a bit. Views may interleave, as columns
+// do, so where their spans meet it sorts the elements of one and looks up the other's.
+func collide(a, b *tensor.Tensor) bool {
+	if !spansMeet(a, b) {
+		return false
+	}
+	if isDirect(a) && isDirect(b) && a.DType().BitSize()%8 == 0 {
+		return true
+	}
+	starts := slices.Sorted(bitAddresses(a))
+	widthA, widthB := uint64(a.DType().BitSize()), uint64(b.DType().BitSize())
+	for start := range bitAddresses(b) {
+		i, _ := slices.BinarySearch(starts, start+widthB)
+		if i > 0 && starts[i-1]+widthA > start {
+			return true
+		}
+	}
+	return false
+}
+
+// bitAddresses yields where each element starts, in bits.
+func bitAddresses(t *tensor.Tensor) iter.Seq[uint64] {
+	v, shape, strides := (*view.View)(t), t.Shape(), t.Strides()
+	return func(yield func(uint64) bool) {
+		for i := range t.Len() {
+			offset := v.Layout().Offset()
+			for axis, size := range shape {
+				offset += i % size * strides[axis]
+				i /= size
+			}
+			p, bit := v.Address(offset)
+			if !yield(uint64(uintptr(p))*8 + uint64(bit)) {
+				return
+			}
+		}
+	}
 }
 
 // Run runs the model on what the inputs hold now. Cancelling ctx stops it before

@@ -112,3 +112,61 @@ func TestBufferClosesUnderABinding(t *testing.T) {
 		}
 	}
 }
+
+func TestBoundOutputsMayInterleaveButNotCollide(t *testing.T) {
+	model := negation()
+	model.Inputs = append(model.Inputs, onnxmodel.Tensor("unused", dtype.F32, onnxmodel.Fixed(1)))
+	model.Nodes = append(model.Nodes, onnxmodel.Op("Abs", []string{"x"}, "z"))
+	model.Outputs = append(model.Outputs, onnxmodel.Value{Name: "z", DType: dtype.F32, AnyRank: true})
+	s, x := open(t, model), floats(-1, 2)
+	inputs, both := tensors{"x": x, "unused": floats(0)}, must(tensor.Zeros(dtype.F32, 2, 2))
+	left, right, top := must(both.Select(1, 0)), must(both.Select(1, 1)), must(both.Select(0, 0))
+	for _, pair := range [][2]*tensor.Tensor{{left, left}, {right, top}, {top, left}, {x, x}} {
+		wantError(t, failure(s.Bind(inputs, tensors{"y": pair[0], "z": pair[1]})), tensor.ErrOverlap)
+	}
+	b := must(s.Bind(inputs, tensors{"y": left, "z": right}))
+	wantError(t, b.Run(t.Context()), nil)
+	wantIdentical(t, must(both.Flatten()), floats(1, 1, -2, 2))
+	s.Close()
+	wantError(t, b.Run(t.Context()), ErrClosed)
+	wantError(t, b.Close(), nil)
+}
+
+// Naming a provider takes a Binding off the runtime's OrtIoBinding.
+func TestBindingSeesRefillsAndSurvivesFailure(t *testing.T) {
+	model := unary("Gather", dtype.F32, dtype.I64)
+	model.Initializers = tensors{"table": floats(7, 8)}
+	model.Nodes[0].Inputs = []string{"table", "x"}
+	for _, option := range []Option{{}, Provider("CPU", nil)} {
+		s := must(load(t).OpenBytes(model.Bytes(), Threads(1), option))
+		indices, y := []int64{0}, floats(0)
+		x := must(tensor.FromBlob(dtype.I64, indices, 1))
+		b := bind(t, s, x, y)
+		for _, index := range []int64{1, 5, 0, 1} {
+			indices[0] = index
+			if index > 1 {
+				wantError(t, b.Run(t.Context()), ErrRun)
+				continue
+			}
+			wantError(t, b.Run(t.Context()), nil)
+			wantIdentical(t, y, floats(float32(7+index)))
+		}
+		wantError(t, bind(t, s, x, floats(0, 0)).Run(t.Context()), ErrRun)
+		s.Close()
+	}
+}
+
+func TestOneAddressUnderOtherShapesAndDTypes(t *testing.T) {
+	ofFloats, ofInts := open(t, unary("Identity", dtype.F32, dtype.F32)), open(t, unary("Identity", dtype.I32, dtype.I32))
+	data := make([]float32, 4)
+	flat := must(tensor.FromBlob(dtype.F32, data, 4))
+	square, short := must(flat.Reshape(2, 2)), must(tensor.FromBlob(dtype.F32, data[:2], 2))
+	for i, x := range []*tensor.Tensor{flat, flat, square, must(square.Bitcast(dtype.I32)), square, short, floats(8, 9), flat} {
+		data[0] = float32(i)
+		s := ofFloats
+		if x.DType() == dtype.I32 {
+			s = ofInts
+		}
+		wantIdentical(t, must(s.Run(t.Context(), tensors{"x": x}))["y"], x)
+	}
+}

@@ -48,6 +48,11 @@ const (
 	releaseTypeInfo        function = 98
 	releaseTensorInfo      function = 99 // ReleaseTensorTypeAndShapeInfo
 	releaseSessionOptions  function = 100
+	runWithBinding         function = 133
+	createIoBinding        function = 134
+	releaseIoBinding       function = 135
+	bindInput              function = 136
+	bindOutput             function = 137
 	appendTensorRT         function = 170 // SessionOptionsAppendExecutionProvider_TensorRT_V2
 	createTensorRTOptions  function = 171
 	updateTensorRTOptions  function = 172
@@ -79,7 +84,8 @@ type caller struct {
 	pins       runtime.Pinner // until done
 	runOptions uintptr        // made by the first run
 	terminated chan struct{}  // terminate has finished
-	exchange   exchange       // of Session.Run
+	inputs     *inputValues
+	exchange   exchange // of Session.Run
 }
 
 // caller returns a caller, which done gives back.
@@ -87,7 +93,9 @@ func (r *Runtime) caller() *caller {
 	if c, ok := r.callers.Get().(*caller); ok {
 		return c
 	}
-	return &caller{Runtime: r, terminated: make(chan struct{})}
+	c := &caller{Runtime: r, terminated: make(chan struct{}), inputs: new(inputValues)}
+	runtime.AddCleanup(c, r.releaseInputs, c.inputs)
+	return c
 }
 
 func (c *caller) done() {

@@ -31,12 +31,17 @@ func (o *operands) add(op operand, value uintptr) {
 	o.values = append(o.values, value)
 }
 
-func (o *operands) reset(c *caller) {
+// release is forget for a list that owns its OrtValues.
+func (o *operands) release(c *caller) {
 	for _, value := range o.values {
 		if value != 0 {
 			c.call(releaseValue, value)
 		}
 	}
+	o.forget()
+}
+
+func (o *operands) forget() {
 	clear(o.list)
 	o.list, o.names, o.values = o.list[:0], o.names[:0], o.values[:0]
 }
@@ -45,11 +50,16 @@ func (o *operands) reset(c *caller) {
 type exchange struct {
 	inputs, outputs operands
 	pins            runtime.Pinner // the memory behind the OrtValues
+	ioBinding       uintptr        // if not 0, the runtime's own copy of both lists
 }
 
 func (x *exchange) reset(c *caller) {
-	x.outputs.reset(c)
-	x.inputs.reset(c)
+	if x.ioBinding != 0 {
+		c.call(releaseIoBinding, x.ioBinding)
+		x.ioBinding = 0
+	}
+	x.outputs.release(c)
+	x.inputs.forget() // The caller keeps their OrtValues.
 	x.pins.Unpin()
 }
 
@@ -61,7 +71,13 @@ func (x *exchange) add(c *caller, to *operands, p *port, t *tensor.Tensor, direc
 			return p.blame(err)
 		}
 	}
-	value, err := c.newValue(passed, &x.pins)
+	var value uintptr
+	v := (*view.View)(passed)
+	if data := pinSlice(&x.pins, v.Dense()); to == &x.inputs {
+		value, err = c.inputValue(len(to.list), v, data)
+	} else {
+		value, err = c.newValue(v, data)
+	}
 	if err != nil {
 		return p.blame(err)
 	}
@@ -169,9 +185,14 @@ func (x *exchange) call(ctx context.Context, c *caller, session uintptr) error {
 		defer c.endWatch(context.AfterFunc(ctx, c.terminate))
 	}
 	mode := saveFloatMode()
-	err := c.try(runSession, session, c.runOptions,
-		address(x.inputs.names), address(x.inputs.values), uintptr(len(x.inputs.values)),
-		address(x.outputs.names), uintptr(len(x.outputs.values)), address(x.outputs.values))
+	var err error
+	if x.ioBinding != 0 {
+		err = c.try(runWithBinding, session, c.runOptions, x.ioBinding)
+	} else {
+		err = c.try(runSession, session, c.runOptions,
+			address(x.inputs.names), address(x.inputs.values), uintptr(len(x.inputs.values)),
+			address(x.outputs.names), uintptr(len(x.outputs.values)), address(x.outputs.values))
+	}
 	mode.restore()
 	switch {
 	case err == nil:

@@ -38,6 +38,9 @@ func load(tb testing.TB) *Runtime {
 	return r
 }
 
+// LoadOrSkip is load for the tests outside the package.
+var LoadOrSkip = load
+
 func isForAnotherCPU(path string) bool {
 	file, err := elf.Open(path)
 	if err != nil {

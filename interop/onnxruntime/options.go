@@ -8,13 +8,14 @@ import (
 
 // Option changes how a model is opened. The zero value changes nothing.
 type Option struct {
-	apply func(c *caller, sessionOptions uintptr) error
+	apply        func(c *caller, sessionOptions uintptr) error
+	addsProvider bool
 }
 
 // Threads sets how many threads work on one operator, the caller's included.
 // With 0, the default, there is one for each physical core.
 func Threads(n int) Option {
-	return Option{func(c *caller, sessionOptions uintptr) error {
+	return Option{apply: func(c *caller, sessionOptions uintptr) error {
 		if n < 0 || n > math.MaxInt32 {
 			return fmt.Errorf("%d is not a number of threads", n)
 		}
@@ -27,7 +28,7 @@ func Threads(n int) Option {
 // be nil, are those that ONNX Runtime documents. Earlier providers take
 // precedence, and "CPU" always comes last. Tensors stay in main memory.
 func Provider(name string, settings map[string]string) Option {
-	return Option{func(c *caller, sessionOptions uintptr) error {
+	return Option{addsProvider: true, apply: func(c *caller, sessionOptions uintptr) error {
 		if err := c.addProvider(sessionOptions, name, settings); err != nil {
 			return fmt.Errorf("provider %q: %w", name, err)
 		}

@@ -1,6 +1,6 @@
 // Package onnxruntime runs ONNX models on tensors, through the C API of ONNX
-// Runtime 1.17 or later. It needs no cgo, and works on Linux, macOS and Windows,
-// on amd64 and arm64. Elsewhere it builds, and [Load] fails.
+// Runtime 1.17 or later. It needs no cgo. It is written for Linux, macOS and Windows,
+// on amd64 and arm64, and tested only on linux/amd64. Elsewhere it builds, and [Load] fails.
 //
 // The runtime reads a contiguous, aligned input in place. Any other view is
 // packed first. [Session.Run] returns new tensors of whatever shapes the model

@@ -16,6 +16,7 @@ type Session struct {
 	handle          uintptr
 	life            *memory.Lifetime // of handle
 	inputs, outputs []port
+	cpuOnly         bool // no Provider was named
 }
 
 // Open opens a model file. External data is found beside it.
@@ -57,6 +58,7 @@ func (r *Runtime) open(opts []Option, create func(c *caller, options uintptr) (u
 		return nil, err
 	}
 	defer c.call(releaseSessionOptions, options)
+	cpuOnly := true
 	for _, option := range opts {
 		if option.apply == nil {
 			continue
@@ -64,12 +66,13 @@ func (r *Runtime) open(opts []Option, create func(c *caller, options uintptr) (u
 		if err := option.apply(c, options); err != nil {
 			return nil, err
 		}
+		cpuOnly = cpuOnly && !option.addsProvider
 	}
 	handle, err := create(c, options)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{runtime: r, handle: handle, life: memory.NewLifetime(func() { r.release(releaseSession, handle) })}
+	s := &Session{runtime: r, handle: handle, cpuOnly: cpuOnly, life: memory.NewLifetime(func() { r.release(releaseSession, handle) })}
 	if s.inputs, err = c.readPorts(handle, "input", getInputCount, getInputName, getInputTypeInfo); err == nil {
 		s.outputs, err = c.readPorts(handle, "output", getOutputCount, getOutputName, getOutputTypeInfo)
 	}
@@ -120,7 +123,7 @@ func (s *Session) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (ma
 	}
 	var outputs map[string]*tensor.Tensor
 	err := x.run(ctx, c, s, func() error {
-		defer x.outputs.reset(c) // They came from the session's allocator, so they go while it is held.
+		defer x.outputs.release(c) // They came from the session's allocator, so they go while it is held.
 		outputs = make(map[string]*tensor.Tensor, len(s.outputs))
 		for i, value := range x.outputs.values {
 			p := &s.outputs[i]

@@ -2,9 +2,10 @@ package onnxruntime
 
 import (
 	"fmt"
-	"runtime"
+	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -47,23 +48,63 @@ func (c *caller) probeCreationCodes() map[dtype.DType]uintptr {
 	return codes
 }
 
-// newValue returns an OrtValue that shares the memory of a contiguous tensor, which it pins.
-func (c *caller) newValue(t *tensor.Tensor, pins *runtime.Pinner) (uintptr, error) {
-	v := (*view.View)(t)
+// newValue returns an OrtValue that shares the memory of a contiguous view, which is pinned at data.
+func (c *caller) newValue(v *view.View, data uintptr) (uintptr, error) {
 	code, ok := c.creationCodes[v.DType()]
 	if !ok {
 		return 0, fmt.Errorf("%w: ONNX Runtime %s takes no %v tensors", ErrDType, c.version, v.DType())
 	}
-	shape, data := v.Layout().Shape(), v.Dense()
+	shape := v.Layout().Shape()
 	for i, size := range shape {
 		c.dims[i] = int64(size)
 	}
-	value, err := c.get(createTensorWithData, c.cpuMemory, pinSlice(pins, data), uintptr(len(data)),
+	value, err := c.get(createTensorWithData, c.cpuMemory, data, uintptr(len(v.Dense())),
 		address(c.dims[:]), uintptr(len(shape)), code)
 	if err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrRun, err)
 	}
 	return value, nil
+}
+
+// inputValues has a caller's latest OrtValue for each position among the inputs.
+// Such a value is no more than an address, a dtype and a shape, and releasing it
+// leaves the memory alone. So it keeps nothing alive, and may outlast the memory:
+// C sees it again only when a pinned tensor matches it in all three.
+type inputValues []inputValue
+
+type inputValue struct {
+	value, data uintptr
+	dtype       dtype.DType
+	shape       []int
+}
+
+// inputValue is newValue for input i, which follows those before it. The result
+// belongs to c. A loop that refills its tensors saves two C calls for each.
+func (c *caller) inputValue(i int, v *view.View, data uintptr) (uintptr, error) {
+	if i == len(*c.inputs) {
+		*c.inputs = append(*c.inputs, inputValue{})
+	}
+	kept, shape := &(*c.inputs)[i], v.Layout().Shape()
+	if kept.data == data && kept.dtype == v.DType() && slices.Equal(kept.shape, shape) {
+		return kept.value, nil
+	}
+	value, err := c.newValue(v, data)
+	if err != nil {
+		return 0, err
+	}
+	if kept.value != 0 {
+		c.call(releaseValue, kept.value)
+	}
+	*kept = inputValue{value, data, v.DType(), append(kept.shape[:0], shape...)}
+	return value, nil
+}
+
+func (r *Runtime) releaseInputs(inputs *inputValues) {
+	for _, kept := range *inputs {
+		if kept.value != 0 {
+			r.release(releaseValue, kept.value)
+		}
+	}
 }
 
 // valueType returns the dtype and shape of an OrtValue. The shape is valid until the next call.
@@ -116,13 +157,25 @@ func (c *caller) copyValue(value uintptr, want dtype.DType) (*tensor.Tensor, err
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrRun, err)
 	}
-	var source view.View
-	if err := source.Layout().SetRowMajor(shape); err != nil {
+	v := new(view.View)
+	if err := v.Layout().SetRowMajor(shape); err != nil {
 		return nil, err
 	}
-	source.SetMemory(foreign(data), dt)
-	return (*tensor.Tensor)(&source).Clone()
+	v.SetMemory(foreign(data), dt)
+	source := v.Dense()
+	if len(source) > plainCopyLimit || dt.BitSize() < 8 { // Clone clears the spare bits.
+		return (*tensor.Tensor)(v).Clone()
+	}
+	if err := v.Allocate(dt, memory.Unzeroed); err != nil {
+		return nil, err
+	}
+	copy(v.Dense(), source)
+	return (*tensor.Tensor)(v), nil
 }
+
+// plainCopyLimit is a size in bytes up to which planning a copy gains nothing:
+// it is too short to share among threads, or to keep the collector waiting.
+const plainCopyLimit = 64 << 10
 
 // isDirect reports whether C can use a tensor's own memory.
 func isDirect(t *tensor.Tensor) bool {
