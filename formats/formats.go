@@ -1,0 +1,138 @@
+// Package formats opens and writes tensor files of every format that the
+// packages below it know, and headerless raw files.
+package formats
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/tensorbuf/tensorbuf/formats/archive"
+	"github.com/tensorbuf/tensorbuf/formats/internal/container"
+	"github.com/tensorbuf/tensorbuf/formats/safetensors"
+)
+
+// headBytes is enough of a file to recognise it.
+const headBytes = 64
+
+// Open maps a file, or the safetensors model in a folder. The file's signature
+// picks the format where it has one, and otherwise its extension, in any letter case.
+func Open(path string, opts ...Option) (archive.File, error) {
+	if container.IsFolder(path) {
+		return safetensors.Open(path)
+	}
+	source, err := container.Map(path)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	var head []byte
+	if err := source.Guard(func() error {
+		head = bytes.Clone(headOf(source.Bytes()))
+		return nil
+	}); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	o := collect(opts)
+	return pick(path, head, o, func(f *format) (archive.File, error) { return f.open(path, o) })
+}
+
+// Decode is [Open] for a file in memory. Its tensors share data where they can.
+func Decode(data []byte, opts ...Option) (archive.File, error) {
+	if err := container.CheckNotPointer(data); err != nil {
+		return nil, err
+	}
+	o := collect(opts)
+	return pick("", headOf(data), o, func(f *format) (archive.File, error) { return f.decode(data, o) })
+}
+
+func headOf(data []byte) []byte { return data[:min(len(data), headBytes)] }
+
+// pick reads a file in the format that its name and first bytes point to.
+func pick(path string, head []byte, o options, read func(*format) (archive.File, error)) (archive.File, error) {
+	all := list()
+	named := byExtension(all, path)
+	switch {
+	case o.isRaw && (named == nil || named.name == rawName):
+		return read(rawFormat())
+	case named != nil && named.name != rawName && (named.matches == nil || named.matches(head)):
+		return read(named)
+	}
+	for _, f := range all {
+		if f.matches != nil && f.matches(head) {
+			return read(f)
+		}
+	}
+	if named != nil && named.name != rawName {
+		return read(named) // which says what is wrong
+	}
+	for _, f := range all {
+		if f.matches != nil || f.name == rawName {
+			continue
+		}
+		// A format with no signature has to parse, and to hold something.
+		if file, err := read(f); err == nil {
+			if len(file.Entries()) > 0 {
+				return file, nil
+			}
+			_ = file.Close() // nothing was read from it
+		}
+	}
+	if path != "" {
+		path += ": "
+	}
+	return nil, fmt.Errorf("%s%w: not of a known format; if it is raw elements, give their dtype and shape", path, archive.ErrAmbiguous)
+}
+
+// Write stores c in the format that the path's extension names, in any letter
+// case. A folder, or a path that ends in a separator, gets a safetensors model.
+// The output appears whole or not at all, replaces what is there, and may be
+// the file that c reads from.
+func Write(ctx context.Context, path string, c archive.Contents) error {
+	f, err := forWriting(path)
+	if err != nil {
+		return err
+	}
+	return f.write(ctx, path, c)
+}
+
+// Outputs returns the paths of the files that [Write] would make or replace.
+// There are several for a sharded model.
+func Outputs(path string, c archive.Contents) ([]string, error) {
+	f, err := forWriting(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case f.outputs != nil:
+		return f.outputs(path, c), nil
+	}
+	return []string{path}, nil
+}
+
+func forWriting(path string) (*format, error) {
+	all, name := list(), path
+	if container.IsFolder(path) {
+		name = ".safetensors"
+	}
+	if f := byExtension(all, name); f != nil {
+		return f, nil
+	}
+	var known []string
+	for _, f := range all {
+		known = append(known, f.extensions...)
+	}
+	return nil, fmt.Errorf("%s: %w: the name must end in one of %s, or in / for a folder",
+		path, archive.ErrUnsupported, strings.Join(known, " "))
+}
+
+func byExtension(all []*format, path string) *format {
+	for _, f := range all {
+		for _, extension := range f.extensions {
+			if container.HasSuffix(path, extension) {
+				return f
+			}
+		}
+	}
+	return nil
+}
