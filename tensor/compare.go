@@ -1,11 +1,14 @@
 package tensor
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/summary"
 	"github.com/tensorbuf/tensorbuf/internal/view"
@@ -23,6 +26,22 @@ type Loss struct {
 	BecameZero int
 	// NonFiniteChanged counts the NaNs and infinities that became something else.
 	NonFiniteChanged int
+	// Finite counts the elements that are finite in both tensors.
+	Finite int
+}
+
+// Merge adds the loss of other elements, such as the next piece of a tensor.
+func (l *Loss) Merge(other Loss) {
+	finite := l.Finite + other.Finite
+	share := func(part Loss) float64 {
+		return part.RMSError * math.Sqrt(float64(part.Finite)/float64(max(finite, 1)))
+	}
+	l.MaxError = max(l.MaxError, other.MaxError)
+	l.RMSError = min(math.Hypot(share(*l), share(other)), l.MaxError)
+	l.Overflowed += other.Overflowed
+	l.BecameZero += other.BecameZero
+	l.NonFiniteChanged += other.NonFiniteChanged
+	l.Finite = finite
 }
 
 // Compare measures what was lost between two real tensors of one shape, in one
@@ -56,11 +75,15 @@ func Compare(original, result *Tensor, opts ...dtype.Option) (_ Loss, err error)
 		fits = summary.Range{Low: math.Inf(-1), High: math.Inf(1)}
 	}
 	d := difference(*original.view(), *result.view(), fits)
-	return Loss{d.Largest, d.RMS(), d.Overflowed, d.BecameZero, d.NonFinite}, nil
+	return Loss{d.Largest, d.RMS(), d.Overflowed, d.BecameZero, d.NonFinite, d.Finite}, nil
 }
 
 func difference(want, got view.View, fits summary.Range) (all summary.Difference) {
+	narrow := fitsFloat32(want.DType()) && fitsFloat32(got.DType())
 	chunks := planner.ChunksFor(want.Layout(), dtype.C128) // half a tile, so that both stay in cache
+	if narrow {
+		chunks = planner.ChunksFor(want.Layout(), dtype.F64)
+	}
 	for _, part := range planner.Fold(chunks.Count(), func(first, stop int) (part summary.Difference) {
 		wantTile, gotTile := planner.NewTile(), planner.NewTile()
 		defer wantTile.Release()
@@ -73,6 +96,10 @@ func difference(want, got view.View, fits summary.Range) (all summary.Difference
 		}
 		for i := first; i < stop; i++ {
 			w, g := planner.Chunk(&want, &chunks, i), planner.Chunk(&got, &chunks, i)
+			if narrow {
+				part.Merge(narrowDifference(planner.Read[float32](wantTile, &w, dtype.F32), planner.Read[float32](gotTile, &g, dtype.F32), fits))
+				continue
+			}
 			if rest != nil {
 				rest = rest[:w.Layout().Len()]
 				clear(rest)
@@ -84,6 +111,42 @@ func difference(want, got view.View, fits summary.Range) (all summary.Difference
 		all.Merge(part)
 	}
 	return all
+}
+
+// fitsFloat32 reports whether a float32 holds every value of a real dtype.
+func fitsFloat32(dt dtype.DType) bool { return dt.BitSize() <= 16 || dt == dtype.F32 }
+
+// narrowDifference takes to float64 only the blocks whose bits differ, which
+// after a cast such as BF16 to F16 are few. Counting a 16-bit source's codes
+// would cost more, and holds only for a result that is a function of them.
+func narrowDifference(want, got []float32, fits summary.Range) summary.Difference {
+	const block = 128
+	same := func(start int) bool {
+		stop := min(start+block, len(want))
+		return bytes.Equal(view.Reinterpret[byte](want[start:stop]), view.Reinterpret[byte](got[start:stop]))
+	}
+	wantTile, gotTile := planner.NewTile(), planner.NewTile()
+	defer wantTile.Release()
+	defer gotTile.Release()
+	wideWant, wideGot := view.Reinterpret[float64](wantTile[:]), view.Reinterpret[float64](gotTile[:])
+	widen := cast.Default(dtype.F64, dtype.F32)
+	var changed, unchangedFinite int
+	for start, stop := 0, 0; start < len(want); start = stop {
+		unchanged := same(start)
+		for stop = start + block; stop < len(want) && same(stop) == unchanged; {
+			stop += block
+		}
+		if stop = min(stop, len(want)); unchanged {
+			unchangedFinite += summary.Of(want[start:stop]).Finite
+			continue
+		}
+		widen.Convert(unsafe.Pointer(&wideWant[changed]), unsafe.Pointer(&want[start]), stop-start, false)
+		widen.Convert(unsafe.Pointer(&wideGot[changed]), unsafe.Pointer(&got[start]), stop-start, false)
+		changed += stop - start
+	}
+	d := summary.Between(wideWant[:changed], wideGot[:changed], nil, fits)
+	d.Finite += unchangedFinite
+	return d
 }
 
 func isLong(dt dtype.DType) bool { return dt == dtype.I64 || dt == dtype.U64 }

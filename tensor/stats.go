@@ -32,7 +32,7 @@ func Stats(t *Tensor) (_ Statistics, err error) {
 	if err := checkReal(t); err != nil {
 		return Statistics{}, err
 	}
-	if dt := t.DType(); dt.BitSize() <= 16 || dt == dtype.F32 {
+	if fitsFloat32(t.DType()) {
 		return statsAs[float32](*t.view()), nil
 	}
 	return statsAs[float64](*t.view()), nil

@@ -82,7 +82,6 @@ func TestCompareMatchesALoop(t *testing.T) {
 		after, _ := tensor.ToSlice[float64](y)
 		mode, _ := dtype.Resolve(dt, dtype.F64)
 		var want tensor.Loss
-		finite := 0.0
 		for i, a := range before {
 			b := after[i]
 			if math.IsNaN(a) || math.IsInf(a, 0) {
@@ -99,10 +98,10 @@ func TestCompareMatchesALoop(t *testing.T) {
 			}
 			if !math.IsInf(b, 0) {
 				want.MaxError, want.RMSError = max(want.MaxError, math.Abs(a-b)), want.RMSError+(a-b)*(a-b)
-				finite++
+				want.Finite++
 			}
 		}
-		want.RMSError = math.Sqrt(want.RMSError / finite)
+		want.RMSError = math.Sqrt(want.RMSError / float64(want.Finite))
 		simdtest.OnEachTier(t, func() {
 			got, err := tensor.Compare(x, y)
 			if near(got.RMSError, want.RMSError) {
@@ -131,7 +130,7 @@ func TestStatsAndCompareAtTheExtremes(t *testing.T) {
 		}
 	}
 	long := tensor.Must(tensor.FromSlice([]int64{1<<60 + 3, -1<<60 - 5}, 2))
-	if loss, _ := tensor.Compare(long, tensor.Must(long.Cast(dtype.F64))); loss != (tensor.Loss{MaxError: 5, RMSError: loss.RMSError}) {
+	if loss, _ := tensor.Compare(long, tensor.Must(long.Cast(dtype.F64))); loss != (tensor.Loss{MaxError: 5, RMSError: loss.RMSError, Finite: 2}) {
 		t.Errorf("I64 to F64 lost %+v", loss)
 	}
 	if _, err := tensor.Compare(long, huge); !errors.Is(err, tensor.ErrShape) {
