@@ -10,12 +10,13 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
 	"github.com/tensorbuf/tensorbuf/internal/onnxtype"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
+
+type message = onnxproto.Message
 
 // A Model is one graph of operators from the default domain.
 type Model struct {
@@ -42,10 +43,10 @@ func Tensor(name string, dt dtype.DType, dims ...Dim) Value {
 type Dim struct{ encoded message }
 
 // Fixed is an axis of length n.
-func Fixed(n int) Dim { return Dim{message{}.number(1, n)} }
+func Fixed(n int) Dim { return Dim{message{}.Number(1, n)} }
 
 // Symbol is an axis whose length has a name, such as "batch".
-func Symbol(name string) Dim { return Dim{message{}.text(2, name)} }
+func Symbol(name string) Dim { return Dim{message{}.Text(2, name)} }
 
 // Unknown is an axis with neither length nor name.
 func Unknown() Dim { return Dim{} }
@@ -68,17 +69,23 @@ type Attribute struct{ encoded message }
 // Values of AttributeProto.AttributeType.
 const intKind, stringKind, intsKind = 2, 3, 7
 
-func attribute(name string, kind int) message { return message{}.text(1, name).number(20, kind) }
+func attribute(name string, kind int) message {
+	return message{}.Text(onnxproto.AttributeName, name).Number(onnxproto.AttributeType, kind)
+}
 
 // Int is an attribute of one integer.
-func Int(name string, v int) Attribute { return Attribute{attribute(name, intKind).number(3, v)} }
+func Int(name string, v int) Attribute {
+	return Attribute{attribute(name, intKind).Number(onnxproto.AttributeInt, v)}
+}
 
 // String is an attribute of one string.
-func String(name, v string) Attribute { return Attribute{attribute(name, stringKind).text(4, v)} }
+func String(name, v string) Attribute {
+	return Attribute{attribute(name, stringKind).Text(onnxproto.AttributeString, v)}
+}
 
 // Ints is an attribute of a list of integers.
 func Ints(name string, vs ...int) Attribute {
-	return Attribute{attribute(name, intsKind).number(8, vs...)}
+	return Attribute{attribute(name, intsKind).Number(onnxproto.AttributeInts, vs...)}
 }
 
 // To is the attribute that names the target of a Cast.
@@ -86,43 +93,40 @@ func To(dt dtype.DType) Attribute { return Int("to", typeNumber(dt)) }
 
 // Bytes returns the contents of the model's .onnx file.
 func (m Model) Bytes() []byte {
-	graph := message{}.text(2, "graph")
+	graph := message{}.Text(onnxproto.GraphName, "graph")
 	for _, n := range m.Nodes {
-		graph = graph.nested(1, n.encode())
+		graph = graph.Nested(onnxproto.GraphNode, n.encode())
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Initializers)) {
-		graph = graph.nested(5, encodeTensor(name, m.Initializers[name]))
+		graph = graph.Nested(onnxproto.GraphInitializer, encodeTensor(name, m.Initializers[name]))
 	}
 	for _, v := range m.Inputs {
-		graph = graph.nested(11, v.encode())
+		graph = graph.Nested(onnxproto.GraphInput, v.encode())
 	}
 	for _, v := range m.Outputs {
-		graph = graph.nested(12, v.encode())
+		graph = graph.Nested(onnxproto.GraphOutput, v.encode())
 	}
-	opset := cmp.Or(m.Opset, 21)
-	// The IR version rose with each opset from 23 on, and older runtimes refuse a newer one.
-	irVersion := max(10, opset-12)
-	return message{}.number(1, irVersion).nested(7, graph).nested(8, message{}.number(2, opset))
+	return onnxproto.Model(cmp.Or(m.Opset, 21)).Nested(onnxproto.ModelGraph, graph)
 }
 
 func (n Node) encode() message {
-	node := message{}.text(1, n.Inputs...).text(2, n.Outputs...).text(4, n.Op)
+	node := message{}.Text(onnxproto.NodeInput, n.Inputs...).Text(onnxproto.NodeOutput, n.Outputs...).Text(onnxproto.NodeOp, n.Op)
 	for _, a := range n.Attributes {
-		node = node.nested(5, a.encoded)
+		node = node.Nested(onnxproto.NodeAttribute, a.encoded)
 	}
 	return node
 }
 
 func (v Value) encode() message {
-	tensorType := message{}.number(1, typeNumber(v.DType))
+	tensorType := message{}.Number(1, typeNumber(v.DType))
 	if !v.AnyRank {
 		var shape message
 		for _, d := range v.Dims {
-			shape = shape.nested(1, d.encoded)
+			shape = shape.Nested(1, d.encoded)
 		}
-		tensorType = tensorType.nested(2, shape)
+		tensorType = tensorType.Nested(2, shape)
 	}
-	return message{}.text(1, v.Name).nested(2, message{}.nested(1, tensorType))
+	return message{}.Text(1, v.Name).Nested(2, message{}.Nested(1, tensorType))
 }
 
 func encodeTensor(name string, t *tensor.Tensor) message {
@@ -130,7 +134,7 @@ func encodeTensor(name string, t *tensor.Tensor) message {
 	if err != nil {
 		panic(fmt.Errorf("onnxmodel: initializer %q: %w", name, err))
 	}
-	return message{}.number(1, t.Shape()...).number(2, typeNumber(t.DType())).text(8, name).nested(9, raw)
+	return onnxproto.Tensor(name, onnxtype.Number(typeNumber(t.DType())), t.Shape()).Nested(onnxproto.TensorRaw, raw)
 }
 
 func typeNumber(dt dtype.DType) int {
@@ -139,25 +143,4 @@ func typeNumber(dt dtype.DType) int {
 		panic(fmt.Errorf("onnxmodel: ONNX has no %v", dt))
 	}
 	return int(n)
-}
-
-// A message is an encoded protocol buffer. Its methods append a field, once for each value.
-type message []byte
-
-func (m message) number(field protowire.Number, values ...int) message {
-	for _, v := range values {
-		m = protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), uint64(v))
-	}
-	return m
-}
-
-func (m message) text(field protowire.Number, values ...string) message {
-	for _, v := range values {
-		m = m.nested(field, message(v))
-	}
-	return m
-}
-
-func (m message) nested(field protowire.Number, value message) message {
-	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), value)
 }

@@ -2,7 +2,11 @@
 // TensorProto.DataType. ONNX Runtime's C API numbers the newest ones otherwise.
 package onnxtype
 
-import "github.com/tensorbuf/tensorbuf/dtype"
+import (
+	"strconv"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+)
 
 // A Number is a value of TensorProto.DataType.
 type Number int32
@@ -34,4 +38,19 @@ func (n Number) DType() (dtype.DType, bool) {
 		return 0, false
 	}
 	return dtypes[n], dtypes[n] != 0
+}
+
+var names = [...]string{
+	"UNDEFINED", "FLOAT", "UINT8", "INT8", "UINT16", "INT16", "INT32", "INT64", "STRING", "BOOL",
+	"FLOAT16", "DOUBLE", "UINT32", "UINT64", "COMPLEX64", "COMPLEX128", "BFLOAT16",
+	"FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2", "FLOAT8E5M2FNUZ",
+	"UINT4", "INT4", "FLOAT4E2M1", "FLOAT8E8M0", "UINT2", "INT2",
+}
+
+// Name returns ONNX's name for n, such as "FLOAT16".
+func (n Number) Name() string {
+	if n < 0 || int(n) >= len(names) {
+		return "type " + strconv.Itoa(int(n))
+	}
+	return names[n]
 }
