@@ -81,11 +81,7 @@ func FromByteArray(data []byte) (*tensor.Tensor, error) {
 
 // Open maps a file that holds one tensor, and lists it as [Name].
 func Open(path string) (archive.File, error) {
-	source, err := container.Map(path)
-	if err != nil {
-		return nil, err
-	}
-	return container.Load(source, index)
+	return container.Open(path, index)
 }
 
 // Decode is [Open] for a file in memory.

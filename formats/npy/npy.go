@@ -32,24 +32,20 @@ func WithDType(dt dtype.DType) Option {
 // Open maps a .npy or .npz file, which it tells apart by content. A .npy file
 // stores no name, so its array is called "arr_0", as numpy.savez would call it.
 func Open(path string, opts ...Option) (archive.File, error) {
-	source, err := container.Map(path)
-	if err != nil {
-		return nil, err
-	}
-	return load(source, opts)
+	return container.Open(path, parser(opts))
 }
 
 // Decode is [Open] for a file in memory. The tensors share data.
 func Decode(data []byte, opts ...Option) (archive.File, error) {
-	return load(container.FromBytes(data), opts)
+	return container.Load(container.FromBytes(data), parser(opts))
 }
 
-func load(source *container.Source, opts []Option) (archive.File, error) {
+func parser(opts []Option) func(*container.Source) (container.Index, error) {
 	var o options
 	for _, opt := range opts {
 		opt(&o)
 	}
-	return container.Load(source, func(source *container.Source) (container.Index, error) {
+	return func(source *container.Source) (container.Index, error) {
 		list := listNPY
 		if bytes.HasPrefix(source.Bytes(), []byte(zipMagic)) {
 			list = listNPZ
@@ -65,7 +61,7 @@ func load(source *container.Source, opts []Option) (archive.File, error) {
 		return container.Index{Entries: entries, Load: func(i int) (*tensor.Tensor, error) {
 			return arrays[i].tensor(source)
 		}}, nil
-	})
+	}
 }
 
 // listNPY lists the arrays of a .npy file. There are several if numpy.save was
