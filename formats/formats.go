@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tensorbuf/tensorbuf/formats/archive"
@@ -16,8 +17,9 @@ import (
 // headBytes is enough of a file to recognise it.
 const headBytes = 64
 
-// Open maps a file, or the safetensors model in a folder. The file's signature
-// picks the format where it has one, and otherwise its extension, in any letter case.
+// Open maps a file, or the safetensors model in a folder. The extension, in
+// any letter case, picks the format. If it is unknown, or the file lacks that
+// format's signature, the content does.
 func Open(path string, opts ...Option) (archive.File, error) {
 	if container.IsFolder(path) {
 		return safetensors.Open(path)
@@ -34,8 +36,7 @@ func Open(path string, opts ...Option) (archive.File, error) {
 	}); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	o := collect(opts)
-	return pick(path, head, o, func(f *format) (archive.File, error) { return f.open(path, o) })
+	return pick(path, head, collect(opts), func(r reader) (archive.File, error) { return r.open(path) })
 }
 
 // Decode is [Open] for a file in memory. Its tensors share data where they can.
@@ -43,36 +44,35 @@ func Decode(data []byte, opts ...Option) (archive.File, error) {
 	if err := container.CheckNotPointer(data); err != nil {
 		return nil, err
 	}
-	o := collect(opts)
-	return pick("", headOf(data), o, func(f *format) (archive.File, error) { return f.decode(data, o) })
+	return pick("", headOf(data), collect(opts), func(r reader) (archive.File, error) { return r.decode(data) })
 }
 
 func headOf(data []byte) []byte { return data[:min(len(data), headBytes)] }
 
 // pick reads a file in the format that its name and first bytes point to.
-func pick(path string, head []byte, o options, read func(*format) (archive.File, error)) (archive.File, error) {
-	all := list()
-	named := byExtension(all, path)
+func pick(path string, head []byte, o options, read func(reader) (archive.File, error)) (archive.File, error) {
+	all := list(o)
+	named, isNamed := byExtension(all, path)
 	switch {
-	case o.isRaw && (named == nil || named.name == rawName):
-		return read(rawFormat())
-	case named != nil && named.name != rawName && (named.matches == nil || named.matches(head)):
-		return read(named)
+	case !isNamed && o.isRaw:
+		return read(o.rawReader())
+	case isNamed && (named.matches == nil || named.matches(head)):
+		return read(named.reader)
 	}
 	for _, f := range all {
 		if f.matches != nil && f.matches(head) {
-			return read(f)
+			return read(f.reader)
 		}
 	}
-	if named != nil && named.name != rawName {
-		return read(named) // which says what is wrong
+	if isNamed {
+		return read(named.reader) // which says what is wrong
 	}
 	for _, f := range all {
-		if f.matches != nil || f.name == rawName {
+		if f.matches != nil {
 			continue
 		}
 		// A format with no signature has to parse, and to hold something.
-		if file, err := read(f); err == nil {
+		if file, err := read(f.reader); err == nil {
 			if len(file.Entries()) > 0 {
 				return file, nil
 			}
@@ -104,35 +104,35 @@ func Outputs(path string, c archive.Contents) ([]string, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case f.outputs != nil:
-		return f.outputs(path, c), nil
+	case slices.Equal(f.extensions, safetensorsExtensions):
+		return safetensors.Outputs(path, c), nil
 	}
 	return []string{path}, nil
 }
 
-func forWriting(path string) (*format, error) {
-	all, name := list(), path
+func forWriting(path string) (format, error) {
+	all, name := append(list(options{}), format{extensions: rawExtensions, write: writeRaw}), path
 	if container.IsFolder(path) {
-		name = ".safetensors"
+		name = safetensorsExtensions[0]
 	}
-	if f := byExtension(all, name); f != nil {
+	if f, found := byExtension(all, name); found {
 		return f, nil
 	}
 	var known []string
 	for _, f := range all {
 		known = append(known, f.extensions...)
 	}
-	return nil, fmt.Errorf("%s: %w: the name must end in one of %s, or in / for a folder",
+	return format{}, fmt.Errorf("%s: %w: the name must end in one of %s, or in / for a folder",
 		path, archive.ErrUnsupported, strings.Join(known, " "))
 }
 
-func byExtension(all []*format, path string) *format {
+func byExtension(all []format, path string) (format, bool) {
 	for _, f := range all {
 		for _, extension := range f.extensions {
 			if container.HasSuffix(path, extension) {
-				return f
+				return f, true
 			}
 		}
 	}
-	return nil
+	return format{}, false
 }

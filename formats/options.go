@@ -4,13 +4,16 @@ import (
 	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/formats/npy"
+	"github.com/tensorbuf/tensorbuf/formats/tosa"
 )
 
 // Option tells a reader what a file does not say. Formats that have no use for one ignore it.
 type Option func(*options)
 
 type options struct {
-	voidType dtype.DType
+	npy  []npy.Option
+	tosa []tosa.Option
 
 	isRaw    bool
 	rawType  dtype.DType
@@ -27,7 +30,14 @@ func collect(opts []Option) (o options) {
 }
 
 // WithDType names the dtype of arrays that NumPy saved as void, as it does those of ml_dtypes.
-func WithDType(dt dtype.DType) Option { return func(o *options) { o.voidType = dt } }
+func WithDType(dt dtype.DType) Option {
+	return func(o *options) { o.npy = append(o.npy, npy.WithDType(dt)) }
+}
+
+// WithTOSASchema says how a TOSA file numbers its types, if the file leaves that in doubt.
+func WithTOSASchema(schema tosa.Schema) Option {
+	return func(o *options) { o.tosa = append(o.tosa, schema) }
+}
 
 // WithRaw reads a headerless file as little-endian, row-major elements. One
 // axis may be -1, and a nil shape means a single axis. The one entry takes the

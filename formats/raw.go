@@ -14,16 +14,13 @@ import (
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-const rawName = "raw"
+// rawExtensions serve writing only: no name tells a reader the dtype and shape.
+var rawExtensions = []string{".raw", ".bin"}
 
-func rawFormat() *format {
-	return &format{
-		name: rawName, extensions: []string{".raw", ".bin"},
-		open: func(path string, o options) (archive.File, error) { return container.Open(path, o.parseRaw) },
-		decode: func(data []byte, o options) (archive.File, error) {
-			return container.Load(container.FromBytes(data), o.parseRaw)
-		},
-		write: writeRaw,
+func (o options) rawReader() reader {
+	return reader{
+		func(path string) (archive.File, error) { return container.Open(path, o.parseRaw) },
+		func(data []byte) (archive.File, error) { return container.Load(container.FromBytes(data), o.parseRaw) },
 	}
 }
 
