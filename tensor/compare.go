@@ -131,7 +131,8 @@ func narrowDifference(want, got []float32, fits summary.Range) summary.Differenc
 	wideWant, wideGot := view.Reinterpret[float64](wantTile[:]), view.Reinterpret[float64](gotTile[:])
 	widen := cast.Default(dtype.F64, dtype.F32)
 	var changed, unchangedFinite int
-	for start, stop := 0, 0; start < len(want); start = stop {
+	for stop := 0; stop < len(want); {
+		start := stop
 		unchanged := same(start)
 		for stop = start + block; stop < len(want) && same(stop) == unchanged; {
 			stop += block
