@@ -25,6 +25,8 @@ type lineup struct {
 	peers  []contender
 	copies []contender // plain copies of as many bytes, as the limit to compare with
 	inputs inputs
+	// cleanUp, if set, removes the files that build made.
+	cleanUp func() error
 }
 
 // inputs are the tensors that Python peers get as NumPy arrays, by variable name.
@@ -69,6 +71,9 @@ func always(call func()) loop {
 func (c raceCase) race(pythons workers, oursOnly bool) (res result, err error) {
 	defer tensor.SetMaxThreads(tensor.SetMaxThreads(c.threads))
 	l := c.build()
+	if l.cleanUp != nil {
+		defer func() { err = errors.Join(err, l.cleanUp()) }()
+	}
 	if oursOnly {
 		l.peers, l.copies = nil, nil
 	}
