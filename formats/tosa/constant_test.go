@@ -35,6 +35,7 @@ func TestConstantBytes(t *testing.T) {
 		{Int48, []float64{1<<47 - 1, -1 << 47, -2}, "ffffffffff7f000000000080feffffffffff000000000000"},
 		{Int64, []float64{-2}, "feffffffffffffff"},
 		{Shape, []float64{258}, "0201000000000000"},
+		{FP4E2M1, []float64{1, -6, 0.5}, "f201000000000000"},
 		{FP8E4M3, []float64{1, -448}, "38fe000000000000"},
 		{FP8E5M2, []float64{1, -2}, "3cc0000000000000"},
 		{FP8UE8M0, []float64{1, 4}, "7f81000000000000"},

@@ -5,12 +5,14 @@ import (
 
 	flatbuffers "github.com/google/flatbuffers/go"
 
-	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 )
 
 // ref is the place of something built, counted back from the end of the header.
 type ref = flatbuffers.UOffsetT
+
+// firstDraftType is the lowest type number that 1.1 added.
+const firstDraftType = 13
 
 type builder struct{ *flatbuffers.Builder }
 
@@ -27,7 +29,7 @@ func buildHeader(items []archive.Item, sizes []int64, outside bool) []byte {
 		names[i] = b.CreateString(item.Name)
 		tensors[i], placeholders[i] = b.tensor(names[i], item, sizes[i], outside)
 		operators[i] = b.constOperator(names[i])
-		needsDraft = needsDraft || item.DType == dtype.I64 || item.DType == dtype.F8E8M0
+		needsDraft = needsDraft || typeNumber(item.DType) >= firstDraftType
 	}
 	// Upstream's reader takes every list to be present, and looks for the name "main".
 	main := b.CreateString("main")

@@ -104,7 +104,7 @@ var readCases = map[string]struct {
 	"BF16 of two widths": {file: sample{minor: 100, number: 11, shape: []int32{2}, data: oneFloat}, want: "w BF16 (2 or 4 bytes each)[]", err: archive.ErrUnsupported},
 	"float32 is no BF16": {file: sample{minor: 80, number: 11, data: "0100803f"}, want: "w BF16[]", err: archive.ErrCorrupt},
 	"FP8 of 0.100":       {file: sample{minor: 100, number: 13, data: oneFloat}, want: "w FP8E4M3 (draft layout)[]", err: archive.ErrUnsupported},
-	"unknown layout":     {file: sample{major: 1, number: 15, data: "01"}, want: "w FP4E2M1[]", err: archive.ErrUnsupported},
+	"unknown layout":     {file: sample{major: 1, number: 18, data: "01"}, want: "w MXINT8[]", err: archive.ErrUnsupported},
 	"unknown number":     {file: sample{major: 1, number: 99, data: "01"}, want: "w type 99[]", err: archive.ErrUnsupported},
 	"stripped":           {file: sample{op: 64, number: 8}, want: "w FP32 (no data)[]", err: archive.ErrUnsupported},
 	"not a constant":     {file: sample{number: 8, shape: []int32{-1}}},

@@ -32,7 +32,7 @@ var numberedTypes = [...][]Type{
 	SchemaOld: {"UNKNOWN", Bool, Uint8, Int4, Int8, Int16, Int32, Int48, FP32, Uint16, FP16, BF16, Shape, FP8E4M3, FP8E5M2},
 	SchemaNew: {
 		"UNKNOWN", Bool, Int4, Int8, Int16, Int32, Int48, FP32, FP16, BF16, Shape, FP8E4M3, FP8E5M2,
-		"FP6E2M3", "FP6E3M2", "FP4E2M1", FP8UE8M0, Int64, "MXINT8", // since 1.1
+		"FP6E2M3", "FP6E3M2", FP4E2M1, FP8UE8M0, Int64, "MXINT8", // since 1.1
 	},
 }
 
@@ -99,12 +99,13 @@ func (g *graph) settle(named Schema) (Schema, error) {
 		return SchemaOld, nil
 	}
 	oldErr, newErr := SchemaOld.misfit(g.constants), SchemaNew.misfit(g.constants)
+	fitsOld, fitsNew := oldErr == nil, newErr == nil
 	switch {
-	case oldErr != nil && newErr != nil:
+	case !fitsOld && !fitsNew:
 		return 0, fmt.Errorf("with the old type numbers, %w; with the new, %w", oldErr, newErr)
-	case oldErr != nil:
+	case !fitsOld:
 		return SchemaNew, nil
-	case newErr != nil:
+	case !fitsNew:
 		return SchemaOld, nil
 	case named != SchemaAuto:
 		return named, nil

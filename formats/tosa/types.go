@@ -21,6 +21,7 @@ const (
 	Int64    Type = "INT64"
 	Uint8    Type = "UINT8"
 	Uint16   Type = "UINT16"
+	FP4E2M1  Type = "FP4E2M1"
 	FP8E4M3  Type = "FP8E4M3"
 	FP8E5M2  Type = "FP8E5M2"
 	FP8UE8M0 Type = "FP8UE8M0"
@@ -37,7 +38,7 @@ var knownTypes = [...]struct {
 }{
 	{Bool, dtype.Bool}, {Int4, dtype.I4}, {Int8, dtype.I8}, {Int16, dtype.I16}, {Int32, dtype.I32},
 	{Int64, dtype.I64}, {Int48, dtype.I64}, {Shape, dtype.I64}, {Uint8, dtype.U8}, {Uint16, dtype.U16},
-	{FP8E4M3, dtype.F8E4M3FN}, {FP8E5M2, dtype.F8E5M2}, {FP8UE8M0, dtype.F8E8M0},
+	{FP4E2M1, dtype.F4E2M1}, {FP8E4M3, dtype.F8E4M3FN}, {FP8E5M2, dtype.F8E5M2}, {FP8UE8M0, dtype.F8E8M0},
 	{FP16, dtype.F16}, {BF16, dtype.BF16}, {FP32, dtype.F32},
 }
 

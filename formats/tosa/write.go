@@ -30,8 +30,8 @@ func Write(ctx context.Context, path string, c archive.Contents) error {
 }
 
 // Encode streams c as a graph with one CONST operator for each item. The graph
-// is of TOSA 1.0, or of the 1.1 draft if it holds I64 or F8E8M0 or reaches
-// 2 GiB. A graph has no place for c.Metadata, which is left out.
+// is of TOSA 1.0, or of the 1.1 draft if it holds I64, F4E2M1 or F8E8M0 or
+// reaches 2 GiB. A graph has no place for c.Metadata, which is left out.
 func Encode(w io.Writer, c archive.Contents) error { return encode(w, c, maxFlatbuffer) }
 
 // encode puts the data outside the flatbuffer if the file would pass inlineLimit.

@@ -30,7 +30,7 @@ func TestRoundTrip(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, dt := range []dtype.DType{
 		dtype.Bool, dtype.I4, dtype.I8, dtype.I16, dtype.I32, dtype.I64,
-		dtype.F8E4M3FN, dtype.F8E5M2, dtype.F8E8M0, dtype.F16, dtype.BF16, dtype.F32,
+		dtype.F4E2M1, dtype.F8E4M3FN, dtype.F8E5M2, dtype.F8E8M0, dtype.F16, dtype.BF16, dtype.F32,
 	} {
 		for _, shape := range [][]int{{}, {2, 0}, {1}, {3, 5}, {2, 4, 8}} {
 			values := make([]int8, must(tensor.Zeros(dt, shape...)).Len())
