@@ -87,8 +87,8 @@ func pick(path string, head []byte, o options, read func(reader) (archive.File, 
 
 // Write stores c in the format that the path's extension names, in any letter
 // case. A folder, or a path that ends in a separator, gets a safetensors model.
-// The output appears whole or not at all, replaces what is there, and may be
-// the file that c reads from.
+// The output appears whole or not at all, replaces what is there unless
+// c.KeepExisting is set, and may be the file that c reads from.
 func Write(ctx context.Context, path string, c archive.Contents) error {
 	f, err := forWriting(path)
 	if err != nil {

@@ -48,7 +48,7 @@ func writeRaw(ctx context.Context, path string, c archive.Contents) error {
 	if err := container.Check(c, dtype.DType.IsValid); err != nil {
 		return err
 	}
-	return container.WriteFile(ctx, path, func(w io.Writer) error {
+	return container.WriteFile(ctx, path, c, func(w io.Writer, c archive.Contents) error {
 		return container.WriteElements(w, c.Items[0], binary.LittleEndian)
 	})
 }

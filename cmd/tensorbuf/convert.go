@@ -69,10 +69,11 @@ func (f *convertFlags) convert(cmd *cobra.Command, in, out string) error {
 	}
 	// Only now is there anything to clean up. Until here, and in the other
 	// commands, a signal ends the process at once.
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(cmd.Context(), stopSignals()...)
 	defer stop()
 	j := &job{ctx: ctx, file: file}
 	contents := p.contents(j)
+	contents.KeepExisting = !f.force
 	if err := f.checkOutputs(out, contents); err != nil {
 		return err
 	}
@@ -88,7 +89,16 @@ func (f *convertFlags) convert(cmd *cobra.Command, in, out string) error {
 	if err != nil {
 		return err
 	}
-	return report(cmd.OutOrStdout(), out, p, contents, j.changes)
+	return report(cmd.OutOrStdout(), out, p, contents, j)
+}
+
+// stopSignals includes the closing of the terminal, unless nohup has turned that off.
+func stopSignals() []os.Signal {
+	const hangUp = syscall.Signal(1) // SIGHUP, which not every system names
+	if signal.Ignored(hangUp) {
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, hangUp}
 }
 
 func (f *convertFlags) checkOutputs(out string, contents archive.Contents) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
+	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -153,4 +154,23 @@ func TestEveryFormatRoundTrips(t *testing.T) {
 		succeeds(t, "diff a.safetensors b"+extension+" --tosa-schema new", "BF16 → F16", "1 equal, 0 different")
 	}
 	succeeds(t, "convert a.safetensors c.npy --to f32", `cannot hold the name "w"`)
+}
+
+func TestConvertSaysWhatTheOutputLacks(t *testing.T) {
+	t.Chdir(t.TempDir())
+	save(t, "a.onnx", map[string]string{"author": "me"}, item("w", dtype.F16, 1))
+	for _, out := range []string{"b.npy", "b.executorch", "b.raw"} {
+		succeeds(t, "convert a.onnx "+out, `metadata "author"`, `name "w"`)
+	}
+	if text := succeeds(t, "convert a.onnx b.tosa", `metadata "author"`); strings.Contains(text, "operator") {
+		t.Errorf("weights alone lose no operator:\n%s", text)
+	}
+	weights, err := os.ReadFile("a.onnx")
+	if err != nil {
+		t.Fatal(err)
+	}
+	node := onnxproto.Message{}.Nested(onnxproto.GraphNode, onnxproto.Message{}.Text(onnxproto.NodeOp, "Relu"))
+	put(t, "a.onnx", string(onnxproto.Message(weights).Nested(onnxproto.ModelGraph, node)))
+	succeeds(t, "convert a.onnx c.onnx", "Dropped the graph of 1 operator")
+	fails(t, "convert a.onnx a.onnx --force", "operators")
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
+	"github.com/tensorbuf/tensorbuf/formats/onnx"
+	"github.com/tensorbuf/tensorbuf/formats/tosa"
 )
 
 // mostLossRows keeps the report of a whole model on one screen.
@@ -17,7 +19,7 @@ const mostLossRows = 10
 
 // report says what a finished conversion lost. It learns what the format could
 // not hold from the header of the output itself.
-func report(w io.Writer, out string, p plan, meant archive.Contents, changes []change) error {
+func report(w io.Writer, out string, p plan, meant archive.Contents, j *job) error {
 	written, err := formats.Open(out, formats.WithRaw(dtype.U8, nil))
 	if err != nil {
 		return fmt.Errorf("wrote %s, but cannot read it back: %w", out, err)
@@ -27,15 +29,18 @@ func report(w io.Writer, out string, p plan, meant archive.Contents, changes []c
 	for _, e := range written.Entries() {
 		size += e.Size
 	}
-	fmt.Fprintf(w, "Wrote %s: %s (%s), %d cast.\n", display(out), count(len(meant.Items), "tensor"), byteSize(size), len(changes))
+	fmt.Fprintf(w, "Wrote %s: %s (%s), %d cast.\n", display(out), count(len(meant.Items), "tensor"), byteSize(size), len(j.changes))
 	if p.dropped != nil {
 		fmt.Fprintf(w, "Dropped %s.\n", someOf(p.dropped))
+	}
+	if n := onnx.Operators(j.file) + tosa.Operators(j.file); n > 0 {
+		fmt.Fprintf(w, "Dropped the graph of %s: the output holds tensors only, and cannot be run.\n", count(n, "operator"))
 	}
 	if p.unscaled != nil {
 		fmt.Fprintf(w, "Found no scale beside %s: cast as plain numbers.\n", someOf(p.unscaled))
 	}
 	reportStructure(w, meant, written)
-	return reportLosses(w, changes)
+	return reportLosses(w, j.changes)
 }
 
 func reportStructure(w io.Writer, meant archive.Contents, written archive.File) {

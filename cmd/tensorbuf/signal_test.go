@@ -5,6 +5,7 @@ package main
 import (
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,7 +22,11 @@ func TestASignalLeavesNothingBehind(t *testing.T) {
 	if err := os.Truncate("a.bin", 1<<30); err != nil { // sparse
 		t.Fatal(err)
 	}
-	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // a child would ignore it too
+		signals = append(signals, syscall.SIGHUP)
+	}
+	for _, signal := range signals {
 		var stderr strings.Builder
 		cmd := exec.Command(self, strings.Fields("convert a.bin b.safetensors --dtype bf16 --shape -1 --to f16")...)
 		cmd.Env, cmd.Stderr = append(os.Environ(), "TENSORBUF_TEST_MAIN=1"), &stderr

@@ -74,4 +74,7 @@ func CastItem(name string, t *tensor.Tensor, dt dtype.DType, opts ...dtype.Optio
 type Contents struct {
 	Items    []Item
 	Metadata map[string]string
+	// KeepExisting makes a write fail with fs.ErrExist rather than replace a
+	// file, even one that appears while the write is under way.
+	KeepExisting bool
 }

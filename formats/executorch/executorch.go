@@ -110,7 +110,7 @@ func Encode(w io.Writer, c archive.Contents) error {
 
 // Write is [Encode] to a file, which appears whole or not at all.
 func Write(ctx context.Context, path string, c archive.Contents) error {
-	return container.WriteFile(ctx, path, func(w io.Writer) error { return Encode(w, c) })
+	return container.WriteFile(ctx, path, c, Encode)
 }
 
 func encodeHeader(dt dtype.DType, shape []int) ([]byte, error) {

@@ -29,7 +29,7 @@ func Encode(w io.Writer, c archive.Contents) error {
 
 // Write is [Encode] to a file, which appears whole or not at all.
 func Write(ctx context.Context, path string, c archive.Contents) error {
-	return container.WriteFile(ctx, path, func(w io.Writer) error { return Encode(w, c) })
+	return container.WriteFile(ctx, path, c, Encode)
 }
 
 // EncodeNPZ writes c as an uncompressed .npz archive, as numpy.savez does, with
@@ -63,7 +63,7 @@ func EncodeNPZ(w io.Writer, c archive.Contents) error {
 
 // WriteNPZ is [EncodeNPZ] to a file, which appears whole or not at all.
 func WriteNPZ(ctx context.Context, path string, c archive.Contents) error {
-	return container.WriteFile(ctx, path, func(w io.Writer) error { return EncodeNPZ(w, c) })
+	return container.WriteFile(ctx, path, c, EncodeNPZ)
 }
 
 func writeArray(w io.Writer, item archive.Item) error {

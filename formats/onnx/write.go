@@ -41,7 +41,7 @@ func EncodeTensor(w io.Writer, c archive.Contents) error {
 
 // WriteTensor is [EncodeTensor] to a file, which appears whole or not at all.
 func WriteTensor(ctx context.Context, path string, c archive.Contents) error {
-	return container.WriteFile(ctx, path, func(w io.Writer) error { return EncodeTensor(w, c) })
+	return container.WriteFile(ctx, path, c, EncodeTensor)
 }
 
 // Encode writes c as a model that holds weights only: its graph has an
@@ -73,7 +73,7 @@ func write(ctx context.Context, path string, c archive.Contents, inlineLimit int
 		return fmt.Errorf("%w: %q is a model with operators, which a file of weights only would lose: write to another name", archive.ErrUnsupported, path)
 	}
 	if inline := model(parts, c.Metadata, ""); inline.size() <= inlineLimit {
-		return container.WriteFile(ctx, path, inline.encode)
+		return container.WriteFiles(ctx, []container.Output{{Path: path, Write: inline.encode}}, c.KeepExisting)
 	}
 	dataPath := path + ".data"
 	if exists(dataPath) && !exists(path) {
@@ -82,7 +82,7 @@ func write(ctx context.Context, path string, c archive.Contents, inlineLimit int
 	return container.WriteFiles(ctx, []container.Output{
 		{Path: dataPath, Write: externalData(parts).stream},
 		{Path: path, Write: model(parts, c.Metadata, filepath.Base(dataPath)).encode},
-	})
+	}, c.KeepExisting)
 }
 
 // hasOperators reports whether path is a model with nodes, even if its external data is missing.

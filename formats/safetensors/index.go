@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/formats/internal/container"
@@ -28,19 +30,27 @@ type shardIndex struct {
 	WeightMap map[string]string         `json:"weight_map"`
 }
 
-// trimMark drops the byte order mark that some editors add.
-func trimMark(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
+// toUTF8 obeys and drops the byte order mark that Windows tools add.
+func toUTF8(file []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	return text, err
+}
 
 // isIndex tells JSON from a header's length, which may start with "{" but always holds a zero.
 func isIndex(file []byte) bool {
-	return !bytes.Contains(file[:min(len(file), lengthBytes)], []byte{0}) && startsObject(trimMark(file))
+	const enough = 1024
+	text, err := toUTF8(file[:min(len(file), enough)])
+	return err == nil && !bytes.Contains(text[:min(len(text), lengthBytes)], []byte{0}) && startsObject(text)
 }
 
 func parseIndex(text []byte) (index shardIndex, err error) {
 	if len(text) > maxHeader {
 		return index, corrupt("the index takes %d bytes, and the limit is %d", len(text), maxHeader)
 	}
-	if err := json.Unmarshal(trimMark(text), &index); err != nil {
+	if text, err = toUTF8(text); err == nil {
+		err = json.Unmarshal(text, &index)
+	}
+	if err != nil {
 		return index, corrupt("safetensors index: %w", err)
 	}
 	if index.WeightMap == nil {

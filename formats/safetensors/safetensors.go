@@ -68,7 +68,8 @@ type catalog struct {
 
 func parse(source *container.Source) (container.Index, error) {
 	read := readFile
-	if isIndex(source.Bytes()) {
+	// A broken index is told by its name, so that the error is about JSON.
+	if data := source.Bytes(); isIndex(data) || container.HasSuffix(source.Path(), indexSuffix) && !Matches(data) {
 		read = readShards
 	}
 	c, err := read(source)

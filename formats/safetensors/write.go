@@ -32,7 +32,8 @@ func Encode(w io.Writer, c archive.Contents) error {
 	return file.write(w)
 }
 
-// Write makes a model appear whole or not at all, and replaces any that is there.
+// Write makes a model appear whole or not at all, and replaces any that is
+// there unless c.KeepExisting is set.
 //
 // A path that ends in ".index.json" gets an index, and beside it one file for
 // each distinct Shard of the items. A folder, which is made if the path ends in
@@ -57,7 +58,7 @@ func Write(ctx context.Context, path string, c archive.Contents) (err error) {
 			}
 		}()
 	}
-	return container.WriteFiles(ctx, outputs)
+	return container.WriteFiles(ctx, outputs, c.KeepExisting)
 }
 
 // Outputs returns the paths of the files that [Write] would make or replace.

@@ -2,6 +2,7 @@ package tosa
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/internal/testenv"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -40,5 +42,19 @@ func TestCorpus(t *testing.T) {
 				t.Errorf("got %s, want %s: %v", got, want, f.Entries())
 			}
 		})
+	}
+}
+
+func TestAGraphWithOperatorsIsNotReplaced(t *testing.T) {
+	data := must(os.ReadFile(filepath.Join(testenv.Corpus(t), "tosa", "0.90", "test_add_1x4x4x4_f32.tf.tosa")))
+	if n := Operators(must(Decode(data))); n != 1 {
+		t.Errorf("a graph of one ADD has %d operators", n)
+	}
+	path := filepath.Join(t.TempDir(), "add.tosa")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := Write(t.Context(), path, archive.Contents{}); !errors.Is(err, archive.ErrUnsupported) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -14,6 +14,7 @@ type graph struct {
 	major, minor uint32
 	draft        bool
 	constants    []constant
+	operators    int // that take inputs
 
 	hasOldConst   bool // an operator that only files with the old type numbers have
 	hasNewFeature bool // a field or type number that came after the renumbering
@@ -113,6 +114,7 @@ func (g *graph) readProducers(block table) map[string]uint32 {
 	producer := map[string]uint32{}
 	for operator := range block.tables(blockOperators) {
 		if len(operator.vector(operatorInputs, 4)) > 0 {
+			g.operators++
 			continue
 		}
 		op := operator.uint32(operatorOp)

@@ -19,12 +19,46 @@ func (s Schema) apply(to *settings) { to.schema = s }
 
 // Open maps a .tosa file. Its entries are the constants of all its blocks.
 func Open(path string, opts ...Option) (archive.File, error) {
-	return container.Open(path, newSettings(opts).index)
+	source, err := container.Map(path)
+	if err != nil {
+		return nil, err
+	}
+	return newSettings(opts).load(source)
 }
 
 // Decode is [Open] for a file in memory. Its tensors share data.
 func Decode(data []byte, opts ...Option) (archive.File, error) {
-	return container.Load(container.FromBytes(data), newSettings(opts).index)
+	return newSettings(opts).load(container.FromBytes(data))
+}
+
+// Operators returns the number of operators that take inputs, in the graph that
+// f was read from. No writer keeps them. It is 0 for a graph of constants only,
+// and for every other kind of file.
+func Operators(f archive.File) int {
+	opened, _ := f.(graphFile)
+	return opened.operators
+}
+
+type graphFile struct {
+	archive.File
+	operators int
+}
+
+func (s settings) load(source *container.Source) (archive.File, error) {
+	var g *graph
+	f, err := container.Load(source, func(*container.Source) (_ container.Index, err error) {
+		if _, err := ParseSchema(s.schema.String()); err != nil {
+			return container.Index{}, err
+		}
+		if g, err = readGraph(source.Bytes()); err != nil {
+			return container.Index{}, err
+		}
+		return s.index(source, g)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return graphFile{f, g.operators}, nil
 }
 
 func newSettings(opts []Option) (s settings) {
@@ -34,14 +68,7 @@ func newSettings(opts []Option) (s settings) {
 	return s
 }
 
-func (s settings) index(source *container.Source) (container.Index, error) {
-	if _, err := ParseSchema(s.schema.String()); err != nil {
-		return container.Index{}, err
-	}
-	g, err := readGraph(source.Bytes())
-	if err != nil {
-		return container.Index{}, err
-	}
+func (s settings) index(source *container.Source, g *graph) (container.Index, error) {
 	schema, err := g.settle(s.schema)
 	if err != nil {
 		return container.Index{}, err

@@ -25,8 +25,22 @@ const (
 )
 
 // Write stores c at path as [Encode] does. The file appears whole or not at all.
+// It refuses to replace a graph that has [Operators], since they would be lost.
 func Write(ctx context.Context, path string, c archive.Contents) error {
-	return container.WriteFile(ctx, path, func(w io.Writer) error { return Encode(w, c) })
+	if hasOperators(path) {
+		return fmt.Errorf("%w: %q is a graph with operators, which a file of constants only would lose: write to another name", archive.ErrUnsupported, path)
+	}
+	return container.WriteFile(ctx, path, c, Encode)
+}
+
+// hasOperators needs no schema, so it also protects a file whose types are in doubt.
+func hasOperators(path string) (found bool) {
+	f, err := container.Open(path, func(s *container.Source) (container.Index, error) {
+		g, err := readGraph(s.Bytes())
+		found = err == nil && g.operators > 0
+		return container.Index{}, err
+	})
+	return err == nil && f.Close() == nil && found
 }
 
 // Encode streams c as a graph with one CONST operator for each item. The graph

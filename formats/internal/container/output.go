@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/tensorbuf/tensorbuf/formats/archive"
 )
 
 // Output is one file to write.
@@ -19,24 +21,24 @@ type Output struct {
 	Write func(io.Writer) error
 }
 
-// WriteFile makes a file appear whole or not at all. The writer is buffered,
-// and fails once ctx ends.
+// WriteFile encodes c as a file that appears whole or not at all. The writer is
+// buffered, and fails once ctx ends.
 //
 // A new file honours the umask. One that replaces another takes its
 // permissions, and is synced first, so that a power cut cannot lose both. A
 // symbolic link is replaced and not followed, since its target may be shared.
-func WriteFile(ctx context.Context, path string, write func(io.Writer) error) error {
-	return WriteFiles(ctx, []Output{{path, write}})
+func WriteFile(ctx context.Context, path string, c archive.Contents, encode func(io.Writer, archive.Contents) error) error {
+	return WriteFiles(ctx, []Output{{path, func(w io.Writer) error { return encode(w, c) }}}, c.KeepExisting)
 }
 
 // WriteFiles is [WriteFile] for files that belong together. None appears until
 // all are written, and a failure restores the old ones. The last, which should
 // be the one that names the others, is absent while they change.
-func WriteFiles(ctx context.Context, outputs []Output) error {
+func WriteFiles(ctx context.Context, outputs []Output, keepExisting bool) error {
 	drafts := make([]draft, len(outputs))
 	for i, output := range outputs {
 		drafts[i].path = output.Path
-		if err := drafts[i].findOld(); err != nil {
+		if err := drafts[i].findOld(keepExisting); err != nil {
 			return err
 		}
 	}
@@ -52,10 +54,34 @@ func WriteFiles(ctx context.Context, outputs []Output) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if len(drafts) == 1 {
-		return os.Rename(drafts[0].temporary, drafts[0].path)
+	rename := os.Rename
+	if keepExisting {
+		rename = renameToNew
 	}
-	return publish(drafts)
+	if len(drafts) == 1 {
+		return rename(drafts[0].temporary, drafts[0].path)
+	}
+	return publish(drafts, rename)
+}
+
+// renameToNew is os.Rename that replaces nothing.
+func renameToNew(from, to string) error {
+	if os.Link(from, to) == nil {
+		_ = os.Remove(from) // the file is in place, so this is no failure
+		return nil
+	}
+	// The name is taken, or else the file system has no hard links.
+	if err := checkAbsent(to); err != nil {
+		return err
+	}
+	return os.Rename(from, to)
+}
+
+func checkAbsent(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return fmt.Errorf("%s: %w", path, fs.ErrExist)
+	}
+	return nil
 }
 
 // draft is a file that is written under a temporary name.
@@ -70,7 +96,11 @@ func nameBeside(path, suffix string) string {
 	return folder + ".tensorbuf-" + rand.Text() + suffix
 }
 
-func (d *draft) findOld() error {
+func (d *draft) findOld(keepExisting bool) error {
+	if keepExisting {
+		d.permissions = 0o666
+		return checkAbsent(d.path)
+	}
 	old, err := os.Stat(d.path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -126,7 +156,7 @@ func (w draftWriter) Write(p []byte) (int, error) {
 }
 
 // publish moves the old files aside, last first, and then the new ones in.
-func publish(drafts []draft) error {
+func publish(drafts []draft, rename func(from, to string) error) error {
 	type move struct{ from, to string }
 	var moves []move
 	for _, d := range slices.Backward(drafts) {
@@ -139,7 +169,7 @@ func publish(drafts []draft) error {
 		moves = append(moves, move{d.temporary, d.path})
 	}
 	for i, m := range moves {
-		if err := os.Rename(m.from, m.to); err != nil {
+		if err := rename(m.from, m.to); err != nil {
 			for _, done := range slices.Backward(moves[:i]) {
 				err = errors.Join(err, os.Rename(done.to, done.from))
 			}

@@ -26,6 +26,10 @@ func text(s string) func(io.Writer) error {
 	}
 }
 
+func writeOne(t *testing.T, path string, write func(io.Writer) error) error {
+	return WriteFiles(t.Context(), []Output{{path, write}}, false)
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -53,7 +57,7 @@ func TestPermissions(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o027))
 	for _, want := range []fs.FileMode{0o640, 0o600, 0o775} {
 		_ = os.Chmod("a", want) // at first there is no file
-		must(t, WriteFile(t.Context(), "a", text("new")))
+		must(t, writeOne(t, "a", text("new")))
 		info, err := os.Stat("a")
 		must(t, err)
 		if info.Mode() != want {
@@ -64,10 +68,10 @@ func TestPermissions(t *testing.T) {
 
 func TestLinkIsReplacedAndPipeIsNot(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, errors.Join(os.WriteFile("blob", []byte("old"), 0o600), os.Symlink("blob", "a"), WriteFile(t.Context(), "a", text("new"))))
+	must(t, errors.Join(os.WriteFile("blob", []byte("old"), 0o600), os.Symlink("blob", "a"), writeOne(t, "a", text("new"))))
 	checkFolder(t, map[string]string{"blob": "old", "a": "new"})
 	must(t, syscall.Mkfifo("pipe", 0o600))
-	if err := WriteFile(t.Context(), "pipe", text("new")); !errors.Is(err, fs.ErrExist) {
+	if err := writeOne(t, "pipe", text("new")); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("write: %v", err)
 	}
 	if _, err := Map("pipe"); !errors.Is(err, archive.ErrUnsupported) {
@@ -77,11 +81,11 @@ func TestLinkIsReplacedAndPipeIsNot(t *testing.T) {
 
 func TestFailureKeepsTheOldFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, WriteFiles(t.Context(), []Output{{"a", text("old a")}, {"c", text("old c")}}))
+	must(t, WriteFiles(t.Context(), []Output{{"a", text("old a")}, {"c", text("old c")}}, false))
 	old := map[string]string{"a": "old a", "c": "old c"}
 	try := func(ctx context.Context, want error, last func(io.Writer) error) {
 		t.Helper()
-		err := WriteFiles(ctx, []Output{{"a", text("new")}, {"b", text("new")}, {"c", last}})
+		err := WriteFiles(ctx, []Output{{"a", text("new")}, {"b", text("new")}, {"c", last}}, false)
 		if !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}
@@ -129,14 +133,14 @@ func TestInputCutShortWhileItIsWritten(t *testing.T) {
 		t.Skip("under emulation, a bus error may carry no address")
 	}
 	t.Chdir(t.TempDir())
-	must(t, WriteFile(t.Context(), "in", text(strings.Repeat("x", 4<<20))))
+	must(t, writeOne(t, "in", text(strings.Repeat("x", 4<<20))))
 	source, err := Map("in")
 	must(t, errors.Join(err, os.Truncate("in", 0)))
 	defer source.Close()
 	for _, n := range []int{100, 2 << 20} {
 		for _, to := range []dtype.DType{dtype.F16, dtype.F32} {
 			item := archive.CastItem("x", tensor.Must(source.Tensor(dtype.F16, source.Bytes(), []int{n}, nil)), to)
-			err := WriteFile(t.Context(), "out", func(w io.Writer) error { return WriteElements(w, item, binary.LittleEndian) })
+			err := writeOne(t, "out", func(w io.Writer) error { return WriteElements(w, item, binary.LittleEndian) })
 			if !errors.Is(err, tensor.ErrFault) {
 				t.Errorf("%d elements to %v: %v", n, to, err)
 			}
