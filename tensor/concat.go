@@ -132,27 +132,8 @@ func checkDestination(dst *Tensor, shape []int) error {
 	return dst.view().CheckWritable()
 }
 
-// holding calls work while it holds the memory of every tensor, none of which is nil.
-func holding(ts []*Tensor, work func() error) error {
-	for i, t := range ts {
-		life := t.view().Lifetime()
-		if life == nil || i+1 < len(ts) && ts[i+1].view().Lifetime() == life {
-			continue
-		}
-		return holdingAlso(life, ts[i+1:], work)
-	}
-	return work()
-}
-
-// holdingAlso keeps a hold in a stack frame of its own, so that no list of them is allocated.
-func holdingAlso(life *memory.Lifetime, rest []*Tensor, work func() error) (err error) {
-	hold, err := life.Hold()
-	if err != nil {
-		return err
-	}
-	defer hold.Release(&err)
-	return holding(rest, work)
-}
+// holding is view.Holding for tensors.
+func holding(ts []*Tensor, work func() error) error { return view.Holding(viewsOf(ts), work) }
 
 func viewsOf(ts []*Tensor) []*view.View {
 	return unsafe.Slice((**view.View)(unsafe.Pointer(unsafe.SliceData(ts))), len(ts))

@@ -87,12 +87,13 @@ func doubleToSingleOdd(dst, src unsafe.Pointer, n int) {
 		if x<<1>>53-leastNormal < normals {
 			out[i] = math.Float32bits(float32(math.Float64frombits((x | (x&lost + lost)) &^ lost)))
 		} else {
-			out[i] = rareDoubleToSingleOdd(math.Float64frombits(x))
+			out[i] = DoubleToSingleOdd(math.Float64frombits(x))
 		}
 	}
 }
 
-func rareDoubleToSingleOdd(x float64) uint32 {
+// DoubleToSingleOdd returns the bits of x, rounded to odd in a float32.
+func DoubleToSingleOdd(x float64) uint32 {
 	if math.IsNaN(x) {
 		return doubleNaNToSingle(math.Float64bits(x))
 	}
@@ -132,7 +133,7 @@ func doubleToBFloat(dst, src unsafe.Pointer, n int) {
 		// Rounding twice is harmless, unless the first result is a tie for the second.
 		raised := math.Float32bits(float32(x)) + 0x8000
 		if out[i] = uint16(raised >> 16); uint16(raised) == 0 || math.IsNaN(x) {
-			out[i] = oneBFloat(rareDoubleToSingleOdd(x))
+			out[i] = oneBFloat(DoubleToSingleOdd(x))
 		}
 	}
 }

@@ -53,6 +53,27 @@ func Copy(dst, src *view.View, opts ...dtype.Option) error {
 	return nil
 }
 
+// CopyPart is Copy for a chunk of larger work, on the calling goroutine, by the
+// default cast, which must exist. The views must not overlap. With stream set,
+// a dense dst is stored past the cache.
+func CopyPart(dst, src *view.View, stream bool) {
+	p := cast.Default(dst.DType(), src.DType())
+	if dst.IsContiguous() && src.IsContiguous() {
+		p.Convert(start(dst), start(src), dst.Layout().Len(), stream)
+	} else {
+		strided(p, dst, src)
+	}
+}
+
+// Streams reports whether work that goes over all of these views should store past the cache.
+func Streams(views ...*view.View) bool {
+	var bits int64
+	for _, v := range views {
+		bits += int64(v.Layout().Len()) * int64(v.DType().BitSize())
+	}
+	return cast.Streams(bits / 8)
+}
+
 // start returns the byte that holds the element whose indices are all 0.
 func start(v *view.View) unsafe.Pointer {
 	p, _ := v.Address(v.Layout().Offset())

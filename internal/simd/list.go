@@ -154,6 +154,18 @@ const (
 	PickRows
 	// Fill repeats parameter 0.
 	Fill
+	// GroupMaxima gives the largest of each 16 int32s, each first XORed with parameter 0 and ANDed with parameter 1.
+	GroupMaxima
+	// Rescale takes away the zero point, and multiplies by both factors.
+	Rescale
+	// RescaleOdd is Rescale, rounded to odd.
+	RescaleOdd
+	// DivideSticky divides by both factors, so that rounding to 5 bits or fewer is as if done once.
+	DivideSticky
+	// DivideWhole divides by the long factor, rounds to a whole number, and adds the zero point.
+	DivideWhole
+	// DivideAndClamp divides by parameters 0 and 1, and clamps between 2 and 3. What is not finite gives NaN.
+	DivideAndClamp
 	// Summarize32 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
 	Summarize32
 	// Summarize64 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
@@ -300,6 +312,12 @@ var shapes = [256]shape{
 	Reverse:           {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 0, 0},
 	PickRows:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 0, 0},
 	Fill:              {[4]uint16{NEON: 32, AVX2: 64, AVX512: 128}, 8, 0, 0},
+	GroupMaxima:       {[4]uint16{NEON: 64, AVX2: 128, AVX512: 256}, 2, 32, 0},
+	Rescale:           {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 32, 32, 2},
+	RescaleOdd:        {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 32, 32, 2},
+	DivideSticky:      {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 32, 32, 2},
+	DivideWhole:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 32, 32, 2},
+	DivideAndClamp:    {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
 	Summarize32:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 0, 32, 0},
 	Summarize64:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 0},
 	Differences:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 64},

@@ -36,6 +36,7 @@ const (
 	opFloatSub
 	opFloatMul
 	opFloatDiv
+	opFloatMulSub // a - b*c, rounded once
 	opFloatMulAdd // a + b*c, rounded once
 	opFloatMin
 	opFloatMax
@@ -95,6 +96,8 @@ type isa interface {
 	row(b base, r int) operand
 	// loadBlocks loads 8 or 16 bytes into each 16-byte block of a register.
 	loadBlocks(bytes int, from []operand) *node
+	// broadcast loads 4 bytes into every lane.
+	broadcast(address string) *node
 	storeBlock(block int, address string) string
 	// oneBlock is this back end with registers of 16 bytes.
 	oneBlock() isa

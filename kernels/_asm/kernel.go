@@ -15,6 +15,8 @@ type spec struct {
 	// vectors is the work of one iteration, in registers of the narrowest
 	// stream. It is 1 when unset.
 	vectors int
+	// elements, if set, is the work of one iteration on every back end.
+	elements int
 	// streams adds non-temporal stores, taken when the caller asks for them.
 	streams bool
 	// pitched is set when the body addresses rows.
@@ -45,6 +47,9 @@ func (s spec) on(target isa) isa {
 
 // step is the number of elements in one iteration.
 func (s spec) step(target isa) int {
+	if s.elements > 0 {
+		return s.elements
+	}
 	narrowest := slices.Min(slices.DeleteFunc(s.bits[:], func(b int) bool { return b == 0 }))
 	return max(s.vectors, 1) * s.on(target).vectorBytes() * 8 / narrowest
 }

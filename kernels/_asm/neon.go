@@ -48,6 +48,10 @@ func (a *neon) loadBlocks(bytes int, from []operand) *node {
 	return &node{text: from[0].setup + map[int]string{8: "FMOVD ", 16: "FMOVQ "}[bytes] + from[0].address + ", F{d}"}
 }
 
+func (a *neon) broadcast(address string) *node {
+	return a.instruction("dup vD.4s, vN.s[0]", 0x4e040400, false, &node{text: "FMOVS " + address + ", F{d}"})
+}
+
 func (a *neon) storeBlock(_ int, address string) string { return a.store(address, false) }
 func (a *neon) oneBlock() isa                           { return a }
 
@@ -100,7 +104,8 @@ var neonLanewise = map[op]struct {
 	opFloatAdd: {"fadd", 0x4e20d400, floatSized}, opFloatSub: {"fsub", 0x4ea0d400, floatSized},
 	opFloatMul: {"fmul", 0x6e20dc00, floatSized}, opFloatDiv: {"fdiv", 0x6e20fc00, floatSized},
 	opFloatMulAdd: {"fmla", 0x4e20cc00, floatSized}, opShiftLeftBy: {"ushl", 0x6e204400, integerSized},
-	opFloatMin: {"fmin", 0x4ea0f400, floatSized}, opFloatMax: {"fmax", 0x4e20f400, floatSized},
+	opFloatMulSub: {"fmls", 0x4ea0cc00, floatSized},
+	opFloatMin:    {"fmin", 0x4ea0f400, floatSized}, opFloatMax: {"fmax", 0x4e20f400, floatSized},
 	opFloatEqual: {"fcmeq", 0x4e20e400, floatSized}, opFloatGreater: {"fcmgt", 0x6ea0e400, floatSized},
 	opFloatAtLeast: {"fcmge", 0x6e20e400, floatSized},
 	opIntToFloat:   {"scvtf", 0x4e21d800, floatSized}, opUintToFloat: {"ucvtf", 0x6e21d800, floatSized},
@@ -131,7 +136,7 @@ func (a *neon) lanewise(o op, bits int, args ...*node) *node {
 	if len(args) > 1 {
 		gnu += ", vM." + lanes(bits)
 	}
-	return a.instruction(gnu, in.encoding, o == opSelect || o == opFloatMulAdd, args...)
+	return a.instruction(gnu, in.encoding, o == opSelect || o == opFloatMulAdd || o == opFloatMulSub, args...)
 }
 
 func (a *neon) shift(o op, bits, count int, n *node) *node {

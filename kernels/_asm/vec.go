@@ -129,6 +129,11 @@ func (v vec) abs() vec               { return v.mask(v.signBit() - 1) }
 func (v vec) negative() vec          { return v.splat(0).greater(v) }
 func (v vec) notNaN() vec            { return v.floatEqual(v) }
 
+func (v vec) floatDiv(w vec) vec { return lanewise(opFloatDiv, v, w) }
+
+// mulSub is v - a*b, rounded once.
+func (v vec) mulSub(a, b vec) vec { return lanewise(opFloatMulSub, v, a, b) }
+
 // mulAdd is v + a*b, rounded once.
 func (v vec) mulAdd(a, b vec) vec { return lanewise(opFloatMulAdd, v, a, b) }
 

@@ -74,6 +74,8 @@ func (x x86) loadBlocks(bytes int, from []operand) *node {
 	return n
 }
 
+func (x x86) broadcast(address string) *node { return &node{text: "VBROADCASTSS " + address + ", {d}"} }
+
 func (x x86) storeBlock(block int, address string) string {
 	if block == 0 {
 		return "VMOVUPS {0:16}, " + address
@@ -107,7 +109,7 @@ var x86Names = map[op]string{
 	opShiftLeftBy: "VPSLLV#", opShiftRightBy: "VPSRLV#", opWeighHalves: "VPMADDWD",
 	opShiftLeft: "VPSLL#", opShiftRight: "VPSRL#", opShiftRightSigned: "VPSRA#",
 	opFloatAdd: "VADD%", opFloatSub: "VSUB%", opFloatMul: "VMUL%", opFloatDiv: "VDIV%",
-	opFloatMin: "VMIN%", opFloatMax: "VMAX%", opFloatMulAdd: "VFMADD231%", opEitherNaN: "VCMP% $3,",
+	opFloatMin: "VMIN%", opFloatMax: "VMAX%", opFloatMulAdd: "VFMADD231%", opFloatMulSub: "VFNMADD231%", opEitherNaN: "VCMP% $3,",
 	opFloatEqual: "VCMP% $0,", opFloatGreater: "VCMP% $30,", opFloatAtLeast: "VCMP% $29,",
 	opIntToFloat: "VCVT~2%", opUintToFloat: "VCVTU~2%", opFloatToInt: "VCVTT%2~",
 	opZipLow: "VPUNPCKL^", opZipHigh: "VPUNPCKH^",
@@ -144,7 +146,7 @@ func (x x86) lanewise(o op, bits int, args ...*node) *node {
 		return x86Unary(name, args[0])
 	case opClear:
 		return x86Binary(name, args[1], args[0])
-	case opFloatMulAdd:
+	case opFloatMulAdd, opFloatMulSub:
 		return &node{text: name + " {2}, {1}, {d}", args: args, tied: true, mayBeMemory: args[2]}
 	case opSelect:
 		return x.choose(lane, args[0], args[1], args[2])

@@ -1,0 +1,104 @@
+package main
+
+import "math"
+
+// The kernels of package quant. They work on float32 values in groups of 16,
+// for each of which aux has a scale in two factors, and a zero point.
+
+const (
+	groupSize  = 16
+	planeBytes = 4096 // between the arrays of aux
+)
+
+// The arrays of aux.
+const (
+	shortFactor = iota // has so few bits that a product with it is exact
+	longFactor
+	zeroPoint
+)
+
+func scalingSpecs() []spec {
+	scaled := func(name, doc string, f func(vec) vec) spec {
+		return spec{
+			name: name, doc: doc, bits: [3]int{dst: 32, src: 32, aux: 32 / groupSize}, elements: 2 * groupSize,
+			body: func(k *kernel) { k.store(dst, f(k.load(src, 32))) },
+		}
+	}
+	return []spec{
+		{
+			name: "GroupMaxima", bits: [3]int{dst: 32 / groupSize, src: 32}, body: groupMaxima,
+			doc: "gives the largest of each 16 int32s, each first XORed with parameter 0 and ANDed with parameter 1.",
+		},
+		scaled("Rescale", "takes away the zero point, and multiplies by both factors.",
+			func(x vec) vec { return exactPart(x).floatMul(x.k.perGroup(longFactor)) }),
+		scaled("RescaleOdd", "is Rescale, rounded to odd.", rescaleOdd),
+		scaled("DivideSticky", "divides by both factors, so that rounding to 5 bits or fewer is as if done once.", divideSticky),
+		scaled("DivideWhole", "divides by the long factor, rounds to a whole number, and adds the zero point.", divideWhole),
+		mapping("DivideAndClamp", "divides by parameters 0 and 1, and clamps between 2 and 3. What is not finite gives NaN.", 32, 32,
+			func(x vec) vec {
+				p := x.k.param
+				return finite(x).choose(x.floatDiv(p(0)).floatDiv(p(1)).floatMax(p(2)).floatMin(p(3)), x.splat(0x7fc00000))
+			}),
+	}
+}
+
+// perGroup gives each lane its group's entry in one array of aux.
+func (k *kernel) perGroup(array int) vec {
+	var regs []*node
+	for first := 0; first < k.step; first += k.isa.vectorBytes() / 4 {
+		regs = append(regs, k.isa.broadcast(k.isa.address(aux, array*planeBytes+first/groupSize*4)))
+	}
+	return vec{k: k, bits: 32}.with(regs)
+}
+
+func groupMaxima(k *kernel) {
+	x := k.load(src, 32).xor(k.param(0)).and(k.param(1))
+	var regs []*node
+	for each, i := len(x.regs)*groupSize/k.step, 0; i < len(x.regs); i += each {
+		regs = append(regs, x.with(x.regs[i : i+each]).combine(vec.max).regs[0])
+	}
+	// Each register now holds one group. Halve them until each lane does.
+	for x = x.with(regs); len(x.regs) > 1; {
+		x = x.as(64).lowHalves().max(x.as(64).highHalves())
+	}
+	k.store(dst, x)
+}
+
+func exactPart(x vec) vec {
+	return x.floatSub(x.k.perGroup(zeroPoint)).floatMul(x.k.perGroup(shortFactor))
+}
+
+// toOdd turns a result that was rounded to nearest into one rounded to odd,
+// given the true value less the result. A NaN there leaves the result alone.
+func toOdd(nearest, rest vec) vec {
+	outwards := rest.xor(nearest.mask(nearest.signBit()))
+	grew := rest.splat(0).floatGreater(outwards)
+	return nearest.add(grew).or(grew.or(outwards.floatGreater(rest.splat(0))).shr(rest.bits - 1))
+}
+
+// multiplyOdd needs a product that is far from the subnormals.
+func multiplyOdd(a, b vec) vec {
+	product := a.floatMul(b)
+	return toOdd(product, product.xor(product.splat(product.signBit())).mulAdd(a, b))
+}
+
+func rescaleOdd(x vec) vec { return multiplyOdd(exactPart(x), x.k.perGroup(longFactor)) }
+
+// divideSticky rounds the quotient to 8 bits, where every tie of the target
+// lies, and then moves it by one last place towards the exact quotient. The
+// sign of the remainder says which way, and one fused step gives that exactly.
+func divideSticky(x vec) vec {
+	short, long, magnitude := x.k.perGroup(shortFactor), x.k.perGroup(longFactor), x.abs()
+	quotient := magnitude.floatDiv(short.floatMul(long))
+	near := quotient.add(x.splat(0x8000)).mask(0xffff0000)
+	remainder := magnitude.mulSub(near.floatMul(short), long)
+	nudged := near.add(remainder.max(x.splat(math.MaxUint32)).min(x.splat(1)))
+	return x.floatSplat(0x1p30).floatGreater(quotient).choose(nudged, quotient).or(x.mask(x.signBit()))
+}
+
+// divideWhole rounds by adding a number whose last place is 1. A quotient that
+// is too large for that stays too large for the elements.
+func divideWhole(x vec) vec {
+	lift := x.floatSplat(0x1.8p23)
+	return x.floatDiv(x.k.perGroup(longFactor)).floatAdd(lift).floatSub(lift).floatAdd(x.k.perGroup(zeroPoint))
+}
