@@ -99,7 +99,7 @@ func (c testCase) scale(low, high, tensorScale float64, single bool) (scale, zer
 
 func same(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) || a != a && b != b }
 
-func (c testCase) check(t *testing.T, x *tensor.Tensor, rng *rand.Rand) {
+func (c testCase) check(t *testing.T, x *tensor.Tensor, to dtype.DType, rng *rand.Rand) {
 	s, values := c.scheme, floats(x)
 	blocks, tensorScale := c.blockOf(len(values)-1)+1, 1.0
 	lows, highs, amax := make([]float64, blocks), make([]float64, blocks), 0.0
@@ -117,7 +117,6 @@ func (c testCase) check(t *testing.T, x *tensor.Tensor, rng *rand.Rand) {
 	for b := range scales {
 		scales[b], zeros[b] = c.scale(lows[b], highs[b], tensorScale, x.DType() != dtype.F64)
 	}
-	to := []dtype.DType{dtype.F64, dtype.F32, dtype.F16, dtype.BF16, dtype.BF16, dtype.F8E5M2}[rng.IntN(6)]
 	elements, back := make([]float64, len(values)), make([]float64, len(values))
 	for i, v := range values {
 		b := c.blockOf(i)
@@ -133,7 +132,7 @@ func (c testCase) check(t *testing.T, x *tensor.Tensor, rng *rand.Rand) {
 		}
 		back[i] = roundTo(to, (elements[i]-zeros[b])*scale)
 	}
-	first := rng.IntN(max(x.Dim(0), 1))
+	first := rng.IntN(x.Dim(0)/4 + 1)
 	simdtest.OnEachTier(t, func() {
 		compare := func(what string, got *tensor.Tensor, want []float64) {
 			for i, g := range floats(got) {
@@ -147,7 +146,7 @@ func (c testCase) check(t *testing.T, x *tensor.Tensor, rng *rand.Rand) {
 		compare("element", q.Elements, elements)
 		compare("value", must(q.Dequantize(to)), back)
 		if x.Rank() > 0 {
-			compare("row value", must(q.DequantizeRows(to, first, (x.Dim(0)-first+1)/2)), back[first*x.Len()/x.Dim(0):])
+			compare("row value", must(q.DequantizeRows(to, first, (x.Dim(0)-first)*7/8)), back[first*x.Len()/x.Dim(0):])
 		}
 		q.Elements = must(must(tensor.Ones(s.Element, c.shape...)).Flip())
 		must(0, quant.EncodeInto(q, x))
@@ -225,9 +224,40 @@ func TestEverySchemeMatchesExactArithmetic(t *testing.T) {
 			rng := rand.New(rand.NewPCG(7, uint64(most)))
 			for range n {
 				c := randomCase(rng, most)
-				c.check(t, randomValues(rng, c.shape), rng)
+				to := []dtype.DType{dtype.F64, dtype.F32, dtype.F16, dtype.BF16, dtype.BF16, dtype.F8E5M2}[rng.IntN(6)]
+				c.check(t, randomValues(rng, c.shape), to, rng)
 			}
 		})
+	}
+}
+
+// Dense BF16 in a published scheme takes the fused kernels.
+func TestFusedKernelsMatchExactArithmetic(t *testing.T) {
+	rng := rand.New(rand.NewPCG(9, 9))
+	rounds := 16
+	if testing.Short() {
+		rounds = 1
+	}
+	for round := range rounds {
+		for _, s := range []quant.Scheme{quant.MXFP8E4M3, quant.MXFP8E5M2, quant.MXFP4, quant.NVFP4, quant.FP8Block} {
+			c := testCase{s, []int{5 + rng.IntN(4), 32 * (110 + rng.IntN(30))}, []int{1, 32}}
+			switch s {
+			case quant.NVFP4:
+				c.sides[1] = 16
+			case quant.FP8Block:
+				c.shape, c.sides = []int{130 + rng.IntN(9), 16 * (16 + rng.IntN(9))}, []int{128, 128}
+				if round%4 == 1 {
+					c.shape = []int{9, 2704}
+				}
+			default:
+				c.scheme.Rule += quant.Rule(rng.IntN(4))
+			}
+			x := randomValues(rng, c.shape)
+			for round == 0 && must(tensor.Stats(x)).FirstNonFinite >= 0 {
+				x = randomValues(rng, c.shape)
+			}
+			c.check(t, must(x.Cast(dtype.BF16)), dtype.BF16, rng)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
+	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
 // rule holds the numbers that a scheme's Rule needs.
@@ -105,15 +106,20 @@ func powersOfTwo[F float](scales []float32, above []F, carry uint64, offset int6
 	}
 }
 
+// blockScales is the kernel for twoLevelScales, before the last rounding.
+func (j *job) blockScales(scales, maxima []float32) {
+	var params [4]simd.Vector
+	for i, x := range [...]float32{float32(j.rule.largest), j.tensorScale, leastBlockScale, largestBlockScale} {
+		params[i] = simd.Splat(32, uint64(math.Float32bits(x)))
+	}
+	run(simd.DivideAndClamp, &scales[0], &maxima[0], len(maxima), nil, unsafe.Pointer(&params))
+}
+
 // twoLevelScales rounds as torchao does: to float32 after each division, and then to the scale's dtype.
 func twoLevelScales[F float](j *job, t *tile[F]) {
 	largest := float32(j.rule.largest)
 	if t.vectorized() {
-		var params [4]simd.Vector
-		for i, x := range [...]float32{largest, j.tensorScale, leastBlockScale, largestBlockScale} {
-			params[i] = simd.Splat(32, uint64(math.Float32bits(x)))
-		}
-		run(simd.DivideAndClamp, &t.scales, &t.above, t.blocks, nil, unsafe.Pointer(&params))
+		j.blockScales(t.scales[:], view.Reinterpret[float32](t.above[:t.blocks]))
 	} else {
 		for b, amax := range t.above[:t.blocks] {
 			if t.scales[b] = float32(math.NaN()); isFinite(amax) {

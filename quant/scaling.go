@@ -19,9 +19,10 @@ import (
 // float32 that the remainder of a product or a quotient is exact.
 func tame[F float](j *job, t *tile[F]) bool {
 	s := summary.Of(t.scales[:t.blocks])
-	least, most := s.Min*float64(j.tensorScale), s.Max*float64(j.tensorScale)
-	return s.Finite == t.blocks && s.Min > 0 && least >= 0x1p-80 && most <= 0x1p80
+	return s.Finite == t.blocks && s.Min > 0 && isTame(s.Min*float64(j.tensorScale)) && isTame(s.Max*float64(j.tensorScale))
 }
+
+func isTame(scale float64) bool { return scale >= 0x1p-80 && scale <= 0x1p80 }
 
 // setFactors gives the kernels the scales, with a short factor of 4 bits at most.
 func setFactors[F float](j *job, t *tile[F], zeroPoints bool) {

@@ -31,9 +31,14 @@ type job struct {
 
 func work[F float](q *Quantized, d direction, values *view.View, first int) (err error) {
 	j := &job{Scheme: q.Scheme, rule: newRule(q.Scheme), tensorScale: 1, valueType: values.DType()}
+	fused := newFused(j, q, values, first)
 	if q.TensorScale != nil {
 		if d == quantizing {
-			err = tensor.Fill(q.TensorScale, j.rule.tensorScale(largestFinite[F](values)))
+			amax, ok := fused.largest()
+			if !ok {
+				amax = largestFinite[F](values)
+			}
+			err = tensor.Fill(q.TensorScale, j.rule.tensorScale(amax))
 		}
 		if err == nil {
 			j.tensorScale, err = tensor.At[float32](q.TensorScale, make([]int, q.TensorScale.Rank())...)
@@ -41,6 +46,9 @@ func work[F float](q *Quantized, d direction, values *view.View, first int) (err
 		if err != nil {
 			return err
 		}
+	}
+	if fused.run(d) {
+		return nil
 	}
 	for r := range q.regions(values, first) {
 		p := newPass[F](j, r)

@@ -166,6 +166,12 @@ func encodeParams(to dtype.DType, m dtype.Mode) []simd.Vector {
 	}
 }
 
+// Float8Params returns the parameters with which a fused kernel encodes an
+// 8-bit float under the defaults, and those with which it decodes one to BF16.
+func Float8Params(dt dtype.DType) (encode, decode []simd.Vector) {
+	return Default(dt, dtype.F32).stages[0].params, Default(dtype.BF16, dt).stages[0].params
+}
+
 // decodeParams fits the kernel's small tables to the scalar routine's 256
 // results: first to normal codes, and then each correction to what is left.
 func decodeParams(to, from dtype.DType) (params []simd.Vector) {

@@ -134,7 +134,7 @@ func newPlan(to, from dtype.DType, dstBits, srcBits int, stages []stage, check *
 	p.block = blockBytes * 8 / between
 	p.perCall = simd.MaxCallBytes * 8 / max(dstBits, srcBits, 8)
 	if s := stages[0]; len(stages) == 1 && check == nil && s.eighths == 8 && min(dstBits, srcBits) >= 8 {
-		p.direct, p.params = s.kernel, s.params
+		p.direct, p.params = s.kernel, s.firstParam()
 	}
 	return p
 }

@@ -13,7 +13,7 @@ type loop func(dst, src unsafe.Pointer, n int)
 // A stage is one pass over the elements: a kernel, or else a loop.
 type stage struct {
 	kernel simd.Kernel
-	params unsafe.Pointer
+	params []simd.Vector
 	loop   loop
 
 	dstBits, srcBits int // of one element of the plan
@@ -24,8 +24,10 @@ type stage struct {
 }
 
 func kernelStage(k simd.Kernel, dstBits, srcBits int, params ...simd.Vector) stage {
-	return stage{kernel: k, params: unsafe.Pointer(unsafe.SliceData(params)), dstBits: dstBits, srcBits: srcBits, eighths: 8}
+	return stage{kernel: k, params: params, dstBits: dstBits, srcBits: srcBits, eighths: 8}
 }
+
+func (s *stage) firstParam() unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(s.params)) }
 
 func loopStage(l loop, dstBits, srcBits int) stage {
 	return stage{loop: l, dstBits: dstBits, srcBits: srcBits, eighths: 8}
@@ -57,7 +59,7 @@ func (s *stage) run(a *simd.Args) {
 		own.N, own.Rows = a.N*a.Rows, 1
 	}
 	dstBytes, srcBytes := own.N*s.dstBits/8, own.N*s.srcBits/8
-	own.N, own.Params = own.N*s.eighths/8, s.params
+	own.N, own.Params = own.N*s.eighths/8, s.firstParam()
 	step := s.kernel.Step()
 	if s.kernel != simd.None && own.N >= step {
 		unaligned := (uintptr(own.Dst)|uintptr(own.DstStride*(min(own.Rows, 2)-1)))%64 != 0
@@ -88,7 +90,7 @@ const longestStep = 512
 func (s *stage) runPadded(dst, src unsafe.Pointer, dstBytes, srcBytes int) {
 	var in, out [longestStep]byte
 	copyBytes(unsafe.Pointer(&in), src, srcBytes)
-	s.kernel.Run(&simd.Args{Dst: unsafe.Pointer(&out), Src: unsafe.Pointer(&in), Params: s.params, N: s.kernel.Step(), Rows: 1})
+	s.kernel.Run(&simd.Args{Dst: unsafe.Pointer(&out), Src: unsafe.Pointer(&in), Params: s.firstParam(), N: s.kernel.Step(), Rows: 1})
 	copyBytes(dst, unsafe.Pointer(&out), dstBytes)
 }
 
@@ -117,7 +119,7 @@ func (s *stage) streamUnaligned(a *simd.Args, rowBytes int) {
 			if n < step {
 				s.runPadded(to, from, n*size, n*srcSize)
 			} else {
-				s.kernel.Run(&simd.Args{Dst: to, Src: from, Params: s.params, N: n, Rows: 1, Stream: i == 1})
+				s.kernel.Run(&simd.Args{Dst: to, Src: from, Params: s.firstParam(), N: n, Rows: 1, Stream: i == 1})
 			}
 		}
 	}

@@ -166,6 +166,20 @@ const (
 	DivideWhole
 	// DivideAndClamp divides by parameters 0 and 1, and clamps between 2 and 3. What is not finite gives NaN.
 	DivideAndClamp
+	// BFloatGroupMaxima gives the largest magnitude of each 16 bfloat16s, as a float32.
+	BFloatGroupMaxima
+	// PowerCodes gives two maxima the same F8E8M0 code: the exponent of the larger plus parameter 0, less parameter 1.
+	PowerCodes
+	// MultiplyToFloat8 encodes finite values times their row's float32.
+	MultiplyToFloat8
+	// DivideToFloat8 encodes finite values over their row's float32.
+	DivideToFloat8
+	// MultiplyFloat8 decodes elements, and multiplies them by their row's float32.
+	MultiplyFloat8
+	// RankNibbles counts the row's last 7 thresholds that a magnitude exceeds, and adds the sign.
+	RankNibbles
+	// LookUpNibbles gives each F4E2M1 the row's entry for its magnitude, with its sign.
+	LookUpNibbles
 	// Summarize32 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
 	Summarize32
 	// Summarize64 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
@@ -318,6 +332,13 @@ var shapes = [256]shape{
 	DivideSticky:      {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 32, 32, 2},
 	DivideWhole:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 32, 32, 2},
 	DivideAndClamp:    {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	BFloatGroupMaxima: {[4]uint16{NEON: 64, AVX2: 128, AVX512: 256}, 2, 16, 0},
+	PowerCodes:        {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 32, 0},
+	MultiplyToFloat8:  {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 1},
+	DivideToFloat8:    {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 1},
+	MultiplyFloat8:    {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 1},
+	RankNibbles:       {[4]uint16{NEON: 32, AVX2: 64, AVX512: 128}, 4, 16, 1},
+	LookUpNibbles:     {[4]uint16{NEON: 32, AVX2: 64, AVX512: 128}, 16, 4, 1},
 	Summarize32:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 0, 32, 0},
 	Summarize64:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 0},
 	Differences:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 64},

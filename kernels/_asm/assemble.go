@@ -32,7 +32,8 @@ func assemble(s spec, target isa, constants *pool) string {
 	for _, inTurn := range []bool{true, false} {
 		for n := len(candidates); n >= 0; n-- {
 			if lines, fits := l.emit(layout{candidates[:n], inTurn}); fits {
-				return fmt.Sprintf("TEXT %s<>(SB), NOSPLIT|NOFRAME, $0\n\t%s\n", s.name, strings.Join(lines, "\n\t"))
+				body := strings.ReplaceAll(strings.Join(lines, "\n\t"), ", ", ",") // a tenth of the bytes
+				return fmt.Sprintf("TEXT %s<>(SB), NOSPLIT|NOFRAME, $0\n\t%s\n", s.name, body)
 			}
 		}
 	}

@@ -119,9 +119,14 @@ func doubleToBFloat(x vec) vec {
 	}
 	f := x.narrowFloat()
 	hopeForNumbers(f)
+	return hopeForNoTie(f)
+}
+
+// hopeForNoTie rounds to bfloat16 what was rounded once already.
+func hopeForNoTie(f vec) vec {
 	raised := f.add(f.splat(0x8000))
 	low := raised.lowHalves()
-	x.k.leaveIf(low.equal(low.splat(0)), 1)
+	f.k.leaveIf(low.equal(low.splat(0)), 1)
 	return raised.highHalves()
 }
 
@@ -150,6 +155,9 @@ const (
 func roundSmall(x vec) vec {
 	p := x.k.param
 	magnitude, binade := x.abs(), x.mask(0x7f80<<(x.bits-16))
+	if x.isMagnitude {
+		magnitude = x
+	}
 	if x.bits == 16 {
 		magnitude, binade = bfloatForNarrowing(magnitude), bfloatForNarrowing(binade)
 	}

@@ -98,6 +98,8 @@ type isa interface {
 	loadBlocks(bytes int, from []operand) *node
 	// broadcast loads 4 bytes into every lane.
 	broadcast(address string) *node
+	// tableRow is the operand for the table's row whose number is at an offset of aux.
+	tableRow(offset int) operand
 	storeBlock(block int, address string) string
 	// oneBlock is this back end with registers of 16 bytes.
 	oneBlock() isa

@@ -17,6 +17,8 @@ type spec struct {
 	vectors int
 	// elements, if set, is the work of one iteration on every back end.
 	elements int
+	// auxIsShort is set when aux is not read in whole registers.
+	auxIsShort bool
 	// streams adds non-temporal stores, taken when the caller asks for them.
 	streams bool
 	// pitched is set when the body addresses rows.
@@ -49,6 +51,9 @@ func (s spec) on(target isa) isa {
 func (s spec) step(target isa) int {
 	if s.elements > 0 {
 		return s.elements
+	}
+	if s.auxIsShort {
+		s.bits[aux] = 0
 	}
 	narrowest := slices.Min(slices.DeleteFunc(s.bits[:], func(b int) bool { return b == 0 }))
 	return max(s.vectors, 1) * s.on(target).vectorBytes() * 8 / narrowest

@@ -52,6 +52,10 @@ func (a *neon) broadcast(address string) *node {
 	return a.instruction("dup vD.4s, vN.s[0]", 0x4e040400, false, &node{text: "FMOVS " + address + ", F{d}"})
 }
 
+func (a *neon) tableRow(offset int) operand {
+	return operand{fmt.Sprintf("MOVHU %d(R2), R13\nADD R13<<4, R3, R13\n", offset), fmt.Sprintf("%d(R13)", tableOffset)}
+}
+
 func (a *neon) storeBlock(_ int, address string) string { return a.store(address, false) }
 func (a *neon) oneBlock() isa                           { return a }
 

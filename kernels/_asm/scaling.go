@@ -52,16 +52,20 @@ func (k *kernel) perGroup(array int) vec {
 }
 
 func groupMaxima(k *kernel) {
-	x := k.load(src, 32).xor(k.param(0)).and(k.param(1))
+	k.store(dst, foldGroups(k.load(src, 32).xor(k.param(0)).and(k.param(1))))
+}
+
+// foldGroups takes maxima until each group is down to 32 bits.
+func foldGroups(x vec) vec {
 	var regs []*node
-	for each, i := len(x.regs)*groupSize/k.step, 0; i < len(x.regs); i += each {
+	for each, i := max(len(x.regs)*groupSize/x.k.step, 1), 0; i < len(x.regs); i += each {
 		regs = append(regs, x.with(x.regs[i : i+each]).combine(vec.max).regs[0])
 	}
-	// Each register now holds one group. Halve them until each lane does.
+	bits := x.bits
 	for x = x.with(regs); len(x.regs) > 1; {
-		x = x.as(64).lowHalves().max(x.as(64).highHalves())
+		x = x.as(64).lowHalves().as(bits).max(x.as(64).highHalves())
 	}
-	k.store(dst, x)
+	return x.as(32)
 }
 
 func exactPart(x vec) vec {
@@ -84,16 +88,27 @@ func multiplyOdd(a, b vec) vec {
 
 func rescaleOdd(x vec) vec { return multiplyOdd(exactPart(x), x.k.perGroup(longFactor)) }
 
-// divideSticky rounds the quotient to 8 bits, where every tie of the target
+// stickyQuotient rounds the quotient to 8 bits, where every tie of the target
 // lies, and then moves it by one last place towards the exact quotient. The
 // sign of the remainder says which way, and one fused step gives that exactly.
+// The divisor is long, times short if there is one.
+func stickyQuotient(magnitude, long vec, short *vec) vec {
+	timesShort := func(v vec) vec {
+		if short == nil {
+			return v
+		}
+		return v.floatMul(*short)
+	}
+	near := magnitude.floatDiv(timesShort(long)).add(long.splat(0x8000)).mask(0xffff0000)
+	remainder := magnitude.mulSub(timesShort(near), long)
+	return near.add(remainder.max(long.splat(math.MaxUint32)).min(long.splat(1)))
+}
+
+// divideSticky passes on a quotient that is huge or NaN.
 func divideSticky(x vec) vec {
-	short, long, magnitude := x.k.perGroup(shortFactor), x.k.perGroup(longFactor), x.abs()
-	quotient := magnitude.floatDiv(short.floatMul(long))
-	near := quotient.add(x.splat(0x8000)).mask(0xffff0000)
-	remainder := magnitude.mulSub(near.floatMul(short), long)
-	nudged := near.add(remainder.max(x.splat(math.MaxUint32)).min(x.splat(1)))
-	return x.floatSplat(0x1p30).floatGreater(quotient).choose(nudged, quotient).or(x.mask(x.signBit()))
+	short, long := x.k.perGroup(shortFactor), x.k.perGroup(longFactor)
+	plain := x.abs().floatDiv(long.floatMul(short))
+	return x.floatSplat(0x1p30).floatGreater(plain).choose(stickyQuotient(x.abs(), long, &short), plain).or(x.mask(x.signBit()))
 }
 
 // divideWhole rounds by adding a number whose last place is 1. A quotient that

@@ -15,6 +15,8 @@ type vec struct {
 	folds int
 	// isNumber is set by a stage that knows that no lane of its result is NaN.
 	isNumber bool
+	// isMagnitude is likewise set when no lane is negative.
+	isMagnitude bool
 }
 
 // as reads the same registers as lanes of another width.
@@ -29,7 +31,7 @@ func (v vec) splat(value uint64) vec { return v.k.splat(v.bits, value) }
 func (v vec) signBit() uint64 { return 1 << (v.bits - 1) }
 
 func (v vec) with(regs []*node) vec {
-	v.regs, v.isNumber = make([]*node, len(regs)), false
+	v.regs, v.isNumber, v.isMagnitude = make([]*node, len(regs)), false, false
 	for i, r := range regs {
 		v.regs[i] = v.k.intern(r)
 	}

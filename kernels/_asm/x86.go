@@ -62,6 +62,9 @@ func (x x86) loadBlocks(bytes int, from []operand) *node {
 	low := func(at operand) *node {
 		return &node{text: at.setup + map[int]string{8: "VMOVQ ", 16: "VMOVUPS "}[bytes] + at.address + ", {d:16}"}
 	}
+	if x.bytes == 32 && from[0] == from[1] {
+		return &node{text: from[0].setup + "VBROADCASTF128 " + from[0].address + ", {d}"}
+	}
 	n := low(from[0])
 	for i, at := range from[1:] {
 		insert := fmt.Sprintf("%s $%d, ", x.pick("VINSERTF128", "VINSERTF32X4"), i+1)
@@ -75,6 +78,10 @@ func (x x86) loadBlocks(bytes int, from []operand) *node {
 }
 
 func (x x86) broadcast(address string) *node { return &node{text: "VBROADCASTSS " + address + ", {d}"} }
+
+func (x x86) tableRow(offset int) operand {
+	return operand{fmt.Sprintf("MOVWLZX %d(DX), R13\nADDL R13, R13\n", offset), fmt.Sprintf("%d(BX)(R13*8)", tableOffset)}
+}
 
 func (x x86) storeBlock(block int, address string) string {
 	if block == 0 {
