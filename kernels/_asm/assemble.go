@@ -92,7 +92,7 @@ func (l loop) emit(how layout) (lines []string, fits bool) {
 	if streams {
 		s.line("STREAMING")
 		for offset := 0; offset < k.step*k.bits[src]/8; offset += 64 {
-			s.line("FETCH(%d)", offset)
+			s.line("FETCH(%d)", k.ahead+offset)
 		}
 		k.emitStores(s, true)
 		s.line("JMP next")

@@ -21,6 +21,8 @@ type spec struct {
 	auxIsShort bool
 	// streams adds non-temporal stores, taken when the caller asks for them.
 	streams bool
+	// ahead is how much further than usual a streaming call fetches src.
+	ahead int
 	// pitched is set when the body addresses rows.
 	pitched bool
 	walk    walk
