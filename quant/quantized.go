@@ -14,12 +14,14 @@ import (
 
 // Quantized is a tensor as elements and scales. To read tensors that exist
 // already, such as views of a mapped file, fill in its fields: nothing is
-// copied, and every method checks them. They may have any strides.
+// copied, and every method checks them. They may have any strides, but a
+// tensor that is written must lie apart from the others, not between their elements.
 type Quantized struct {
 	Scheme Scheme
 	// Elements has the shape of the values.
 	Elements *tensor.Tensor
-	// Scales has the shape that [Scheme.ScaleShape] gives, with or without axes of size 1.
+	// Scales has the shape that [Scheme.ScaleShape] gives. A scalar or a vector may
+	// also have axes of size 1, as long as it would broadcast along the right axis.
 	Scales *tensor.Tensor
 	// ZeroPoints is like Scales, in the elements' dtype. Only integers may have
 	// them, and rule MinMax must.
@@ -44,7 +46,6 @@ func allocate(s Scheme, shape []int, source func(size int) ([]byte, error)) (*Qu
 		}
 		return (*tensor.Tensor)(v)
 	}
-	// An empty tensor may have scales, which nothing then writes.
 	q := &Quantized{Scheme: s, Elements: part(s.Element, shape, source), Scales: part(s.Scale, scaleShape, memory.Zeroed)}
 	switch s.Rule {
 	case MinMax:
@@ -76,6 +77,13 @@ func Quantize(t *tensor.Tensor, s Scheme) (*Quantized, error) {
 // QuantizeInto is [Quantize] into the tensors of dst, by its scheme.
 func QuantizeInto(dst *Quantized, t *tensor.Tensor) error { return dst.run(quantizing, t, 0) }
 
+// QuantizeBlocksInto is [QuantizeInto] under the TensorScale that dst has already,
+// which must be positive and finite. With [Scheme.TensorScale], it quantizes a
+// large tensor some rows at a time. Without a TensorScale it is QuantizeInto.
+func QuantizeBlocksInto(dst *Quantized, t *tensor.Tensor) error {
+	return dst.run(quantizingBlocks, t, 0)
+}
+
 // EncodeInto is [QuantizeInto] with the scales and zero points that dst has
 // already, as ONNX's QuantizeLinear is. It writes only the elements.
 func EncodeInto(dst *Quantized, t *tensor.Tensor) error { return dst.run(encoding, t, 0) }
@@ -85,7 +93,7 @@ func (q *Quantized) Dequantize(dt dtype.DType) (*tensor.Tensor, error) {
 	if err := q.Check(); err != nil {
 		return nil, err
 	}
-	return q.dequantizeNew(dt, q.Elements.Shape(), 0)
+	return q.dequantizeNew(decoding, dt, q.Elements.Shape(), 0)
 }
 
 // DequantizeRows is [Quantized.Dequantize] for count indices of the first axis,
@@ -99,15 +107,15 @@ func (q *Quantized) DequantizeRows(dt dtype.DType, first, count int) (*tensor.Te
 	}
 	shape := q.Elements.Shape()
 	shape[0] = count
-	return q.dequantizeNew(dt, shape, first)
+	return q.dequantizeNew(decodingRows, dt, shape, first)
 }
 
-func (q *Quantized) dequantizeNew(dt dtype.DType, shape []int, first int) (*tensor.Tensor, error) {
+func (q *Quantized) dequantizeNew(d direction, dt dtype.DType, shape []int, first int) (*tensor.Tensor, error) {
 	out := new(view.View)
 	out.Layout().Set(0, shape, nil)
 	err := out.Allocate(dt, memory.Unzeroed)
 	if err == nil {
-		err = q.run(decodingRows, (*tensor.Tensor)(out), first)
+		err = q.run(d, (*tensor.Tensor)(out), first)
 	}
 	if err != nil {
 		return nil, err
@@ -164,7 +172,7 @@ func (q *Quantized) checkPart(name string, t *tensor.Tensor, dt dtype.DType, sha
 		return fmt.Errorf("%w: the %s, which must be %v", cause, name, dt)
 	case v.DType() != dt:
 		cause = dtype.ErrElementType
-	case !sameLongAxes(v.Layout().Shape(), shape):
+	case !q.fits(v.Layout().Shape(), shape):
 		cause = tensor.ErrShape
 	default:
 		return nil
@@ -173,10 +181,17 @@ func (q *Quantized) checkPart(name string, t *tensor.Tensor, dt dtype.DType, sha
 		cause, name, dt, layout.Format(shape), v.Describe(), q.Scheme, q.Elements.Shape())
 }
 
-// sameLongAxes reports whether a is want, or differs only by axes of size 1 in a way that has one meaning.
-func sameLongAxes(a, want []int) bool {
+// fits reports whether a is want, or differs only by axes of size 1 in a way that has one meaning.
+func (q *Quantized) fits(a, want []int) bool {
 	if len(want) > 1 {
 		return slices.Equal(a, want)
+	}
+	if b := q.Scheme.Block; b.kind == perAxis && len(a) > 1 && len(want) == 1 && want[0] != 1 {
+		// For a square matrix, [1, n] and [n, 1] differ in nothing else.
+		rank := q.Elements.Rank()
+		if k := len(a) - rank + (b.axis+rank)%rank; k < 0 || a[k] != want[0] {
+			return false
+		}
 	}
 	isOne := func(n int) bool { return n == 1 }
 	return slices.Equal(slices.DeleteFunc(slices.Clone(a), isOne), slices.DeleteFunc(slices.Clone(want), isOne))
@@ -194,7 +209,7 @@ func checkFloats(t *tensor.Tensor) error {
 }
 
 func (q *Quantized) checkRows(first, count int) error {
-	if first < 0 || count < 0 || count > q.Elements.Dim(0)-first {
+	if q.Elements.Rank() == 0 || first < 0 || count < 0 || count > q.Elements.Dim(0)-first {
 		return fmt.Errorf("%w: shape %v has no %d rows from row %d", tensor.ErrIndex, q.Elements.Shape(), count, first)
 	}
 	return nil
@@ -205,6 +220,7 @@ type direction uint8
 
 const (
 	quantizing direction = iota
+	quantizingBlocks
 	encoding
 	decoding
 	decodingRows
@@ -214,12 +230,19 @@ func (q *Quantized) checkValues(d direction, values *tensor.Tensor, first int) e
 	if err := checkFloats(values); err != nil {
 		return err
 	}
+	if d >= decoding && !values.DType().IsSigned() {
+		return fmt.Errorf("%w: the values must be signed floats, not %v", dtype.ErrElementType, values.DType())
+	}
 	shape := q.Elements.Shape()
-	if d == decodingRows && (len(shape) > 0 && values.Rank() > 0 || first != 0) {
-		if err := q.checkRows(first, values.Dim(0)); err != nil {
+	if d == decodingRows {
+		count := 1
+		if values.Rank() > 0 {
+			count = values.Dim(0)
+		}
+		if err := q.checkRows(first, count); err != nil {
 			return err
 		}
-		shape[0] = values.Dim(0)
+		shape[0] = count
 	}
 	if !slices.Equal(values.Shape(), shape) {
 		return fmt.Errorf("%w: the values must have shape %v, not %v", tensor.ErrShape, shape, values.Shape())
@@ -238,7 +261,9 @@ func (q *Quantized) run(d direction, values *tensor.Tensor, first int) error {
 	all := []*view.View{
 		(*view.View)(values), (*view.View)(q.Elements), (*view.View)(q.Scales), (*view.View)(q.ZeroPoints), (*view.View)(q.TensorScale),
 	}
-	written := [...][]*view.View{quantizing: all[1:], encoding: all[1:2], decoding: all[:1], decodingRows: all[:1]}[d]
+	written := [...][]*view.View{
+		quantizing: all[1:], quantizingBlocks: all[1:4], encoding: all[1:2], decoding: all[:1], decodingRows: all[:1],
+	}[d]
 	for _, w := range written {
 		if w == nil || w.Layout().Len() == 0 {
 			continue
@@ -253,7 +278,7 @@ func (q *Quantized) run(d direction, values *tensor.Tensor, first int) error {
 		}
 	}
 	if values.Len() == 0 {
-		return nil
+		return q.scaleNothing(d)
 	}
 	return view.Holding(all, func() error {
 		if values.DType() == dtype.F64 {

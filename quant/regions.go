@@ -121,15 +121,20 @@ func (r *region) perBlock(v *view.View, chunks *layout.Chunks, i int) (out view.
 	return out
 }
 
-// chunksShareBytes reports whether two chunks might write parts of one byte of the elements.
-func (r *region) chunksShareBytes() bool {
-	l, bits := r.elements.Layout(), r.elements.DType().BitSize()
-	if bits >= 8 || l.Rank() == 0 {
+// chunksShareBytes reports whether two chunks might write parts of one byte of v.
+func (p *pass[F]) chunksShareBytes(v *view.View) bool {
+	l, bits := v.Layout(), v.DType().BitSize()
+	if bits >= 8 || p.chunks.Count() < 2 {
 		return false
 	}
 	starts := l.Offset()
 	for _, stride := range l.Strides()[:l.Rank()-1] {
 		starts |= stride
+	}
+	// A long row is cut into chunks of the first one's length.
+	first := planner.Chunk(v, &p.chunks, 0)
+	if n := first.Layout().Len(); n < l.Shape()[l.Rank()-1] {
+		starts |= n
 	}
 	return l.Strides()[l.Rank()-1] != 1 || starts&7*bits%8 != 0
 }

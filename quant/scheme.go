@@ -73,6 +73,15 @@ func (s Scheme) WithBlock(b Block) Scheme {
 	return s
 }
 
+// TensorScale returns the scale that rule TwoLevel gives a tensor whose largest
+// finite magnitude is amax, for [QuantizeBlocksInto]. Under other rules it is 1.
+func (s Scheme) TensorScale(amax float64) float32 {
+	if s.Rule != TwoLevel || s.check() != nil {
+		return 1
+	}
+	return newRule(s).tensorScale(math.Abs(amax))
+}
+
 func (s Scheme) String() string {
 	return fmt.Sprintf("%v elements with %v scales %v", s.Element, s.Scale, s.Block)
 }

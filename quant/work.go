@@ -1,6 +1,8 @@
 package quant
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -47,6 +49,12 @@ func work[F float](q *Quantized, d direction, values *view.View, first int) (err
 			return err
 		}
 	}
+	if d == quantizingBlocks {
+		if j.tensorScale <= 0 || !isFinite(j.tensorScale) {
+			return fmt.Errorf("%w: the tensor's scale must be positive and finite, not %v", ErrScheme, j.tensorScale)
+		}
+		d = quantizing
+	}
 	if fused.run(d) {
 		return nil
 	}
@@ -54,17 +62,39 @@ func work[F float](q *Quantized, d direction, values *view.View, first int) (err
 		p := newPass[F](j, r)
 		switch {
 		case d >= decoding:
-			p.eachChunk(true, p.decode)
+			p.eachChunk(!p.chunksShareBytes(&r.values), p.decode)
 		case d == encoding:
-			p.eachChunk(!r.chunksShareBytes(), p.encodeWithScales)
+			p.eachChunk(!p.chunksShareBytes(&r.elements), p.encodeWithScales)
 		case r.blockLen > tileLen:
 			p.chooseLongScales()
-			p.eachChunk(!r.chunksShareBytes(), p.encodeWithScales)
+			p.eachChunk(!p.chunksShareBytes(&r.elements), p.encodeWithScales)
 		default:
-			p.eachChunk(!r.chunksShareBytes(), p.quantize)
+			p.eachChunk(!p.chunksShareBytes(&r.elements), p.quantize)
 		}
 	}
 	return nil
+}
+
+// scaleNothing gives the scales of an empty tensor, if it has any, the values for a block of zeros.
+func (q *Quantized) scaleNothing(d direction) error {
+	if d >= encoding {
+		return nil
+	}
+	j, t := &job{Scheme: q.Scheme, rule: newRule(q.Scheme), tensorScale: 1}, newTile[float32]()
+	defer t.release()
+	t.blocks, t.above[0], t.below[0] = 1, 0, 0
+	chooseScales(j, t)
+	set := func(part *tensor.Tensor, x float32) error {
+		if part == nil || part.Len() == 0 {
+			return nil
+		}
+		return tensor.Fill(part, x, dtype.NearestEven)
+	}
+	err := errors.Join(set(q.Scales, t.scales[0]), set(q.ZeroPoints, t.zeroPoints[0]))
+	if err == nil && d == quantizing {
+		err = set(q.TensorScale, j.tensorScale)
+	}
+	return err
 }
 
 // A pass goes over one region. A chunk is whole blocks, or a part of a long one.
