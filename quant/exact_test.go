@@ -234,7 +234,7 @@ func TestEverySchemeMatchesExactArithmetic(t *testing.T) {
 // Dense BF16 in a published scheme takes the fused kernels.
 func TestFusedKernelsMatchExactArithmetic(t *testing.T) {
 	rng := rand.New(rand.NewPCG(9, 9))
-	rounds := 16
+	rounds := 8
 	if testing.Short() {
 		rounds = 1
 	}

@@ -85,7 +85,8 @@ func QuantizeBlocksInto(dst *Quantized, t *tensor.Tensor) error {
 }
 
 // EncodeInto is [QuantizeInto] with the scales and zero points that dst has
-// already, as ONNX's QuantizeLinear is. It writes only the elements.
+// already, as ONNX's QuantizeLinear is. It writes only the elements. A
+// TensorScale must be positive and finite.
 func EncodeInto(dst *Quantized, t *tensor.Tensor) error { return dst.run(encoding, t, 0) }
 
 // Dequantize returns the values, each rounded once into the float dtype dt.
@@ -261,18 +262,17 @@ func (q *Quantized) run(d direction, values *tensor.Tensor, first int) error {
 	all := []*view.View{
 		(*view.View)(values), (*view.View)(q.Elements), (*view.View)(q.Scales), (*view.View)(q.ZeroPoints), (*view.View)(q.TensorScale),
 	}
-	written := [...][]*view.View{
-		quantizing: all[1:], quantizingBlocks: all[1:4], encoding: all[1:2], decoding: all[:1], decodingRows: all[:1],
-	}[d]
-	for _, w := range written {
+	written := [...][]int{quantizing: {1, 2, 3, 4}, quantizingBlocks: {1, 2, 3}, encoding: {1}, decoding: {0}, decodingRows: {0}}[d]
+	for _, i := range written {
+		w := all[i]
 		if w == nil || w.Layout().Len() == 0 {
 			continue
 		}
 		if err := w.CheckWritable(); err != nil {
 			return err
 		}
-		for _, other := range all {
-			if other != nil && other != w && other.Layout().Len() > 0 && planner.Overlap(w, other) {
+		for k, other := range all {
+			if other != nil && k != i && other.Layout().Len() > 0 && planner.Overlap(w, other) {
 				return fmt.Errorf("%w: %s is written, and its memory meets that of %s", tensor.ErrOverlap, w.Describe(), other.Describe())
 			}
 		}

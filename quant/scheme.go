@@ -122,8 +122,9 @@ func (s Scheme) check() error {
 	case AbsMax, MinMax:
 		ok = s.Scale.IsFloat() && (s.Scale.BitSize() == 16 || s.Scale == dtype.F32) && (s.Rule == AbsMax || e.IsInteger())
 	}
+	isElement := e.IsFloat() && e.IsSigned() && e.BitSize() <= 8 || e.IsInteger() && e.BitSize() <= 16
 	switch {
-	case !(e.IsFloat() && e.IsSigned() && e.BitSize() <= 8 || e.IsInteger() && e.BitSize() <= 16):
+	case !isElement:
 		return fmt.Errorf("%w: an element is a signed float of 8 bits or fewer, or an integer of 16 or fewer, not %v", ErrScheme, e)
 	case !ok:
 		return fmt.Errorf("%w: rule %v does not give %v scales for %v elements", ErrScheme, s.Rule, s.Scale, e)

@@ -49,10 +49,10 @@ func work[F float](q *Quantized, d direction, values *view.View, first int) (err
 			return err
 		}
 	}
+	if d < decoding && (j.tensorScale <= 0 || !isFinite(j.tensorScale)) {
+		return fmt.Errorf("%w: the tensor's scale must be positive and finite, not %v", ErrScheme, j.tensorScale)
+	}
 	if d == quantizingBlocks {
-		if j.tensorScale <= 0 || !isFinite(j.tensorScale) {
-			return fmt.Errorf("%w: the tensor's scale must be positive and finite, not %v", ErrScheme, j.tensorScale)
-		}
 		d = quantizing
 	}
 	if fused.run(d) {

@@ -35,6 +35,15 @@ func Python(tb testing.TB) string {
 	return need(tb, "TENSORBUF_PYTHON", "a Python with numpy, ml_dtypes, onnx and safetensors")
 }
 
+// Torch returns an interpreter that has torch and safetensors. It skips under -short.
+func Torch(tb testing.TB) string {
+	tb.Helper()
+	if testing.Short() {
+		tb.Skip("starts Python")
+	}
+	return need(tb, "TENSORBUF_TORCH", "a Python with torch and safetensors")
+}
+
 func need(tb testing.TB, variable, what string) string {
 	tb.Helper()
 	path := os.Getenv(variable)
