@@ -32,7 +32,7 @@ var suites = []suite{
 	halfSuite, shortSuite, scalarSuite, viewsSuite, assemblySuite,
 	permuteSuite, oddPermuteSuite, imagesSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
-	runtimeSuite, convertSuite, openSuite,
+	runtimeSuite, convertSuite, openSuite, quantSuite,
 }
 
 type options struct {
