@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -34,11 +35,13 @@ func convertCommand() *cobra.Command {
 			"The extension of OUT picks the format. A folder, or a name that ends in /,\ngets a safetensors model with the shards of IN.",
 		Example: "  tensorbuf convert model.safetensors half.safetensors --to f16 --skip '*norm*'\n" +
 			"  tensorbuf convert model/ half/ --to f16\n" +
+			"  tensorbuf convert model/ small/ --to mxfp4\n" +
 			"  tensorbuf convert logits.bin logits.npy --dtype f16 --shape -1,32000",
 		Args: takes(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.convert(cmd, args[0], args[1]) },
 	}
-	dtypeFlag(cmd, &f.to, "to", "cast the float tensors to this `DTYPE`")
+	completedFlag(cmd, "to", "cast or dequantise to this `DTYPE`, or quantise to one of "+strings.Join(packingNames(), ", "),
+		append(dtypeNames(), packingNames()...), f.setTarget)
 	choiceFlag(cmd, &f.rounding, "rounding", "round by this `MODE`", map[string]dtype.Option{
 		"nearest-even": dtype.NearestEven, "nearest-away": dtype.NearestAway, "toward-zero": dtype.TowardZero,
 		"toward-positive": dtype.TowardPositive, "toward-negative": dtype.TowardNegative,
@@ -63,7 +66,7 @@ func (f *convertFlags) convert(cmd *cobra.Command, in, out string) error {
 		return err
 	}
 	defer file.Close()
-	p, err := f.plan(file.Entries())
+	p, err := f.plan(in, file.Entries())
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ func diffCommand() *cobra.Command {
 
 var lossHeader = []string{"NAME", "DTYPE", "MAX ERROR", "RMS ERROR", "OVERFLOWED", "ZEROED", "NAN/INF CHANGED"}
 
-func lossCells(name string, from, to dtype.DType, l tensor.Loss) []string {
+func lossCells(name string, from, to fmt.Stringer, l tensor.Loss) []string {
 	return append([]string{display(name), fmt.Sprint(from, " → ", to)}, lossNumbers(l)...)
 }
 
@@ -55,21 +55,27 @@ func lossNumbers(l tensor.Loss) []string {
 func isExact(l tensor.Loss) bool { return l == tensor.Loss{Finite: l.Finite} }
 
 func diff(w io.Writer, a, b archive.File) error {
-	unpaired := byName(b.Entries())
-	if len(a.Entries()) == 1 && len(b.Entries()) == 1 {
-		unpaired = map[string]archive.Entry{a.Entries()[0].Name: b.Entries()[0]}
+	inA, inB := weightsOf(a.Entries()), weightsOf(b.Entries())
+	unpaired := map[string]*weight{}
+	for _, y := range inB {
+		unpaired[y.Name] = y
+	}
+	if len(inA) == 1 && len(inB) == 1 {
+		unpaired = map[string]*weight{inA[0].Name: inB[0]}
 	}
 	t := newTable(w, lossHeader...)
 	var equal, unequal int
 	var notes []string
-	for _, x := range a.Entries() {
+	for _, x := range inA {
 		y, paired := unpaired[x.Name]
 		delete(unpaired, x.Name)
 		switch {
 		case !paired:
 			notes = append(notes, display(x.Name)+": only in A")
 		case !x.DType.IsValid() || !y.DType.IsValid():
-			notes = append(notes, fmt.Sprintf("%s: %s in A, %s in B", display(x.Name), typeLabel(x), typeLabel(y)))
+			notes = append(notes, fmt.Sprintf("%s: %s in A, %s in B", display(x.Name), typeLabel(x.Entry), typeLabel(y.Entry)))
+		case (x.doubt == "") != (y.doubt == "") && x.DType != y.DType:
+			notes = append(notes, display(x.Name)+": quantised on one side, in a layout that is not known")
 		case !slices.Equal(x.Shape, y.Shape):
 			notes = append(notes, fmt.Sprintf("%s: shape %v in A, %v in B", display(x.Name), x.Shape, y.Shape))
 		default:
@@ -77,7 +83,7 @@ func diff(w io.Writer, a, b archive.File) error {
 			if err != nil {
 				return inTensor(x.Name, err)
 			}
-			t.row(lossCells(x.Name, x.DType, y.DType, loss)...)
+			t.row(lossCells(x.Name, x.kind(), y.kind(), loss)...)
 			if isExact(loss) {
 				equal++
 			} else {
@@ -85,7 +91,7 @@ func diff(w io.Writer, a, b archive.File) error {
 			}
 		}
 	}
-	for _, y := range b.Entries() {
+	for _, y := range inB {
 		if _, left := unpaired[y.Name]; left {
 			notes = append(notes, display(y.Name)+": only in B")
 		}
@@ -94,28 +100,32 @@ func diff(w io.Writer, a, b archive.File) error {
 	for _, note := range notes {
 		t.row(note)
 	}
+	warnOfDoubts(t, slices.Concat(inA, inB))
 	t.row(fmt.Sprintf("%d equal, %d different, %d not compared", equal, unequal, len(notes)))
 	return t.Flush()
 }
 
-func compareEntries(a, b archive.File, x, y archive.Entry) (tensor.Loss, error) {
-	first, err := a.Tensor(x.Name)
-	if err != nil {
-		return tensor.Loss{}, err
+func compareEntries(a, b archive.File, x, y *weight) (all tensor.Loss, err error) {
+	isComplex, read := x.DType.IsComplex() || y.DType.IsComplex(), (*weight).values
+	if x.packing != nil || y.packing != nil {
+		read = (*weight).banded
+	} else if !isComplex {
+		read = (*weight).whole
 	}
-	second, err := b.Tensor(y.Name)
-	if err != nil {
-		return tensor.Loss{}, err
+	var sides [2]sequence
+	if sides[0], err = read(x, a); err != nil {
+		return all, err
 	}
-	if !x.DType.IsComplex() && !y.DType.IsComplex() {
-		return tensor.Compare(first, second)
+	if sides[1], err = read(y, b); err != nil {
+		return all, err
 	}
-	var all tensor.Loss
-	sides := [2]*pieces{cut(first), cut(second)}
-	for i := range sides[0].Count() {
+	for i := range sides[0].count {
 		var values [2]*tensor.Tensor
 		for side := range sides {
-			if values[side], err = complexParts(sides[side].at(i)); err != nil {
+			if values[side], err = sides[side].at(i); err == nil && isComplex {
+				values[side], err = complexParts(values[side])
+			}
+			if err != nil {
 				return all, err
 			}
 		}

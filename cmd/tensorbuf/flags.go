@@ -18,17 +18,22 @@ func completedFlag(cmd *cobra.Command, name, usage string, choices []string, set
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func dtypeFlag(cmd *cobra.Command, dt *dtype.DType, name, usage string) {
-	var choices []string
+func dtypeNames() (names []string) {
 	for _, d := range dtype.All() {
-		choices = append(choices, strings.ToLower(d.String()))
+		names = append(names, strings.ToLower(d.String()))
 	}
-	completedFlag(cmd, name, usage, choices, func(s string) error { return dt.UnmarshalText([]byte(s)) })
+	return names
 }
+
+func dtypeFlag(cmd *cobra.Command, dt *dtype.DType, name, usage string) {
+	completedFlag(cmd, name, usage, dtypeNames(), func(s string) error { return dt.UnmarshalText([]byte(s)) })
+}
+
+func bare(s string) string { return strings.NewReplacer("-", "", "_", "").Replace(s) }
 
 // choiceFlag adds a flag that takes a key of values, in any letter case, with or without its hyphens.
 func choiceFlag[T any](cmd *cobra.Command, chosen *T, name, usage string, values map[string]T) {
-	choices, bare := slices.Sorted(maps.Keys(values)), strings.NewReplacer("-", "", "_", "").Replace
+	choices := slices.Sorted(maps.Keys(values))
 	list := strings.Join(choices, ", ")
 	completedFlag(cmd, name, usage+": "+list, choices, func(s string) error {
 		for key, value := range values {

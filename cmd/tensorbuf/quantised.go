@@ -1,6 +1,8 @@
 package main
 
 import (
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +15,8 @@ import (
 var (
 	scaleWords  = []string{"scale", "absmax", "quant_map", "quant_state", "scb", "zero_point", "zeros", "biases"}
 	packedWords = []string{"weight", "packed", "blocks", "quant"}
+	// activationScales lie beside a weight, but take no part in its values.
+	activationScales = []string{"input_scale", "output_scale", "activation_scale", "q_scale", "k_scale", "v_scale", "kv_scale"}
 )
 
 // splitName cuts a name into its module and its last part.
@@ -38,6 +42,33 @@ func mayHoldCodes(e archive.Entry) bool {
 	default:
 		return e.DType.IsInteger() && bits <= 32 && leafHas(e.Name, packedWords)
 	}
+}
+
+// isStrayPart knows the names that only a part of a quantised weight has, and whose partner is missing.
+func isStrayPart(e archive.Entry, stored map[string]archive.Entry) bool {
+	if _, leaf := splitName(e.Name); e.DType == dtype.U8 {
+		return strings.HasSuffix(leaf, "blocks") && len(e.Shape) > 2 && e.Shape[len(e.Shape)-1] == 16 || strings.HasSuffix(leaf, "scales") && len(e.Shape) > 1
+	}
+	for _, suffix := range []string{"_scale_inv", "_scale", "_scale_2"} {
+		if name, ok := strings.CutSuffix(e.Name, suffix); ok && (suffix == "_scale_inv" || strings.HasSuffix(name, "weight")) {
+			_, found := stored[name]
+			return !found
+		}
+	}
+	return false
+}
+
+// signOfScales says why narrow floats with no scale beside them may yet have one, or returns "".
+func signOfScales(path string, weights []*weight) string {
+	if isShard, _ := regexp.MatchString(`-\d+-of-0*([2-9]|[1-9]\d+)\.safetensors$`, filepath.Base(path)); isShard {
+		return "the file is one shard of several"
+	}
+	if slices.ContainsFunc(weights, func(w *weight) bool {
+		return w.packing != nil || w.doubt != "" || leafHas(w.Name, []string{"input_scale"})
+	}) {
+		return "other tensors of the file have scales"
+	}
+	return ""
 }
 
 // quantisedPartners maps the name of each quantised tensor to that of a scale

@@ -29,7 +29,17 @@ func report(w io.Writer, out string, p plan, meant archive.Contents, j *job) err
 	for _, e := range written.Entries() {
 		size += e.Size
 	}
-	fmt.Fprintf(w, "Wrote %s: %s (%s), %d cast.\n", display(out), count(len(meant.Items), "tensor"), byteSize(size), len(j.changes))
+	fmt.Fprintf(w, "Wrote %s: %s (%s), %d cast", display(out), count(len(meant.Items), "tensor"), byteSize(size), len(j.changes)-p.quantised-p.dequantised)
+	switch {
+	case p.quantised > 0:
+		fmt.Fprintf(w, ", %d quantised", p.quantised)
+	case p.dequantised > 0:
+		fmt.Fprintf(w, ", %d dequantised", p.dequantised)
+	}
+	fmt.Fprintln(w, ".")
+	if p.unfit != nil {
+		fmt.Fprintf(w, "Left %s unquantised (%v).\n", someOf(p.unfit), p.misfit)
+	}
 	if p.dropped != nil {
 		fmt.Fprintf(w, "Dropped %s.\n", someOf(p.dropped))
 	}

@@ -42,30 +42,71 @@ func showCommand() *cobra.Command {
 }
 
 func show(w io.Writer, file archive.File, patterns []string) error {
-	entries := file.Entries()
+	weights := weightsOf(file.Entries())
 	if len(patterns) > 0 {
-		chosen, err := matching(entries, "NAME", patterns)
+		chosen, err := matching(everyName(weights), "NAME", patterns)
 		if err != nil {
 			return err
 		}
-		entries = slices.DeleteFunc(slices.Clone(entries), func(e archive.Entry) bool { return !chosen[e.Name] })
+		weights = named(weights, chosen)
 	}
-	if len(entries) == 1 {
-		return showOne(w, file, entries[0].Name)
+	t := newTable(w)
+	if len(weights) == 1 {
+		if err := showOne(w, file, weights[0]); err != nil {
+			return err
+		}
+	} else if err := showRows(t, file, weights); err != nil {
+		return err
 	}
-	t := newTable(w, append([]string{"NAME", "DTYPE", "SHAPE"}, statisticNames...)...)
-	for _, e := range entries {
-		cells := slices.Repeat([]string{"-"}, len(statisticNames))
+	warnOfDoubts(t, weights)
+	return t.Flush()
+}
+
+// named returns the chosen weights, and as they are stored, the chosen parts of the others.
+func named(weights []*weight, chosen map[string]bool) (found []*weight) {
+	for _, w := range weights {
+		if chosen[w.Name] {
+			found = append(found, w)
+			continue
+		}
+		for _, part := range w.parts {
+			if chosen[part.Name] {
+				found = append(found, plain(part))
+			}
+		}
+	}
+	return found
+}
+
+func warnOfDoubts(t table, weights []*weight) {
+	var names []string
+	for _, w := range weights {
+		if w.doubt != "" {
+			names = append(names, w.Name)
+		}
+	}
+	if slices.Sort(names); names != nil {
+		t.row("Quantised in a layout that is not known, so read as stored, with no scale applied: " + someOf(slices.Compact(names)) + ".")
+	}
+}
+
+func showRows(t table, file archive.File, weights []*weight) error {
+	t.row(append([]string{"NAME", "DTYPE", "SHAPE"}, statisticNames...)...)
+	for _, e := range weights {
+		label, cells := typeLabel(e.Entry), slices.Repeat([]string{"-"}, len(statisticNames))
 		if e.DType.IsValid() {
-			_, stats, err := measure(file, e.Name)
+			_, stats, err := measure(file, e)
 			if err != nil {
 				return err
 			}
 			cells = statisticCells(stats)
 		}
-		t.row(append([]string{display(e.Name), typeLabel(e), fmt.Sprint(e.Shape)}, cells...)...)
+		if e.packing != nil {
+			label = e.packing.name
+		}
+		t.row(append([]string{display(e.Name), label, fmt.Sprint(e.Shape)}, cells...)...)
 	}
-	return t.Flush()
+	return nil
 }
 
 var statisticNames = []string{"MIN", "MAX", "MEAN", "ZEROS", "NANS", "INFS"}
@@ -80,24 +121,44 @@ func statisticCells(s tensor.Statistics) []string {
 	return []string{finite(s.Min), finite(s.Max), finite(s.Mean), strconv.Itoa(s.Zeros), strconv.Itoa(s.NaNs), strconv.Itoa(s.Infs)}
 }
 
-func measure(file archive.File, name string) (t *tensor.Tensor, stats tensor.Statistics, err error) {
-	if t, err = file.Tensor(name); err != nil {
-		return nil, stats, err
+func measure(file archive.File, w *weight) (values sequence, all tensor.Statistics, err error) {
+	if values, err = w.whole(file); err != nil {
+		return values, all, err
 	}
-	values, err := parts(t)
-	if err == nil {
-		stats, err = tensor.Stats(values)
-	}
-	return t, stats, inTensor(name, err)
+	all.Min, all.Max, all.Mean = math.NaN(), math.NaN(), math.NaN()
+	var finite float64
+	err = values.each(func(piece *tensor.Tensor) error {
+		s, err := tensor.Stats(piece)
+		all.Zeros, all.NaNs, all.Infs = all.Zeros+s.Zeros, all.NaNs+s.NaNs, all.Infs+s.Infs
+		n := float64(piece.Len() - s.NaNs - s.Infs)
+		if finite == 0 {
+			all.Min, all.Max, all.Mean = s.Min, s.Max, s.Mean
+		} else if n > 0 {
+			all.Min, all.Max, all.Mean = min(all.Min, s.Min), max(all.Max, s.Max), (all.Mean*finite+s.Mean*n)/(finite+n)
+		}
+		finite += n
+		return err
+	})
+	return values, all, inTensor(w.Name, err)
 }
 
-func showOne(w io.Writer, file archive.File, name string) error {
-	t, stats, err := measure(file, name)
+func showOne(w io.Writer, file archive.File, e *weight) error {
+	values, stats, err := measure(file, e)
 	if err != nil {
 		return err
 	}
-	if name != "" {
-		fmt.Fprintln(w, display(name))
+	t, err := values.at(0)
+	if err != nil {
+		return err
+	}
+	if e.Name != "" {
+		fmt.Fprintln(w, display(e.Name))
+	}
+	if e.packing != nil {
+		fmt.Fprintf(w, "Dequantised from %v, of shape %v.\n", e.packing, e.Shape)
+	}
+	if values.count > 1 {
+		fmt.Fprintf(w, "The first %s:\n", count(t.Dim(0), "row"))
 	}
 	fmt.Fprintf(w, "%v\n\n", t)
 	if t.DType().IsComplex() {
@@ -108,9 +169,9 @@ func showOne(w io.Writer, file archive.File, name string) error {
 	if math.IsNaN(stats.Min) {
 		return summary.Flush()
 	}
-	h, err := newHistogram(t, stats.Min, stats.Max)
+	h, err := newHistogram(values, !e.DType.Real().IsFloat(), stats.Min, stats.Max)
 	if err != nil {
-		return inTensor(name, err)
+		return inTensor(e.Name, err)
 	}
 	summary.row()
 	h.print(summary)
@@ -141,28 +202,28 @@ func binEdges(low, high float64, whole bool) []float64 {
 	return edges
 }
 
-func newHistogram(t *tensor.Tensor, low, high float64) (histogram, error) {
-	t, err := parts(t)
-	if err != nil {
-		return histogram{}, err
-	}
-	edges := binEdges(low, high, !t.DType().IsFloat())
+func newHistogram(values sequence, whole bool, low, high float64) (histogram, error) {
+	edges := binEdges(low, high, whole)
 	h := histogram{edges, make([]int, len(edges))}
+	return h, values.each(func(t *tensor.Tensor) error { return h.add(t, high) })
+}
+
+func (h histogram) add(t *tensor.Tensor, high float64) error {
 	scratch := make([]float64, min(t.Len(), pieceElements))
 	all := cut(t)
 	for i := range all.Count() {
 		piece := all.at(i)
 		values := scratch[:piece.Len()]
 		if err := tensor.CopyToSlice(values, piece); err != nil {
-			return h, err
+			return err
 		}
 		for _, x := range values {
-			if x >= low && x <= high {
-				h.counts[binOf(edges, x)]++
+			if x >= h.edges[0] && x <= high {
+				h.counts[binOf(h.edges, x)]++
 			}
 		}
 	}
-	return h, nil
+	return nil
 }
 
 // binOf looks at every edge, which is quicker than a search whose branches cannot be predicted.

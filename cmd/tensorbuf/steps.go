@@ -26,24 +26,29 @@ type job struct {
 // A change is what a step did to the values of one tensor.
 type change struct {
 	name     string
-	from, to dtype.DType
+	from, to fmt.Stringer
 	tensor.Loss
 }
 
-// item returns the Item that stores e as dt, from the pieces of e.
-func (j *job) item(e archive.Entry, dt dtype.DType, produce func(*pieces, writeFunc) error) archive.Item {
-	return archive.Item{Name: e.Name, DType: dt, Shape: e.Shape, Shard: e.Shard, Produce: func(write writeFunc) error {
-		t, err := j.file.Tensor(e.Name)
+// counted makes write stop at a signal, and advance the bar by so many bits of input an element.
+func (j *job) counted(write writeFunc, bits int64) writeFunc {
+	return func(piece *tensor.Tensor, opts ...dtype.Option) error {
+		if err := j.ctx.Err(); err != nil {
+			return err
+		}
+		defer j.progress(int(int64(piece.Len()) * bits / 8))
+		return write(piece, opts...)
+	}
+}
+
+// item returns the Item that stores w as dt, from the pieces of w.
+func (j *job) item(w *weight, dt dtype.DType, produce func(sequence, writeFunc) error) archive.Item {
+	return archive.Item{Name: w.Name, DType: dt, Shape: w.Shape, Shard: w.Shard, Produce: func(write writeFunc) error {
+		source, err := w.values(j.file)
 		if err != nil {
 			return err
 		}
-		return produce(cut(t), func(piece *tensor.Tensor, opts ...dtype.Option) error {
-			if err := j.ctx.Err(); err != nil {
-				return err
-			}
-			defer j.progress(piece.Len() * e.DType.BitSize() / 8)
-			return write(piece, opts...)
-		})
+		return produce(source, j.counted(write, int64(w.DType.BitSize())))
 	}}
 }
 
@@ -53,9 +58,13 @@ type copyStep struct{ entry archive.Entry }
 func (s copyStep) inputs() []archive.Entry { return []archive.Entry{s.entry} }
 
 func (s copyStep) items(j *job) []archive.Item {
-	return []archive.Item{j.item(s.entry, s.entry.DType, func(source *pieces, write writeFunc) error {
-		for i := range source.Count() {
-			if err := write(source.at(i)); err != nil {
+	return []archive.Item{j.item(plain(s.entry), s.entry.DType, func(source sequence, write writeFunc) error {
+		for i := range source.count {
+			piece, err := source.at(i)
+			if err == nil {
+				err = write(piece)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -63,31 +72,35 @@ func (s copyStep) items(j *job) []archive.Item {
 	})}
 }
 
-// A castStep casts an entry, and measures what that loses.
+// A castStep casts the values of a weight, and measures what that loses.
 type castStep struct {
-	entry  archive.Entry
+	entry  *weight
 	to     dtype.DType
 	opts   []dtype.Option
 	strict bool // refuse the values that do not fit
 }
 
-func (s castStep) inputs() []archive.Entry { return []archive.Entry{s.entry} }
+func (s castStep) inputs() []archive.Entry { return s.entry.parts[:1] }
 
 func (s castStep) items(j *job) []archive.Item {
-	return []archive.Item{j.item(s.entry, s.to, func(source *pieces, write writeFunc) error {
-		loss, err := j.stream(source.Count(), write, func(i int, room *slot) error {
-			err := room.cast(source.at(i), s.to, s.opts)
+	return []archive.Item{j.item(s.entry, s.to, func(source sequence, write writeFunc) error {
+		loss, err := j.stream(source.count, write, func(i int, room *slot) error {
+			piece, err := source.at(i)
+			if err != nil {
+				return err
+			}
+			err = room.cast(piece, s.to, s.opts)
 			if err == nil && s.strict && room.loss.Overflowed+room.loss.NonFiniteChanged > 0 {
 				// A strict cast is slower, so it runs only to find the element.
-				err = room.cast(source.at(i), s.to, append([]dtype.Option{dtype.Strict}, s.opts...))
+				err = room.cast(piece, s.to, append([]dtype.Option{dtype.Strict}, s.opts...))
 			}
 			if misfit, ok := errors.AsType[*dtype.RangeError](err); ok {
-				misfit.Index += source.First(i)
+				misfit.Index += source.first(i)
 				return fmt.Errorf("%w; use --saturate to clamp such values, or --skip to keep the tensor as it is", misfit)
 			}
 			return err
 		})
-		j.changes = append(j.changes, change{s.entry.Name, s.entry.DType, s.to, loss})
+		j.changes = append(j.changes, change{s.entry.Name, s.entry.kind(), s.to, loss})
 		return err
 	})}
 }
