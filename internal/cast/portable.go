@@ -76,10 +76,11 @@ func tables[S uint8 | uint16]() [4]func(to, from dtype.DType, m dtype.Mode) loop
 
 func table[D unsigned, S uint8 | uint16](to, from dtype.DType, m dtype.Mode) loop {
 	results := tabulate[D](to, from, m, int(^S(0))+1)
-	return func(dst, src unsafe.Pointer, n int) { lookUp(slice[D](dst, n), slice[S](src, n), results) }
+	return func(dst, src unsafe.Pointer, n int) { LookUp(slice[D](dst, n), slice[S](src, n), results) }
 }
 
-func lookUp[D unsigned, S uint8 | uint16](out []D, in []S, results []D) {
+// LookUp replaces each code with its entry in results, which has one for every code.
+func LookUp[D unsigned, S uint8 | uint16](out []D, in []S, results []D) {
 	results = results[:int(^S(0))+1]
 	i := 0
 	for ; i < len(in)-7; i += 8 {

@@ -180,6 +180,82 @@ const (
 	RankNibbles
 	// LookUpNibbles gives each F4E2M1 the row's entry for its magnitude, with its sign.
 	LookUpNibbles
+	// AddF16 is Add on F16.
+	AddF16
+	// SubF16 is Sub on F16.
+	SubF16
+	// MulF16 is Mul on F16.
+	MulF16
+	// DivF16 is Div on F16.
+	DivF16
+	// SqrtF16 is Sqrt on F16.
+	SqrtF16
+	// FMAF16 is FMA on F16.
+	FMAF16
+	// ReciprocalF16 is Reciprocal on F16.
+	ReciprocalF16
+	// RSqrtF16 is RSqrt on F16.
+	RSqrtF16
+	// TimesParamF16 is TimesParam on F16.
+	TimesParamF16
+	// RoundToEvenF16 is RoundToEven on F16.
+	RoundToEvenF16
+	// FloorF16 is Floor on F16.
+	FloorF16
+	// CeilF16 is Ceil on F16.
+	CeilF16
+	// TruncF16 is Trunc on F16.
+	TruncF16
+	// AddBF16 is Add on BF16.
+	AddBF16
+	// SubBF16 is Sub on BF16.
+	SubBF16
+	// MulBF16 is Mul on BF16.
+	MulBF16
+	// DivBF16 is Div on BF16.
+	DivBF16
+	// SqrtBF16 is Sqrt on BF16.
+	SqrtBF16
+	// FMABF16 is FMA on BF16.
+	FMABF16
+	// ReciprocalBF16 is Reciprocal on BF16.
+	ReciprocalBF16
+	// RSqrtBF16 is RSqrt on BF16.
+	RSqrtBF16
+	// TimesParamBF16 is TimesParam on BF16.
+	TimesParamBF16
+	// RoundToEvenBF16 is RoundToEven on BF16.
+	RoundToEvenBF16
+	// FloorBF16 is Floor on BF16.
+	FloorBF16
+	// CeilBF16 is Ceil on BF16.
+	CeilBF16
+	// TruncBF16 is Trunc on BF16.
+	TruncBF16
+	// AddF32 is Add on F32.
+	AddF32
+	// SubF32 is Sub on F32.
+	SubF32
+	// MulF32 is Mul on F32.
+	MulF32
+	// DivF32 is Div on F32.
+	DivF32
+	// SqrtF32 is Sqrt on F32.
+	SqrtF32
+	// SignBits clears the bits of parameter 0 in src, flips those of 1, and takes those of 2 from aux.
+	SignBits
+	// HalfSign gives parameter 1 with the sign of src, or a zero for a zero or a NaN.
+	HalfSign
+	// HalfWithin tells whether src, masked by parameter 0, less parameter 1, is at most parameter 2.
+	HalfWithin
+	// HalfCompare looks in parameter 1 at 0 for equal, 1 for greater, 2 for less, and 4 or more for unordered.
+	HalfCompare
+	// HalfMax is C's fmax, or with all ones in parameter 1, fmin. Parameter 2 is NaN.
+	HalfMax
+	// HalfClamp is fmin(fmax(src, aux), third). Parameter 2 is NaN.
+	HalfClamp
+	// HalfSelect takes aux where the byte in src is not zero, and else third.
+	HalfSelect
 	// Summarize32 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
 	Summarize32
 	// Summarize64 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
@@ -339,6 +415,44 @@ var shapes = [256]shape{
 	MultiplyFloat8:    {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 1},
 	RankNibbles:       {[4]uint16{NEON: 32, AVX2: 64, AVX512: 128}, 4, 16, 1},
 	LookUpNibbles:     {[4]uint16{NEON: 32, AVX2: 64, AVX512: 128}, 16, 4, 1},
+	AddF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	SubF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	MulF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	DivF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	SqrtF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	FMAF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	ReciprocalF16:     {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	RSqrtF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	TimesParamF16:     {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	RoundToEvenF16:    {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	FloorF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	CeilF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	TruncF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	AddBF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	SubBF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	MulBF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	DivBF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	SqrtBF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	FMABF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	ReciprocalBF16:    {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	RSqrtBF16:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	TimesParamBF16:    {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	RoundToEvenBF16:   {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	FloorBF16:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	CeilBF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	TruncBF16:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	AddF32:            {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
+	SubF32:            {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
+	MulF32:            {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
+	DivF32:            {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
+	SqrtF32:           {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	SignBits:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 16, 16},
+	HalfSign:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	HalfWithin:        {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},
+	HalfCompare:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 16},
+	HalfMax:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	HalfClamp:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	HalfSelect:        {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 16},
 	Summarize32:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 0, 32, 0},
 	Summarize64:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 0},
 	Differences:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 64},

@@ -99,6 +99,9 @@ next: \
 	MOVQ Args_SrcPitch(AX), R14 \
 	MOVQ Args_DstPitch(AX), R15
 
+// The third stream is addressed from DX and R14.
+#define THIRD
+
 #define DONE \
 	VZEROUPPER \
 	RET

@@ -94,4 +94,6 @@ nextRow: \
 	MOVD Args_SrcPitch(R5), R14 \
 	MOVD Args_DstPitch(R5), R15
 
+#define THIRD ADD R14, R2, R7
+
 #define DONE RET

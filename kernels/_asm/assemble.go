@@ -78,6 +78,9 @@ func (l loop) emit(how layout) (lines []string, fits bool) {
 		s.line("PITCHES")
 	}
 	s.line("%s(%d)", map[bool]string{false: "LOOP", true: "LOOP_INDEXED"}[k.walk == indexed], k.step)
+	if k.hasThird {
+		s.line("THIRD")
+	}
 	k.emitBody(s, how.inTurn)
 	streams := k.streams && k.isa.canStream()
 	if streams {

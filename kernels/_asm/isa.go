@@ -44,6 +44,11 @@ const (
 	opFloatGreater
 	opFloatAtLeast
 	opEitherNaN
+	opFloatSqrt
+	opRoundEven
+	opFloor
+	opCeil
+	opTrunc
 	opIntToFloat
 	opUintToFloat
 	opFloatToInt
@@ -119,13 +124,14 @@ type isa interface {
 // An operand is an address, and any lines that must come just before its use.
 type operand struct{ setup, address string }
 
-// A base is a pointer that a kernel is given. The first three advance.
+// A base is a pointer that a kernel is given. The first four advance.
 type base int
 
 const (
 	dst base = iota
 	src
 	aux
+	third // SrcPitch bytes after aux
 	params
 	constants
 )

@@ -24,8 +24,9 @@ type spec struct {
 	// ahead is how much further than usual a streaming call fetches src.
 	ahead int
 	// pitched is set when the body addresses rows.
-	pitched bool
-	walk    walk
+	pitched  bool
+	walk     walk
+	hasThird bool
 	// oneBlock keeps to 16 bytes of each register.
 	oneBlock bool
 	body     func(k *kernel)
@@ -143,7 +144,7 @@ func (k *kernel) param(i int) vec {
 // load reads this iteration's elements of a stream, in lanes of the given width.
 func (k *kernel) load(b base, bits int) vec {
 	v := vec{k: k, bits: bits}
-	for offset := 0; offset < k.step*k.bits[b]/8; offset += k.isa.vectorBytes() {
+	for offset := 0; offset < k.step*k.bits[min(b, aux)]/8; offset += k.isa.vectorBytes() {
 		v.regs = append(v.regs, memory(b, offset))
 	}
 	return v

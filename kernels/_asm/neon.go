@@ -34,7 +34,7 @@ func (a *neon) move() string               { return "VMOV V{0}.B16, V{d}.B16" }
 func (a *neon) store(address string, _ bool) string { return "FMOVQ F{0}, " + address }
 
 func (a *neon) address(b base, offset int) string {
-	return fmt.Sprintf("%d(R%d)", offset, b)
+	return fmt.Sprintf("%d(R%d)", offset, [...]int{dst: 0, src: 1, aux: 2, params: 3, constants: 4, third: 7}[b])
 }
 
 func (a *neon) row(b base, r int) operand {
@@ -112,7 +112,9 @@ var neonLanewise = map[op]struct {
 	opFloatMin:    {"fmin", 0x4ea0f400, floatSized}, opFloatMax: {"fmax", 0x4e20f400, floatSized},
 	opFloatEqual: {"fcmeq", 0x4e20e400, floatSized}, opFloatGreater: {"fcmgt", 0x6ea0e400, floatSized},
 	opFloatAtLeast: {"fcmge", 0x6e20e400, floatSized},
-	opIntToFloat:   {"scvtf", 0x4e21d800, floatSized}, opUintToFloat: {"ucvtf", 0x6e21d800, floatSized},
+	opFloatSqrt:    {"fsqrt", 0x6ea1f800, floatSized}, opRoundEven: {"frintn", 0x4e218800, floatSized},
+	opFloor: {"frintm", 0x4e219800, floatSized}, opCeil: {"frintp", 0x4ea18800, floatSized}, opTrunc: {"frintz", 0x4ea19800, floatSized},
+	opIntToFloat: {"scvtf", 0x4e21d800, floatSized}, opUintToFloat: {"ucvtf", 0x6e21d800, floatSized},
 	opFloatToInt: {"fcvtzs", 0x4ea1b800, floatSized}, opFloatToUint: {"fcvtzu", 0x6ea1b800, floatSized},
 }
 

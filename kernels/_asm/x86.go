@@ -33,7 +33,7 @@ func (x x86) register(n, bytes int) string {
 }
 
 func (x x86) address(b base, offset int) string {
-	name := [...]string{dst: "DI", src: "SI", aux: "DX", params: "BX", constants: "R9"}[b]
+	name := [...]string{dst: "DI", src: "SI", aux: "DX", third: "DX)(R14*1", params: "BX", constants: "R9"}[b]
 	if offset == 0 {
 		return "(" + name + ")"
 	}
@@ -118,6 +118,7 @@ var x86Names = map[op]string{
 	opFloatAdd: "VADD%", opFloatSub: "VSUB%", opFloatMul: "VMUL%", opFloatDiv: "VDIV%",
 	opFloatMin: "VMIN%", opFloatMax: "VMAX%", opFloatMulAdd: "VFMADD231%", opFloatMulSub: "VFNMADD231%", opEitherNaN: "VCMP% $3,",
 	opFloatEqual: "VCMP% $0,", opFloatGreater: "VCMP% $30,", opFloatAtLeast: "VCMP% $29,",
+	opFloatSqrt: "VSQRT%", opRoundEven: "@% $8,", opFloor: "@% $9,", opCeil: "@% $10,", opTrunc: "@% $11,",
 	opIntToFloat: "VCVT~2%", opUintToFloat: "VCVTU~2%", opFloatToInt: "VCVTT%2~",
 	opZipLow: "VPUNPCKL^", opZipHigh: "VPUNPCKH^",
 	opPackSigned: "VPACKSS<", opPackUnsigned: "VPACKUS<",
@@ -127,6 +128,7 @@ func (x x86) mnemonic(o op, bits int) string {
 	i := sizeIndex(bits)
 	return strings.NewReplacer(
 		"#", "BWDQ"[i:i+1],
+		"@", x.pick("VROUND", "VRNDSCALE"),
 		"=", x.pick("", "D"),
 		"%", [...]string{2: "PS", 3: "PD"}[i],
 		"~", [...]string{2: "DQ", 3: "QQ"}[i],
@@ -149,7 +151,7 @@ const spreadMask = "K1\nVPMOVM2"
 func (x x86) lanewise(o op, bits int, args ...*node) *node {
 	name, lane := x.mnemonic(o, bits), string("BWDQ"[sizeIndex(bits)])
 	switch o {
-	case opIntToFloat, opUintToFloat, opFloatToInt:
+	case opIntToFloat, opUintToFloat, opFloatToInt, opFloatSqrt, opRoundEven, opFloor, opCeil, opTrunc:
 		return x86Unary(name, args[0])
 	case opClear:
 		return x86Binary(name, args[1], args[0])

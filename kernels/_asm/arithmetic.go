@@ -1,0 +1,150 @@
+package main
+
+// The kernels of package ops. Operands are in src, aux and third. Arithmetic
+// is done in float32, which has more than twice the bits of either half, so
+// that rounding twice is as good as rounding once.
+
+// A floatType is a dtype as the arithmetic sees it.
+type floatType struct {
+	name          string
+	bits          int
+	inf, nan      uint64
+	widen, narrow func(vec) vec
+}
+
+var (
+	half   = floatType{"F16", 16, 0x7c00, 0x7e00, vec.widenFloat, vec.narrowFloat}
+	single = floatType{"F32", 32, 0x7f800000, 0x7fc00000, func(v vec) vec { return v }, func(v vec) vec { return v }}
+	// A NaN made from bfloat16 operands has no low bits to carry out of it.
+	bfloat = floatType{"BF16", 16, 0x7f80, 0x7fc0, bfloatForNarrowing, func(v vec) vec { return singleToBFloat(v.asNumber()) }}
+)
+
+// canonical gives every NaN one code, since CPUs disagree on its sign.
+func (f floatType) canonical(v vec) vec {
+	return v.abs().greater(v.splat(f.inf)).choose(v.splat(f.nan), v)
+}
+
+// elementwise is a kernel of up to three operands of one width.
+func elementwise(name, doc string, dstBits, bits, operands int, f func(x ...vec) vec) spec {
+	s := spec{name: name, doc: doc, bits: [3]int{dst: dstBits, src: bits}, pitched: operands == 3, hasThird: operands == 3}
+	if operands > 1 {
+		s.bits[aux] = bits
+	}
+	s.body = func(k *kernel) {
+		var x []vec
+		for _, b := range []base{src, aux, third}[:operands] {
+			x = append(x, k.load(b, bits))
+		}
+		k.store(dst, f(x...))
+	}
+	return s
+}
+
+func (f floatType) arithmetic(name string, operands int, compute func(x ...vec) vec) spec {
+	return elementwise(name+f.name, "is "+name+" on "+f.name+".", f.bits, f.bits, operands, func(x ...vec) vec {
+		for i := range x {
+			x[i] = f.widen(x[i])
+		}
+		return f.canonical(f.narrow(compute(x...)))
+	})
+}
+
+func arithmeticSpecs() (list []spec) {
+	for _, f := range []floatType{half, bfloat, single} {
+		list = append(list,
+			f.arithmetic("Add", 2, func(x ...vec) vec { return x[0].floatAdd(x[1]) }),
+			f.arithmetic("Sub", 2, func(x ...vec) vec { return x[0].floatSub(x[1]) }),
+			f.arithmetic("Mul", 2, func(x ...vec) vec { return x[0].floatMul(x[1]) }),
+			f.arithmetic("Div", 2, func(x ...vec) vec { return x[0].floatDiv(x[1]) }),
+			f.arithmetic("Sqrt", 1, func(x ...vec) vec { return lanewise(opFloatSqrt, x[0]) }))
+		if f.bits == 32 {
+			continue
+		}
+		list = append(list,
+			f.arithmetic("FMA", 3, func(x ...vec) vec { return fusedOdd(x[0], x[1], x[2], f.name == "BF16") }),
+			f.arithmetic("Reciprocal", 1, func(x ...vec) vec { return x[0].floatSplat(1).floatDiv(x[0]) }),
+			f.arithmetic("RSqrt", 1, func(x ...vec) vec { return x[0].floatSplat(1).floatDiv(lanewise(opFloatSqrt, x[0])) }),
+			f.arithmetic("TimesParam", 1, func(x ...vec) vec { return x[0].floatMul(x[0].k.param(0)) }))
+		if f.name == "BF16" {
+			f.narrow = vec.highHalves // a whole number near a bfloat16 is one
+		}
+		for i, name := range []string{"RoundToEven", "Floor", "Ceil", "Trunc"} {
+			list = append(list, f.arithmetic(name, 1, func(x ...vec) vec { return lanewise(opRoundEven+op(i), x[0]) }))
+		}
+	}
+	return append(list, halfBitsSpecs()...)
+}
+
+// fusedOdd is x*y + z for a second rounding. That goes wrong only if the first
+// gives a tie, and then one of two orders finds the rest exactly.
+func fusedOdd(x, y, z vec, isBFloat bool) vec {
+	sum := z.mulAdd(x, y)
+	if x.k.hopeful {
+		beyondTie := sum.shl(20) // a float16 may be subnormal, so its tie has no one place
+		if isBFloat {
+			beyondTie = sum.shl(16).xor(sum.splat(1 << 31))
+		}
+		x.k.leaveIf(beyondTie.combine(vec.minU).equal(sum.splat(0)), 1)
+		return sum
+	}
+	gap := z.floatSub(sum)
+	zIsNear := sum.abs().floatAtLeast(gap.floatAdd(gap).abs())
+	return toOdd(sum, zIsNear.choose(gap.mulAdd(x, y), sum.xor(sum.splat(1<<31)).mulAdd(x, y).floatAdd(z)))
+}
+
+// The parameters of the kernels that work on the codes of either half.
+const (
+	halfInf = iota
+	halfFirst
+	halfSecond
+)
+
+func halfBitsSpecs() []spec {
+	list := []spec{
+		elementwise("SignBits", "clears the bits of parameter 0 in src, flips those of 1, and takes those of 2 from aux.", 16, 16, 2, func(x ...vec) vec {
+			p := x[0].k.param
+			return x[0].clear(p(0)).xor(p(1)).or(x[1].and(p(2)))
+		}),
+		elementwise("HalfSign", "gives parameter 1 with the sign of src, or a zero for a zero or a NaN.", 16, 16, 1, func(x ...vec) vec {
+			h := x[0]
+			return h.mask(0x8000).or(h.abs().greater(h.splat(0)).and(h.k.param(halfFirst))).clear(isHalfNaN(h))
+		}),
+		elementwise("HalfWithin", "tells whether src, masked by parameter 0, less parameter 1, is at most parameter 2.", 8, 16, 1, func(x ...vec) vec {
+			p := x[0].k.param
+			return x[0].and(p(0)).sub(p(halfFirst)).subSat(p(halfSecond)).equal(x[0].splat(0)).packMask().mask(1)
+		}),
+		elementwise("HalfCompare", "looks in parameter 1 at 0 for equal, 1 for greater, 2 for less, and 4 or more for unordered.", 8, 16, 2, compareHalves),
+		elementwise("HalfMax", "is C's fmax, or with all ones in parameter 1, fmin. Parameter 2 is NaN.", 16, 16, 2,
+			func(x ...vec) vec { return extremeHalf(x[0], x[1], x[0].k.param(halfFirst)) }),
+		elementwise("HalfClamp", "is fmin(fmax(src, aux), third). Parameter 2 is NaN.", 16, 16, 3, func(x ...vec) vec {
+			return extremeHalf(extremeHalf(x[0], x[1], x[0].splat(0)), x[2], x[0].splat(0xffff))
+		}),
+		{
+			name: "HalfSelect", doc: "takes aux where the byte in src is not zero, and else third.",
+			bits: [3]int{dst: 16, src: 8, aux: 16}, pitched: true, hasThird: true,
+			body: func(k *kernel) {
+				condition := k.load(src, 8).extend(16, false)
+				k.store(dst, condition.equal(condition.splat(0)).choose(k.load(third, 16), k.load(aux, 16)))
+			},
+		},
+	}
+	list[0].vectors = 2
+	return list
+}
+
+func isHalfNaN(h vec) vec { return h.abs().greater(h.k.param(halfInf)) }
+
+func compareHalves(x ...vec) vec {
+	// Two's complement of the magnitude: ordered as the values, with the zeros equal.
+	key := func(h vec) vec { return h.abs().xor(h.negative()).sub(h.negative()) }
+	a, b, p := key(x[0]), key(x[1]), x[0].k.param
+	unordered := x[0].abs().max(x[1].abs()).greater(p(halfInf))
+	return a.greater(b).packMask().mask(1).or(b.greater(a).packMask().mask(2)).or(unordered.packMask().mask(4)).lookup(p(halfFirst))
+}
+
+// extremeHalf takes the larger value, or where reverse is set the smaller. -0 is below +0, and a NaN loses.
+func extremeHalf(x, y, reverse vec) vec {
+	key := func(h vec) vec { return h.xor(h.negative().shr(1)) }
+	takeY := key(y).greater(key(x)).xor(reverse).clear(isHalfNaN(y)).or(isHalfNaN(x))
+	return isHalfNaN(x).and(isHalfNaN(y)).choose(x.k.param(halfSecond), takeY.choose(y, x))
+}

@@ -1,0 +1,160 @@
+package ops
+
+import (
+	"math"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// Add is x + y.
+func Add(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return addBuiltin.apply(dst, x, y) }
+
+var addBuiltin = builtin{
+	name: "Add", two: func(x, y float64) float64 { return x + y },
+	rest: sumRest, kernels: kernels{f16: simd.AddF16, bf16: simd.AddBF16, f32: simd.AddF32},
+}
+
+// Sub is x - y.
+func Sub(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return subBuiltin.apply(dst, x, y) }
+
+var subBuiltin = builtin{
+	name: "Sub", two: func(x, y float64) float64 { return x - y },
+	rest: differenceRest, kernels: kernels{f16: simd.SubF16, bf16: simd.SubBF16, f32: simd.SubF32},
+}
+
+// Mul is x × y.
+func Mul(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return mulBuiltin.apply(dst, x, y) }
+
+var mulBuiltin = builtin{
+	name: "Mul", two: func(x, y float64) float64 { return x * y },
+	rest: productRest, kernels: kernels{f16: simd.MulF16, bf16: simd.MulBF16, f32: simd.MulF32},
+}
+
+// Div is x / y.
+func Div(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return divBuiltin.apply(dst, x, y) }
+
+var divBuiltin = builtin{
+	name: "Div", two: func(x, y float64) float64 { return x / y },
+	rest: quotientRest, kernels: kernels{f16: simd.DivF16, bf16: simd.DivBF16, f32: simd.DivF32},
+}
+
+// FMA is x × y + z, rounded once. It serves for OpenCL's mad too.
+func FMA(dst, x, y, z *tensor.Tensor) (*tensor.Tensor, error) { return fmaBuiltin.apply(dst, x, y, z) }
+
+var fmaBuiltin = builtin{name: "FMA", three: math.FMA, rest: fusedRest, kernels: kernels{f16: simd.FMAF16, bf16: simd.FMABF16}}
+
+// Sqrt is the square root of x.
+func Sqrt(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return sqrtBuiltin.apply(dst, x) }
+
+var sqrtBuiltin = builtin{
+	name: "Sqrt", one: math.Sqrt, rest: rootRest,
+	kernels: kernels{f16: simd.SqrtF16, bf16: simd.SqrtBF16, f32: simd.SqrtF32},
+}
+
+// RSqrt is 1 / Sqrt(x).
+func RSqrt(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return rsqrtBuiltin.apply(dst, x) }
+
+var rsqrtBuiltin = builtin{
+	name: "RSqrt", one: func(x float64) float64 { return 1 / math.Sqrt(x) },
+	kernels: kernels{f16: simd.RSqrtF16, bf16: simd.RSqrtBF16},
+}
+
+// Reciprocal is 1 / x.
+func Reciprocal(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return reciprocalBuiltin.apply(dst, x)
+}
+
+var reciprocalBuiltin = builtin{
+	name: "Reciprocal", one: func(x float64) float64 { return 1 / x },
+	kernels: kernels{f16: simd.ReciprocalF16, bf16: simd.ReciprocalBF16},
+}
+
+// Degrees converts radians to degrees.
+func Degrees(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return degreesBuiltin.apply(dst, x) }
+
+var degreesBuiltin = builtin{
+	name: "Degrees", one: func(x float64) float64 { return x * (180 / math.Pi) },
+	kernels: kernels{f16: simd.TimesParamF16, bf16: simd.TimesParamBF16},
+	params:  func(dtype.DType) [3]uint64 { return timesParam(180 / math.Pi) },
+}
+
+// Radians converts degrees to radians.
+func Radians(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return radiansBuiltin.apply(dst, x) }
+
+var radiansBuiltin = builtin{
+	name: "Radians", one: func(x float64) float64 { return x * (math.Pi / 180) },
+	kernels: kernels{f16: simd.TimesParamF16, bf16: simd.TimesParamBF16},
+	params:  func(dtype.DType) [3]uint64 { return timesParam(math.Pi / 180) },
+}
+
+func timesParam(factor float32) [3]uint64 {
+	return [3]uint64{uint64(math.Float32bits(factor)) * (1<<32 + 1)}
+}
+
+// Hypot is Sqrt(x×x + y×y), without overflow on the way.
+func Hypot(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return hypotBuiltin.apply(dst, x, y) }
+
+var hypotBuiltin = builtin{name: "Hypot", two: math.Hypot}
+
+// Atan2 is the arctangent of y/x, in the quadrant of the point (x, y).
+func Atan2(dst, y, x *tensor.Tensor) (*tensor.Tensor, error) { return atan2Builtin.apply(dst, y, x) }
+
+var atan2Builtin = builtin{name: "Atan2", two: atan2}
+
+// Atan2Pi is Atan2(y, x) over π.
+func Atan2Pi(dst, y, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return atan2PiBuiltin.apply(dst, y, x)
+}
+
+var atan2PiBuiltin = builtin{name: "Atan2Pi", two: func(y, x float64) float64 { return atan2(y, x) / math.Pi }}
+
+// Pow is x**y.
+func Pow(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return powBuiltin.apply(dst, x, y) }
+
+var powBuiltin = builtin{name: "Pow", two: math.Pow}
+
+// Powr is e**(y × Log(x)), so that it is NaN for x < 0, 0**0, Inf**0 and 1**Inf.
+func Powr(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return powrBuiltin.apply(dst, x, y) }
+
+var powrBuiltin = builtin{name: "Powr", two: powr}
+
+// Pown is x**n, for n of any integer dtype.
+func Pown(dst, x, n *tensor.Tensor) (*tensor.Tensor, error) { return pownBuiltin.apply(dst, x, n) }
+
+var pownBuiltin = builtin{name: "Pown", two: math.Pow, roles: [3]role{1: integerOperand}}
+
+// Rootn is the n-th root of x, for n of any integer dtype.
+func Rootn(dst, x, n *tensor.Tensor) (*tensor.Tensor, error) { return rootnBuiltin.apply(dst, x, n) }
+
+var rootnBuiltin = builtin{name: "Rootn", two: rootn, roles: [3]role{1: integerOperand}}
+
+// Mod is the remainder of x / y with the sign of x, as C's fmod.
+func Mod(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return modBuiltin.apply(dst, x, y) }
+
+var modBuiltin = builtin{name: "Mod", two: math.Mod}
+
+// Remainder is IEEE 754's remainder of x / y: x less the nearest multiple of y.
+func Remainder(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
+	return remainderBuiltin.apply(dst, x, y)
+}
+
+var remainderBuiltin = builtin{name: "Remainder", two: math.Remainder}
+
+// Dim is x - y where that is positive, and else 0, as C's fdim.
+func Dim(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return dimBuiltin.apply(dst, x, y) }
+
+var dimBuiltin = builtin{name: "Dim", two: dim, rest: differenceRest}
+
+// Mix is x + (y - x) × a.
+func Mix(dst, x, y, a *tensor.Tensor) (*tensor.Tensor, error) { return mixBuiltin.apply(dst, x, y, a) }
+
+var mixBuiltin = builtin{name: "Mix", three: mix}
+
+// SmoothStep rises from 0 at x = low to 1 at x = high, along a cubic.
+func SmoothStep(dst, low, high, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return smoothStepBuiltin.apply(dst, low, high, x)
+}
+
+var smoothStepBuiltin = builtin{name: "SmoothStep", three: smoothStep}

@@ -1,0 +1,13 @@
+// Package ops computes on tensors of floats: OpenCL's half-precision builtins,
+// and the reductions that come before and after a model.
+//
+// Every function takes its destination first, and returns it. A nil dst
+// allocates one, of the operands' dtype. Operands have any layout, share one
+// float dtype, and broadcast to each other and to dst, which may be one of them.
+// If dst has another float dtype, the result is rounded once into it.
+//
+// For F16 and BF16, every function of one argument, and Add, Sub, Mul, Div and
+// FMA, is correctly rounded; the rest are within one unit in the last place.
+// Special values follow C99. Every tier gives the same bits, and so a NaN
+// result is always the positive quiet NaN, except from Abs, Neg, Copysign and Select.
+package ops

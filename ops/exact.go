@@ -1,0 +1,154 @@
+package ops
+
+import (
+	"math"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// These functions are exact.
+
+// Abs is |x|.
+func Abs(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return absBuiltin.apply(dst, x) }
+
+var absBuiltin = builtin{
+	name: "Abs", one: math.Abs, keepsNaN: true, kernels: kernels{f16: simd.SignBits, bf16: simd.SignBits},
+	params: func(dtype.DType) [3]uint64 { return halfParams(0x8000, 0, 0) },
+	halves: func(_ dtype.DType, out, x, _, _ []uint16) { signBits(out, x, x, 0x8000, 0, 0) },
+}
+
+// Neg is -x.
+func Neg(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return negBuiltin.apply(dst, x) }
+
+var negBuiltin = builtin{
+	name: "Neg", one: func(x float64) float64 { return -x }, keepsNaN: true, kernels: kernels{f16: simd.SignBits, bf16: simd.SignBits},
+	params: func(dtype.DType) [3]uint64 { return halfParams(0, 0x8000, 0) },
+	halves: func(_ dtype.DType, out, x, _, _ []uint16) { signBits(out, x, x, 0, 0x8000, 0) },
+}
+
+// Copysign is the magnitude of x with the sign of y.
+func Copysign(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
+	return copysignBuiltin.apply(dst, x, y)
+}
+
+var copysignBuiltin = builtin{
+	name: "Copysign", two: math.Copysign, keepsNaN: true, kernels: kernels{f16: simd.SignBits, bf16: simd.SignBits},
+	params: func(dtype.DType) [3]uint64 { return halfParams(0x8000, 0, 0x8000) },
+	halves: func(_ dtype.DType, out, x, y, _ []uint16) { signBits(out, x, y, 0x8000, 0, 0x8000) },
+}
+
+// signBits is simd.SignBits in Go. It goes by the codes, so that a signalling NaN stays one.
+func signBits(out, x, y []uint16, drop, flip, take uint16) {
+	for i := range out {
+		out[i] = (x[i]&^drop ^ flip) | y[i]&take
+	}
+}
+
+// halfParams repeats three 16-bit parameters.
+func halfParams(a, b, c uint64) [3]uint64 {
+	const lanes = 0x0001000100010001
+	return [3]uint64{a * lanes, b * lanes, c * lanes}
+}
+
+// The codes of a float dtype that has an infinity.
+func infCode(dt dtype.DType) uint64 { return dt.Format().MaxBits + 1 }
+func nanCode(dt dtype.DType) uint64 { return infCode(dt) | 1<<(dt.Format().MantissaBits-1) }
+func oneCode(dt dtype.DType) uint64 { return uint64(dt.Format().Bias) << dt.Format().MantissaBits }
+
+// Sign is 1 or -1 by the sign of x. A zero stays as it is, and NaN gives 0.
+func Sign(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return signBuiltin.apply(dst, x) }
+
+var signBuiltin = builtin{
+	name: "Sign", one: sign, kernels: kernels{f16: simd.HalfSign, bf16: simd.HalfSign},
+	params: func(dt dtype.DType) [3]uint64 { return halfParams(infCode(dt), oneCode(dt), 0) },
+}
+
+// Floor rounds x to a whole number: down.
+func Floor(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return floorBuiltin.apply(dst, x) }
+
+var floorBuiltin = builtin{name: "Floor", one: math.Floor, kernels: kernels{f16: simd.FloorF16, bf16: simd.FloorBF16}}
+
+// Ceil rounds x to a whole number: up.
+func Ceil(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return ceilBuiltin.apply(dst, x) }
+
+var ceilBuiltin = builtin{name: "Ceil", one: math.Ceil, kernels: kernels{f16: simd.CeilF16, bf16: simd.CeilBF16}}
+
+// Trunc rounds x to a whole number: toward zero.
+func Trunc(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return truncBuiltin.apply(dst, x) }
+
+var truncBuiltin = builtin{name: "Trunc", one: math.Trunc, kernels: kernels{f16: simd.TruncF16, bf16: simd.TruncBF16}}
+
+// RoundToEven rounds x to a whole number: to nearest, with ties to even, as C's rint.
+func RoundToEven(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return roundToEvenBuiltin.apply(dst, x)
+}
+
+var roundToEvenBuiltin = builtin{name: "RoundToEven", one: math.RoundToEven, kernels: kernels{f16: simd.RoundToEvenF16, bf16: simd.RoundToEvenBF16}}
+
+// Fract is x - Floor(x), but always below 1, as OpenCL's fract.
+func Fract(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return fractBuiltin.apply(dst, x) }
+
+var fractBuiltin = builtin{name: "Fract", inFormat: fract}
+
+// Ilogb is the binary exponent of x, as I32, with the special cases of math.Ilogb.
+func Ilogb(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return ilogbBuiltin.apply(dst, x) }
+
+var ilogbBuiltin = builtin{name: "Ilogb", one: func(x float64) float64 { return float64(math.Ilogb(x)) }, result: dtype.I32}
+
+// Ldexp is x × 2**n, for n of any integer dtype.
+func Ldexp(dst, x, n *tensor.Tensor) (*tensor.Tensor, error) { return ldexpBuiltin.apply(dst, x, n) }
+
+var ldexpBuiltin = builtin{name: "Ldexp", two: ldexp, roles: [3]role{1: integerOperand}}
+
+// Nextafter is the value of the operands' dtype that follows x in the direction of y.
+func Nextafter(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
+	return nextafterBuiltin.apply(dst, x, y)
+}
+
+var nextafterBuiltin = builtin{name: "Nextafter", inFormat: nextafter}
+
+// FMax is the larger of x and y. A NaN loses to a number, and -0 to +0.
+func FMax(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return fmaxBuiltin.apply(dst, x, y) }
+
+var fmaxBuiltin = builtin{
+	name: "FMax", two: fmax, kernels: kernels{f16: simd.HalfMax, bf16: simd.HalfMax},
+	params: func(dt dtype.DType) [3]uint64 { return halfParams(infCode(dt), 0, nanCode(dt)) },
+}
+
+// FMin is the smaller of x and y. A NaN loses to a number, and +0 to -0.
+func FMin(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return fminBuiltin.apply(dst, x, y) }
+
+var fminBuiltin = builtin{
+	name: "FMin", two: fmin, kernels: kernels{f16: simd.HalfMax, bf16: simd.HalfMax},
+	params: func(dt dtype.DType) [3]uint64 { return halfParams(infCode(dt), 0xffff, nanCode(dt)) },
+}
+
+// MaxMag is whichever of x and y has the larger magnitude, or else FMax(x, y).
+func MaxMag(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return maxMagBuiltin.apply(dst, x, y) }
+
+var maxMagBuiltin = builtin{name: "MaxMag", two: maxMag}
+
+// MinMag is whichever of x and y has the smaller magnitude, or else FMin(x, y).
+func MinMag(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return minMagBuiltin.apply(dst, x, y) }
+
+var minMagBuiltin = builtin{name: "MinMag", two: minMag}
+
+// Clamp is FMin(FMax(x, low), high).
+func Clamp(dst, x, low, high *tensor.Tensor) (*tensor.Tensor, error) {
+	return clampBuiltin.apply(dst, x, low, high)
+}
+
+var clampBuiltin = builtin{
+	name: "Clamp", three: func(x, low, high float64) float64 { return fmin(fmax(x, low), high) },
+	kernels: kernels{f16: simd.HalfClamp, bf16: simd.HalfClamp},
+	params:  func(dt dtype.DType) [3]uint64 { return halfParams(infCode(dt), 0, nanCode(dt)) },
+}
+
+// Step is 0 where x < edge, and else 1.
+func Step(dst, edge, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return stepBuiltin.apply(dst, edge, x)
+}
+
+var stepBuiltin = builtin{name: "Step", two: func(edge, x float64) float64 { return 1 - truth(x < edge) }}
