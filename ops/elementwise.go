@@ -99,18 +99,8 @@ func (b *builtin) apply(dst *tensor.Tensor, operands ...*tensor.Tensor) (*tensor
 // prepare checks everything, and returns dst, or a new tensor in its place.
 func (c *call) prepare(dst *tensor.Tensor, operands []*tensor.Tensor) (*tensor.Tensor, error) {
 	var shape layout.Layout
-	for i, t := range operands {
-		v := (*view.View)(t)
-		if err := c.checkOperand(v, c.roles[i]); err != nil {
-			return nil, err
-		}
-		if before := shape; i == 0 {
-			shape.Set(0, v.Layout().Shape(), nil)
-		} else if !shape.SameShape(v.Layout()) {
-			if err := shape.Broadcast(before.Shape(), v.Layout().Shape()); err != nil {
-				return nil, err
-			}
-		}
+	if err := c.checkOperands(&shape, operands); err != nil {
+		return nil, err
 	}
 	out, err := destination((*view.View)(dst), c.result, c.from, &shape)
 	if err != nil {
@@ -133,6 +123,24 @@ func (c *call) prepare(dst *tensor.Tensor, operands []*tensor.Tensor) (*tensor.T
 		}
 	}
 	return (*tensor.Tensor)(out), nil
+}
+
+// checkOperands sets shape to the row-major one that they broadcast to.
+func (c *call) checkOperands(shape *layout.Layout, operands []*tensor.Tensor) error {
+	for i, t := range operands {
+		v := (*view.View)(t)
+		if err := c.checkOperand(v, c.roles[i]); err != nil {
+			return err
+		}
+		if i == 0 {
+			shape.Set(0, v.Layout().Shape(), nil)
+		} else if before := *shape; !shape.SameShape(v.Layout()) {
+			if err := shape.Broadcast(before.Shape(), v.Layout().Shape()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (c *call) checkOperand(v *view.View, r role) error {
@@ -180,19 +188,10 @@ func (c *call) run() error {
 	if n := c.chunks.Count(); n < 4 || c.dst.DType().BitSize() < 8 || parallel.Threads() == 1 {
 		c.runChunks(0, n)
 	} else {
-		c.onThreads()
+		shared := *c // so that only this path pays for the heap
+		share(n, shared.runChunks)
 	}
 	return nil
-}
-
-// onThreads takes its receiver by value, so that only this path pays for the heap.
-func (c call) onThreads() {
-	n := c.chunks.Count()
-	each := min(max(n/16, 1), 16)
-	parallel.For((n+each-1)/each, func(i int) bool {
-		c.runChunks(i*each, min((i+1)*each, n))
-		return true
-	})
 }
 
 // tiles are taken when first needed. The last is for the result.
@@ -250,9 +249,7 @@ func (c *call) runChunks(first, stop int) {
 			c.compute(out, &in, n)
 			continue
 		}
-		dense.SetMemory(t.get(3), c.out)
-		dense.Layout().Set(0, dst.Layout().Shape(), nil)
-		c.compute(dense.Base(), &in, n)
-		planner.CopyPart(&dst, &dense, false)
+		c.compute(t.get(3), &in, n)
+		write(dst, t.get(3), c.out)
 	}
 }

@@ -140,12 +140,20 @@ func (c *call) evaluate(out, x, y, z []float64) {
 			r = c.inFormat(x[i], second, c.from, to)
 		}
 		if math.IsNaN(r) && !c.keepsNaN {
-			r = math.Float64frombits(0x7ff8 << 48)
+			r = canonical(r)
 		} else if c.rest != nil && to != dtype.F64 {
 			r = toOdd(r, c.rest(x[i], second, third, r))
 		}
 		out[i] = r
 	}
+}
+
+// canonical gives every NaN one code, since CPUs disagree on its sign.
+func canonical(x float64) float64 {
+	if math.IsNaN(x) {
+		return math.Float64frombits(0x7ff8 << 48)
+	}
+	return x
 }
 
 // toOdd moves an inexact result to its neighbour with an odd last bit, on the side of the exact one.

@@ -180,3 +180,16 @@ func (k *kernel) accumulate(i int, v vec, fold func(total, v vec) vec) {
 	}
 	k.updates = append(k.updates, [2]*node{start, k.intern(total.regs[0])})
 }
+
+// accumulateLanes is accumulate with a total for each lane of v, from the start of the parameters.
+func (k *kernel) accumulateLanes(v vec, fold func(total, v vec) vec) {
+	total := vec{k: k, bits: v.bits}
+	for i := range v.regs {
+		start := k.intern(memory(params, i*k.isa.vectorBytes()))
+		start.pinned = true
+		total.regs = append(total.regs, start)
+	}
+	for i, next := range fold(total, v).regs {
+		k.updates = append(k.updates, [2]*node{total.regs[i], next})
+	}
+}

@@ -51,7 +51,7 @@ func allSpecs() []spec {
 	for _, c := range castSpecs() {
 		list = append(list, c.spec)
 	}
-	return slices.Concat(list, stageSpecs(), moveSpecs(), scalingSpecs(), codedSpecs(), arithmeticSpecs(), summarySpecs(), pixelSpecs())
+	return slices.Concat(list, stageSpecs(), moveSpecs(), scalingSpecs(), codedSpecs(), arithmeticSpecs(), reductionSpecs(), summarySpecs(), pixelSpecs())
 }
 
 func assembly(target isa, constants *pool) string {

@@ -1,0 +1,220 @@
+package ops
+
+import (
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/layout"
+	"github.com/tensorbuf/tensorbuf/internal/parallel"
+	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/view"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// Work along an axis sees a tensor as lines. It takes them a batch at a time,
+// and a long line a segment at a time. The cuts depend on the shape and strides
+// alone, never on threads or the CPU, and so neither do the results.
+
+// blockLen is the most elements in one segment of a batch: a tile of float64.
+const blockLen = planner.ChunkBytes / 8
+
+// threadLen is the least count of elements that repays a thread.
+const threadLen = 100_000
+
+// lines are the operands of one call, with the axis moved last.
+type lines struct {
+	operands [2]view.View
+	arity    int
+	length   int
+
+	batches layout.Chunks // of the other axes
+	segment int           // the length of a full one
+	// across is set when a block holds its lines side by side, as columns.
+	across bool
+}
+
+// A block is one segment of a batch: count lines of n elements, in rows that are pitch apart.
+type block struct {
+	data            unsafe.Pointer
+	count, n, pitch int
+}
+
+// moveLast sets dst to src with an axis moved to the end.
+func moveLast(dst, src *view.View, axis int) {
+	l := src.Layout()
+	move := func(room, values []int) []int {
+		return append(append(append(room, values[:axis]...), values[axis+1:]...), values[axis])
+	}
+	dst.Share(src)
+	dst.Layout().Set(l.Offset(), move(make([]int, 0, 8), l.Shape()), move(make([]int, 0, 8), l.Strides()))
+}
+
+// set checks the operands, which broadcast, and returns the axis counted from the front.
+func (l *lines) set(axis int, r role, operands ...*tensor.Tensor) (int, error) {
+	var c call
+	c.roles = [3]role{r, r}
+	var shape layout.Layout
+	if err := c.checkOperands(&shape, operands); err != nil {
+		return 0, err
+	}
+	axis, err := shape.Axis(axis)
+	if err != nil {
+		return 0, err
+	}
+	for i, t := range operands {
+		var whole view.View
+		whole.Share((*view.View)(t))
+		_ = whole.Layout().BroadcastTo((*view.View)(t).Layout(), shape.Shape()) // as checked
+		moveLast(&l.operands[i], &whole, axis)
+	}
+	l.arity, l.length = len(operands), shape.Shape()[axis]
+	return axis, nil
+}
+
+func (l *lines) dtype() dtype.DType { return l.operands[0].DType() }
+
+// outer is the shape without the axis.
+func (l *lines) outer() []int {
+	shape := l.operands[0].Layout().Shape()
+	return shape[:len(shape)-1]
+}
+
+// output checks or allocates a destination with n entries along the axis, and
+// sets moved to it with that axis last. With n < 0 the axis is dropped, or kept with size 1.
+func (l *lines) output(moved *view.View, dst *tensor.Tensor, result dtype.DType, axis, n int) (*tensor.Tensor, error) {
+	shape := append(make([]int, 0, 8), l.outer()...)
+	dropped := n < 0 && dst.Rank() != len(shape)+1
+	if !dropped {
+		shape = slices.Insert(shape, axis, max(n, -n))
+	}
+	var want layout.Layout
+	want.Set(0, shape, nil)
+	out, err := destination((*view.View)(dst), result, l.dtype(), &want)
+	if err != nil {
+		return nil, err
+	}
+	if !out.Layout().SameShape(&want) {
+		return nil, fmt.Errorf("%w: dst must have shape %s, not %s", tensor.ErrShape, layout.Format(shape), out.Describe())
+	}
+	if dropped {
+		moved.Share(out)
+		_ = moved.Layout().Unsqueeze(out.Layout(), len(shape))
+	} else {
+		moveLast(moved, out, axis)
+	}
+	for i := range l.arity {
+		x := &l.operands[i]
+		if out.Layout().Len() == 0 || x.Layout().Len() == 0 || !planner.Overlap(moved, x) || n == l.length && planner.SameElements(moved, x) {
+			continue
+		}
+		whole := *x
+		clone, err := (*tensor.Tensor)(&whole).Clone()
+		if err != nil {
+			return nil, err
+		}
+		*x = *(*view.View)(clone)
+	}
+	return (*tensor.Tensor)(out), nil
+}
+
+// cut plans batches of at most maxLines. If mayCross is set, lines that are
+// short, or are neighbours in memory, go side by side.
+func (l *lines) cut(mayCross bool) {
+	outer, strides := l.outer(), l.operands[0].Layout().Strides()
+	last := len(outer) - 1
+	for last > 0 && outer[last] == 1 {
+		last--
+	}
+	count := min(max(blockLen/max(l.length, 1), 1), maxLines)
+	sideBySide := last >= 0 && strides[last] == 1 && strides[len(outer)] != 1 && outer[last] >= 4
+	if sideBySide { // read whole cache lines
+		count = max(count, min(outer[last], maxLines))
+	}
+	l.across = mayCross && (l.length < lanes || sideBySide && outer[last] >= lanes)
+	if !mayCross && l.length <= blockLen {
+		count = min(count, blockLen/max(l.length, 1))
+	} else if !mayCross {
+		count = 1
+	}
+	l.batches, l.segment = layout.NewChunks(outer, count), blockLen/count
+	if l.across {
+		l.segment = blockLen / ((count + 2*lanes - 1) &^ (2*lanes - 1))
+	}
+}
+
+const maxLines = 256
+
+func (l *lines) segments() int { return (l.length + l.segment - 1) / l.segment }
+
+// part returns n entries from first of the lines of v in a batch.
+func (l *lines) part(v *view.View, batch, first, n int) (part view.View) {
+	shape, strides := v.Layout().Shape(), v.Layout().Strides()
+	last := len(shape) - 1
+	var outer, box layout.Layout
+	outer.Set(v.Layout().Offset(), shape[:last], strides[:last])
+	l.batches.Narrow(&box, &outer, batch)
+	part.Share(v)
+	part.Layout().Set(box.Offset()+first*strides[last],
+		append(append(make([]int, 0, 8), box.Shape()...), n), append(append(make([]int, 0, 8), box.Strides()...), strides[last]))
+	return part
+}
+
+func (l *lines) segmentOf(v *view.View, batch, segment int) view.View {
+	first := segment * l.segment
+	return l.part(v, batch, first, min(l.segment, l.length-first))
+}
+
+// read returns a segment as dt. It is in the tile if own is set, and else in place where it can be.
+func (l *lines) read(t *tiles, operand, batch, segment int, dt dtype.DType, own bool) block {
+	part := l.segmentOf(&l.operands[operand], batch, segment)
+	shape, strides := part.Layout().Shape(), part.Layout().Strides()
+	last := len(shape) - 1
+	b := block{count: part.Layout().Len() / shape[last], n: shape[last], pitch: shape[last]}
+	if !own && !l.across {
+		if b.data = inPlace(&part, dt); b.data != nil {
+			return b
+		}
+	}
+	var dense view.View
+	if !l.across {
+		dense.Layout().Set(0, shape, nil)
+	} else {
+		if !own && part.DType() == dt && b.count >= 2*lanes && last > 0 && shape[last-1] == b.count && strides[last-1] == 1 {
+			if b.data, _ = part.Address(part.Layout().Offset()); uintptr(b.data)%uintptr(dt.BitSize()/8) == 0 {
+				b.pitch = strides[last]
+				return b
+			}
+		}
+		b.pitch = (b.count + 2*lanes - 1) &^ (2*lanes - 1)
+		dense.Layout().Set(0, shape[:last], nil)
+		dense.Layout().Set(0, shape, append(append(make([]int, 0, 8), dense.Layout().Strides()...), b.pitch))
+	}
+	b.data = t.get(operand)
+	dense.SetMemory(b.data, dt)
+	planner.CopyPart(&dense, &part, false)
+	return b
+}
+
+// write casts dense values to a part of a destination.
+func write(part view.View, data unsafe.Pointer, dt dtype.DType) {
+	var dense view.View
+	dense.SetMemory(data, dt)
+	dense.Layout().Set(0, part.Layout().Shape(), nil)
+	planner.CopyPart(&part, &dense, false)
+}
+
+// wantsThreads reports whether there is work enough, and no two batches write one byte.
+func (l *lines) wantsThreads(dst *view.View) bool {
+	return l.operands[0].Layout().Len() >= threadLen && dst.DType().BitSize() >= 8
+}
+
+// share calls do for ranges that cover n tasks, on threads.
+func share(n int, do func(first, stop int)) {
+	each := min(max(n/16, 1), 16)
+	parallel.For((n+each-1)/each, func(i int) bool {
+		do(i*each, min((i+1)*each, n))
+		return true
+	})
+}

@@ -1,0 +1,248 @@
+package ops
+
+import (
+	"fmt"
+	"math"
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+	"github.com/tensorbuf/tensorbuf/internal/view"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// Softmax is e**x over its sum along an axis. A line with a NaN or +Inf, or with nothing but -Inf, gives NaNs.
+func Softmax(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
+	return normalization{name: "Softmax", softmax: true}.apply(dst, x, axis)
+}
+
+// Normalize divides each line along an axis by its Euclidean length. A line of zeros stays as it is.
+func Normalize(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
+	return normalization{name: "Normalize"}.apply(dst, x, axis)
+}
+
+// A normalization is one call that scales each line. It has three stages: find
+// the peak; measure the terms, which are relative to the peak; and scale them.
+type normalization struct {
+	name    string
+	softmax bool
+	lines
+	dst view.View
+	// work is F64 for an F64 operand or result, and else F32.
+	work dtype.DType
+}
+
+func (n normalization) apply(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
+	axis, err := n.set(axis, floatOperand, x)
+	if err == nil {
+		dst, err = n.output(&n.dst, dst, 0, axis, n.length)
+	}
+	if err == nil && dst.Len() > 0 {
+		err = view.Holding([]*view.View{&n.dst, &n.operands[0]}, n.run)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", n.name, err)
+	}
+	return dst, nil
+}
+
+func (n *normalization) run() error {
+	if n.work = dtype.F32; n.dtype() == dtype.F64 || n.dst.DType() == dtype.F64 {
+		n.work = dtype.F64
+	}
+	n.cut(false)
+	switch batches := n.batches.Count(); {
+	case !n.wantsThreads(&n.dst):
+		n.runBatches(0, batches)
+	case batches >= 4 || n.segments() == 1:
+		shared := *n
+		share(batches, shared.runBatches)
+	default:
+		n.runSegmentsOnThreads()
+	}
+	return nil
+}
+
+func (n *normalization) runBatches(first, stop int) {
+	var t tiles
+	defer t.release()
+	for batch := first; batch < stop; batch++ {
+		if n.segments() == 1 {
+			b := n.read(&t, 0, batch, 0, n.work, true)
+			for i := range b.count {
+				line := block{b.at(n.work, i*b.pitch), 1, b.n, b.n}
+				peak := n.peak(&t, &line)
+				n.makeTerms(&line, peak)
+				n.scale(&line, peak, n.measure(&t, &line))
+			}
+			write(n.segmentOf(&n.dst, batch, 0), b.data, n.work)
+			continue
+		}
+		s := summary{peak: math.Inf(-1)}
+		for stage := range stages {
+			for segment := range n.segments() {
+				s.add(stage, n.runStage(&t, stage, s, batch, segment))
+			}
+		}
+	}
+}
+
+const stages = 3
+
+// A summary is what the stages have found of a long line.
+type summary struct{ peak, total float64 }
+
+func (s *summary) add(stage int, result float64) {
+	if stage == 0 {
+		s.peak = max(s.peak, result)
+	} else if stage == 1 {
+		s.total += result
+	}
+}
+
+// runStage reads its segment afresh, so that a long line needs no temporary.
+func (n *normalization) runStage(t *tiles, stage int, s summary, batch, segment int) float64 {
+	line := n.read(t, 0, batch, segment, n.work, true)
+	if stage == 0 {
+		return n.peak(t, &line)
+	}
+	if n.makeTerms(&line, s.peak); stage == 1 {
+		return n.measure(t, &line)
+	}
+	n.scale(&line, s.peak, s.total)
+	write(n.segmentOf(&n.dst, batch, segment), line.data, n.work)
+	return 0
+}
+
+func (n normalization) runSegmentsOnThreads() {
+	results := make([]float64, n.segments())
+	for batch := range n.batches.Count() {
+		s := summary{peak: math.Inf(-1)}
+		for stage := range stages {
+			share(len(results), func(first, stop int) {
+				var t tiles
+				defer t.release()
+				for segment := first; segment < stop; segment++ {
+					results[segment] = n.runStage(&t, stage, s, batch, segment)
+				}
+			})
+			for _, result := range results {
+				s.add(stage, result)
+			}
+		}
+	}
+}
+
+// foldLine folds a line that is in the work dtype.
+func (n *normalization) foldLine(t *tiles, f fold, line *block) float64 {
+	b, dt := *line, workType(n.work)
+	if dt != n.work { // the portable folds read float64
+		b.data = t.get(1)
+		for i, x := range slice[float32](line.data, b.n) {
+			slice[float64](b.data, b.n)[i] = float64(x)
+		}
+	}
+	var out [1]float64
+	f.over(out[:], dt, &b, &b, false)
+	return out[0]
+}
+
+// peak is the largest value for Softmax. Squares of float64s need the largest magnitude, and others nothing.
+func (n *normalization) peak(t *tiles, line *block) float64 {
+	switch {
+	case n.softmax:
+		return n.foldLine(t, maxFold, line)
+	case n.work == dtype.F64:
+		return max(n.foldLine(t, maxFold, line), -n.foldLine(t, minFold, line))
+	}
+	return 1
+}
+
+func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
+func (n *normalization) makeTerms(line *block, peak float64) {
+	switch {
+	case !isFinite(peak):
+	case n.work == dtype.F32 && n.softmax:
+		mapSingles(line, simd.ShiftedExp, shiftedExp, float32(peak))
+	case n.work == dtype.F64:
+		_, exponent := math.Frexp(peak)
+		for i, x := range slice[float64](line.data, line.n) {
+			if n.softmax {
+				x = math.Exp(x - peak)
+			} else {
+				x = math.Ldexp(x, -exponent)
+			}
+			slice[float64](line.data, line.n)[i] = x
+		}
+	}
+}
+
+func (n *normalization) measure(t *tiles, line *block) float64 {
+	if n.softmax {
+		return n.foldLine(t, sumFold, line)
+	}
+	return n.foldLine(t, dotFold, line)
+}
+
+func (n *normalization) scale(line *block, peak, divisor float64) {
+	switch {
+	case n.softmax && !isFinite(peak):
+		divisor = math.NaN()
+	case !n.softmax && divisor == 0:
+		return
+	case !n.softmax:
+		divisor = math.Sqrt(divisor)
+	}
+	switch {
+	case n.work == dtype.F64:
+		for i, x := range slice[float64](line.data, line.n) {
+			slice[float64](line.data, line.n)[i] = canonical(x / divisor)
+		}
+	case divisor > 0x1p-120 && divisor < 0x1p120:
+		mapSingles(line, simd.TimesParamF32, func(x, factor float32) float32 { return x * factor }, float32(1/divisor))
+	default:
+		for i, x := range slice[float32](line.data, line.n) {
+			slice[float32](line.data, line.n)[i] = float32(canonical(float64(x) / divisor))
+		}
+	}
+}
+
+// mapSingles applies a kernel of one parameter in place, or else its twin in Go.
+func mapSingles(line *block, k simd.Kernel, twin func(x, param float32) float32, param float32) {
+	values := slice[float32](line.data, line.n)
+	if !simd.Enabled() || len(values) < 4 {
+		for i, x := range values {
+			values[i] = twin(x, param)
+		}
+		return
+	}
+	splat := simd.Splat(32, uint64(math.Float32bits(param)))
+	run := func(p *float32, n int) {
+		k.Run(&simd.Args{Dst: unsafe.Pointer(p), Src: unsafe.Pointer(p), Params: unsafe.Pointer(&splat), N: n, Rows: 1})
+	}
+	whole := len(values) &^ (k.Step() - 1)
+	if whole > 0 {
+		run(&values[0], whole)
+	}
+	if rest := values[whole:]; len(rest) > 0 {
+		var padded [64]float32
+		copy(padded[:], rest)
+		run(&padded[0], k.Step())
+		copy(rest, padded[:])
+	}
+}
+
+// shiftedExp is simd.ShiftedExp. Each conversion keeps the compiler from fusing a step.
+func shiftedExp(x, peak float32) float32 {
+	const lift, ln2High = 0x1.8p23, 0x1.63p-1
+	x = max(x-peak, -128)
+	lifted := float32(x*math.Log2E) + lift
+	n := lifted - lift
+	rest := x - float32(n*ln2High) - float32(n*(math.Ln2-ln2High))
+	sum := float32(rest * (0x1p64 / 720))
+	for _, term := range [...]float32{0x1p64 / 120, 0x1p64 / 24, 0x1p64 / 6, 0x1p64 / 2, 0x1p64} {
+		sum = float32((sum + term) * rest)
+	}
+	return math.Float32frombits(math.Float32bits(sum+0x1p64) + math.Float32bits(lifted)<<23)
+}

@@ -1,0 +1,127 @@
+package ops
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/view"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// TopK gives the k largest values along an axis, the largest first, and their
+// I64 indices. NaN counts as the largest, and of equal values the earlier comes
+// first. Either destination may be nil.
+func TopK(values, indices, x *tensor.Tensor, axis, k int) (_, _ *tensor.Tensor, _ error) {
+	s := selection{k: k}
+	axis, err := s.set(axis, floatOperand, x)
+	if err == nil && (k < 0 || k > s.length) {
+		err = fmt.Errorf("%w: axis %d of shape %v has no %d values", tensor.ErrIndex, axis, x.Shape(), k)
+	}
+	if err == nil {
+		values, err = s.output(&s.values, values, 0, axis, k)
+	}
+	if err == nil {
+		indices, err = s.output(&s.indices, indices, dtype.I64, axis, k)
+	}
+	if err == nil && values.Len() > 0 {
+		if planner.Overlap(&s.values, &s.indices) {
+			err = fmt.Errorf("%w: the two results", tensor.ErrOverlap)
+		} else {
+			err = view.Holding([]*view.View{&s.values, &s.indices, &s.operands[0]}, s.run)
+		}
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("TopK: %w", err)
+	}
+	return values, indices, nil
+}
+
+// A selection is one call of TopK.
+type selection struct {
+	lines
+	k               int
+	values, indices view.View
+}
+
+type candidate struct {
+	value float64
+	index int64
+}
+
+// A shortlist collects the candidates of one line, and is cut back to the best
+// k whenever it holds twice that. It also gathers the results of a batch.
+type shortlist struct {
+	candidates []candidate
+	values     []float64
+	indices    []int64
+}
+
+var shortlists = sync.Pool{New: func() any { return new(shortlist) }}
+
+// keepBest returns the value that a later one must exceed.
+func (l *shortlist) keepBest(k int) float64 {
+	slices.SortFunc(l.candidates, func(a, b candidate) int {
+		if order := cmp.Compare(-a.value, -b.value); order != 0 { // NaN comes first
+			return order
+		}
+		return cmp.Compare(a.index, b.index)
+	})
+	l.candidates = l.candidates[:k]
+	return l.candidates[k-1].value
+}
+
+func (s *selection) run() error {
+	s.cut(false)
+	if s.wantsThreads(&s.values) {
+		shared := *s
+		share(s.batches.Count(), shared.runBatches)
+	} else {
+		s.runBatches(0, s.batches.Count())
+	}
+	return nil
+}
+
+func (s *selection) runBatches(first, stop int) {
+	var t tiles
+	defer t.release()
+	l := shortlists.Get().(*shortlist)
+	defer shortlists.Put(l)
+	for batch := first; batch < stop; batch++ {
+		l.values, l.indices, l.candidates = l.values[:0], l.indices[:0], l.candidates[:0]
+		bar := math.NaN()
+		for segment := range s.segments() {
+			b := s.read(&t, 0, batch, segment, dtype.F64, false)
+			for i := range b.count { // more than one only if each is whole
+				bar = l.consider(slice[float64](b.at(dtype.F64, i*b.pitch), b.n), segment*s.segment, s.k, bar)
+				if segment < s.segments()-1 {
+					continue
+				}
+				l.keepBest(s.k)
+				for _, c := range l.candidates {
+					l.values, l.indices = append(l.values, canonical(c.value)), append(l.indices, c.index)
+				}
+				l.candidates, bar = l.candidates[:0], math.NaN()
+			}
+		}
+		write(s.part(&s.values, batch, 0, s.k), view.Pointer(l.values), dtype.F64)
+		write(s.part(&s.indices, batch, 0, s.k), view.Pointer(l.indices), dtype.I64)
+	}
+}
+
+// consider takes in the values that are not at or below the bar, and returns the new bar.
+func (l *shortlist) consider(values []float64, first, k int, bar float64) float64 {
+	for i, value := range values {
+		if value <= bar {
+			continue
+		}
+		if l.candidates = append(l.candidates, candidate{value, int64(first + i)}); len(l.candidates) >= 2*k+2 {
+			bar = l.keepBest(k)
+		}
+	}
+	return bar
+}
