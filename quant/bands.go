@@ -8,10 +8,10 @@ import (
 )
 
 // The fused job takes tiles a band at a time: a few side by side, so that its
-// rows are long in memory, and all of it stays in cache. A group's code is the
+// rows are long in memory, and it stays in some cache. A group's code is the
 // number of its tile within the band.
 const (
-	bandWidth = 1024
+	bandWidth = 1024 // at least; a large tensor has wider ones, up to runLen
 	leastBand = 256 // the longest step of a kernel
 )
 
@@ -22,7 +22,8 @@ func (f *fused) runBands(d direction) bool {
 	if !scales.IsContiguous() || !view.IsAligned[float32](scales.Dense()) {
 		return false
 	}
-	bandColumns := bandWidth / tileColumns * tileColumns
+	const enoughBands = 16
+	bandColumns := min(max(f.n/tileRows/enoughBands, bandWidth), runLen, len(table{}.rows)/2*tileColumns) / tileColumns * tileColumns
 	across, down, tilesAcross := max(width/bandColumns, 1), (height+tileRows-1)/tileRows, (width+tileColumns-1)/tileColumns
 	// Rows count through all the matrices of a batch, and so do the rows of tiles.
 	firstRow, stopRow := f.first/width, (f.first+f.n)/width
@@ -43,7 +44,7 @@ func (f *fused) runBands(d direction) bool {
 func (f *fused) runBand(d direction, s *scratch, scales []float32, at, n, rows, width int) bool {
 	groups := f.Block.columns / groupLen
 	if d == quantizing {
-		var largest [2 * bandWidth / groupLen]int32
+		var largest [2 * runLen / groupLen]int32
 		for row := range rows {
 			for g, code := range view.Reinterpret[int32](f.findMaxima(s, at+row*width, n)) {
 				largest[g] = max(largest[g], code)

@@ -14,9 +14,9 @@ func codedSpecs() []spec {
 		}
 	}
 	// An encoder's source is in cache, from the search for maxima. It fetches what that reads next.
-	const nextRun, nextBand = 16 << 10, 1 << 10
-	fetching := func(ahead int, s spec) spec {
-		s.ahead = ahead
+	const nextRun = 16 << 10
+	fetching := func(s spec) spec {
+		s.ahead = nextRun
 		return s
 	}
 	encodeWith := func(scale func(x, row vec) vec) func(vec) vec {
@@ -41,11 +41,11 @@ func codedSpecs() []spec {
 				code := amax.add(p(0)).shr(23).sub(p(1))
 				return finite(amax).choose(code, x.splat(0xff)).packUnsigned()
 			}),
-		fetching(nextRun, coded("MultiplyToFloat8", "encodes finite values times their row's float32.", 8, 16, encodeWith(vec.floatMul))),
-		fetching(nextBand, coded("DivideToFloat8", "encodes finite values over their row's float32.", 8, 16,
-			encodeWith(func(x, row vec) vec { return stickyQuotient(x, row, nil) }))),
+		fetching(coded("MultiplyToFloat8", "encodes finite values times their row's float32.", 8, 16, encodeWith(vec.floatMul))),
+		coded("DivideToFloat8", "encodes finite values over their row's float32.", 8, 16,
+			encodeWith(func(x, row vec) vec { return stickyQuotient(x, row, nil) })),
 		coded("MultiplyFloat8", "decodes elements, and multiplies them by their row's float32.", 16, 8, multiplyFloat8),
-		fetching(nextRun, coded("RankNibbles", "counts the row's last 7 thresholds that a magnitude exceeds, and adds the sign.", 4, 16, rankNibbles)),
+		fetching(coded("RankNibbles", "counts the row's last 7 thresholds that a magnitude exceeds, and adds the sign.", 4, 16, rankNibbles)),
 		coded("LookUpNibbles", "gives each F4E2M1 the row's entry for its magnitude, with its sign.", 16, 4, lookUpNibbles),
 	}
 }
