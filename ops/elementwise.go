@@ -2,6 +2,7 @@ package ops
 
 import (
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
@@ -115,14 +116,32 @@ func (c *call) prepare(dst *tensor.Tensor, operands []*tensor.Tensor) (*tensor.T
 		}
 		if out.Layout().Len() > 0 && planner.Overlap(out, v) && !planner.SameElements(out, &c.operands[i]) {
 			// Writing one element would spoil another before it is read.
-			if t, err = t.Clone(); err != nil {
+			if err := detach(&c.operands[i]); err != nil {
 				return nil, err
 			}
-			c.operands[i].Share((*view.View)(t))
-			_ = c.operands[i].Layout().BroadcastTo((*view.View)(t).Layout(), out.Layout().Shape())
 		}
 	}
 	return (*tensor.Tensor)(out), nil
+}
+
+// detach points v, which is not empty, at a copy of its elements. Axes that
+// are broadcast stay so, and cost no memory.
+func detach(v *view.View) error {
+	whole := *v.Layout()
+	distinct := slices.Clone(whole.Shape())
+	for axis, stride := range whole.Strides() {
+		if stride == 0 {
+			distinct[axis] = 1
+		}
+	}
+	source := *v
+	source.Layout().Set(whole.Offset(), distinct, whole.Strides())
+	clone, err := (*tensor.Tensor)(&source).Clone()
+	if err != nil {
+		return err
+	}
+	v.Share((*view.View)(clone))
+	return v.Layout().BroadcastTo((*view.View)(clone).Layout(), whole.Shape())
 }
 
 // checkOperands sets shape to the row-major one that they broadcast to.
@@ -182,14 +201,15 @@ func destination(dst *view.View, result, from dtype.DType, shape *layout.Layout)
 	return dst, dst.CheckWritable()
 }
 
+var calls parallel.Pool[call]
+
 func (c *call) run() error {
 	c.chunks = layout.NewChunks(c.dst.Layout().Shape(), c.choose())
 	// A chunk is a few microseconds of work. Chunks of a sub-byte dst may share a byte.
 	if n := c.chunks.Count(); n < 4 || c.dst.DType().BitSize() < 8 || parallel.Threads() == 1 {
 		c.runChunks(0, n)
 	} else {
-		shared := *c // so that only this path pays for the heap
-		share(n, shared.runChunks)
+		share(&calls, c, n, (*call).runChunks)
 	}
 	return nil
 }
@@ -223,7 +243,7 @@ func inPlace(chunk *view.View, dt dtype.DType) unsafe.Pointer {
 	return nil
 }
 
-func (c *call) runChunks(first, stop int) {
+func (c *call) runChunks(first, stop int) bool {
 	var t tiles
 	defer t.release()
 	// filled tells what each tile holds, so that a broadcast operand is not read again.
@@ -252,4 +272,5 @@ func (c *call) runChunks(first, stop int) {
 		c.compute(t.get(3), &in, n)
 		write(dst, t.get(3), c.out)
 	}
+	return true
 }

@@ -116,10 +116,10 @@ func (f fold) foldLanes(totals *[2 * lanes]float64, dt dtype.DType, w *walk, joi
 	case dt == dtype.F64:
 		f.portableLanes((*[lanes]float64)(totals[:]), w)
 	case f >= maxFold && size == 2:
-		extremeLanes[int16](totals, dt, simd.MaxLanes16, &args, f == minFold, joined)
+		extremeLanes[int16](totals, dt, simd.MaxLanes16, args, f == minFold, joined)
 		return
 	case f >= maxFold:
-		extremeLanes[int32](totals, dt, simd.MaxLanes32, &args, f == minFold, joined)
+		extremeLanes[int32](totals, dt, simd.MaxLanes32, args, f == minFold, joined)
 		return
 	default:
 		clear(totals[:lanes])
@@ -150,7 +150,7 @@ func (f fold) portableLanes(totals *[lanes]float64, w *walk) {
 
 // extremeLanes has the kernel find the largest ranks, which are codes that
 // compare as integers, and turns them back into values.
-func extremeLanes[Rank int16 | int32](totals *[2 * lanes]float64, dt dtype.DType, k simd.Kernel, args *simd.Args, least, joined bool) {
+func extremeLanes[Rank int16 | int32](totals *[2 * lanes]float64, dt dtype.DType, k simd.Kernel, args simd.Args, least, joined bool) {
 	bits := 8 * int(unsafe.Sizeof(Rank(0)))
 	sign, flip := Rank(-1)<<(bits-1), Rank(0)
 	if least {
@@ -158,7 +158,7 @@ func extremeLanes[Rank int16 | int32](totals *[2 * lanes]float64, dt dtype.DType
 	}
 	state := [...]simd.Vector{simd.Splat(bits, uint64(sign)), simd.Splat(bits, uint64(flip)), simd.Splat(bits, infCode(dt))}
 	args.Params = unsafe.Pointer(&state)
-	k.Run(args)
+	k.Run(&args)
 	ranks := slice[Rank](args.Params, 512/bits)
 	if joined {
 		ranks[0], ranks = slices.Max(ranks), ranks[:1]

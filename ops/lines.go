@@ -109,12 +109,9 @@ func (l *lines) output(moved *view.View, dst *tensor.Tensor, result dtype.DType,
 		if out.Layout().Len() == 0 || x.Layout().Len() == 0 || !planner.Overlap(moved, x) || n == l.length && planner.SameElements(moved, x) {
 			continue
 		}
-		whole := *x
-		clone, err := (*tensor.Tensor)(&whole).Clone()
-		if err != nil {
+		if err := detach(x); err != nil {
 			return nil, err
 		}
-		*x = *(*view.View)(clone)
 	}
 	return (*tensor.Tensor)(out), nil
 }
@@ -146,7 +143,7 @@ func (l *lines) cut(mayCross bool) {
 
 const maxLines = 256
 
-func (l *lines) segments() int { return (l.length + l.segment - 1) / l.segment }
+func (l *lines) segments() int { return l.length/l.segment + min(l.length%l.segment, 1) }
 
 // part returns n entries from first of the lines of v in a batch.
 func (l *lines) part(v *view.View, batch, first, n int) (part view.View) {
@@ -207,14 +204,18 @@ func write(part view.View, data unsafe.Pointer, dt dtype.DType) {
 
 // wantsThreads reports whether there is work enough, and no two batches write one byte.
 func (l *lines) wantsThreads(dst *view.View) bool {
-	return l.operands[0].Layout().Len() >= threadLen && dst.DType().BitSize() >= 8
+	return l.operands[0].Layout().Len() >= threadLen && dst.DType().BitSize() >= 8 && parallel.Threads() > 1
 }
 
-// share calls do for ranges that cover n tasks, on threads.
-func share(n int, do func(first, stop int)) {
-	each := min(max(n/16, 1), 16)
-	parallel.For((n+each-1)/each, func(i int) bool {
-		do(i*each, min((i+1)*each, n))
-		return true
-	})
+// share calls do for ranges that cover n tasks, on threads, with a copy of *state.
+// Nothing here can fail, so do always returns true.
+func share[T any](pool *parallel.Pool[T], state *T, n int, do func(state *T, first, stop int) bool) {
+	pool.For(state, n, min(max(n/16, 1), 16), do)
+}
+
+// A window is some consecutive segments of one batch, for threads to share.
+// Their results fit a tile, however long the lines are.
+type window struct {
+	batch, first int
+	results      []float64
 }

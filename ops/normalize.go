@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/parallel"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
@@ -30,7 +31,14 @@ type normalization struct {
 	dst view.View
 	// work is F64 for an F64 operand or result, and else F32.
 	work dtype.DType
+
+	// Where threads share a line: their part of it, and how far it has come.
+	window window
+	stage  int
+	found  summary
 }
+
+var normalizations parallel.Pool[normalization]
 
 func (n normalization) apply(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
 	axis, err := n.set(axis, floatOperand, x)
@@ -55,15 +63,14 @@ func (n *normalization) run() error {
 	case !n.wantsThreads(&n.dst):
 		n.runBatches(0, batches)
 	case batches >= 4 || n.segments() == 1:
-		shared := *n
-		share(batches, shared.runBatches)
+		share(&normalizations, n, batches, (*normalization).runBatches)
 	default:
 		n.runSegmentsOnThreads()
 	}
 	return nil
 }
 
-func (n *normalization) runBatches(first, stop int) {
+func (n *normalization) runBatches(first, stop int) bool {
 	var t tiles
 	defer t.release()
 	for batch := first; batch < stop; batch++ {
@@ -85,6 +92,7 @@ func (n *normalization) runBatches(first, stop int) {
 			}
 		}
 	}
+	return true
 }
 
 const stages = 3
@@ -93,9 +101,10 @@ const stages = 3
 type summary struct{ peak, total float64 }
 
 func (s *summary) add(stage int, result float64) {
-	if stage == 0 {
+	switch stage {
+	case 0:
 		s.peak = max(s.peak, result)
-	} else if stage == 1 {
+	case 1:
 		s.total += result
 	}
 }
@@ -114,23 +123,30 @@ func (n *normalization) runStage(t *tiles, stage int, s summary, batch, segment 
 	return 0
 }
 
-func (n normalization) runSegmentsOnThreads() {
-	results := make([]float64, n.segments())
+func (n *normalization) runSegmentsOnThreads() {
+	var t tiles
+	defer t.release()
 	for batch := range n.batches.Count() {
-		s := summary{peak: math.Inf(-1)}
-		for stage := range stages {
-			share(len(results), func(first, stop int) {
-				var t tiles
-				defer t.release()
-				for segment := first; segment < stop; segment++ {
-					results[segment] = n.runStage(&t, stage, s, batch, segment)
+		n.found = summary{peak: math.Inf(-1)}
+		for n.stage = range stages {
+			for first := 0; first < n.segments(); first += blockLen {
+				n.window = window{batch, first, slice[float64](t.get(0), min(blockLen, n.segments()-first))}
+				share(&normalizations, n, len(n.window.results), (*normalization).runWindow)
+				for _, result := range n.window.results {
+					n.found.add(n.stage, result)
 				}
-			})
-			for _, result := range results {
-				s.add(stage, result)
 			}
 		}
 	}
+}
+
+func (n *normalization) runWindow(first, stop int) bool {
+	var t tiles
+	defer t.release()
+	for i := first; i < stop; i++ {
+		n.window.results[i] = n.runStage(&t, n.stage, n.found, n.window.batch, n.window.first+i)
+	}
+	return true
 }
 
 // foldLine folds a line that is in the work dtype.

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/parallel"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -65,8 +66,11 @@ type reduction struct {
 	result dtype.DType // I64 for an index, Bool, or else unset
 
 	lines
-	dst view.View
+	dst    view.View
+	window window
 }
+
+var reductions parallel.Pool[reduction]
 
 func (r reduction) apply(dst *tensor.Tensor, axis int, operands ...*tensor.Tensor) (*tensor.Tensor, error) {
 	kind := floatOperand
@@ -102,15 +106,14 @@ func (r *reduction) run() error {
 	case !r.wantsThreads(&r.dst):
 		r.runBatches(0, batches)
 	case batches >= 8 || r.segments() == 1:
-		shared := *r
-		share(batches, shared.runBatches)
+		share(&reductions, r, batches, (*reduction).runBatches)
 	default:
 		r.runSegmentsOnThreads()
 	}
 	return nil
 }
 
-func (r *reduction) runBatches(first, stop int) {
+func (r *reduction) runBatches(first, stop int) bool {
 	var t tiles
 	defer t.release()
 	var all tally
@@ -125,30 +128,39 @@ func (r *reduction) runBatches(first, stop int) {
 		}
 		r.finish(&t, &all, &dst, batch, &last)
 	}
+	return true
 }
 
 // runSegmentsOnThreads merges in the same order as runBatches.
-func (r reduction) runSegmentsOnThreads() {
+func (r *reduction) runSegmentsOnThreads() {
 	var t tiles
 	defer t.release()
+	var all tally
 	for batch := range r.batches.Count() {
 		dst := r.part(&r.dst, batch, 0, 1)
 		count := dst.Layout().Len()
-		results := make([]float64, r.segments()*count)
-		share(r.segments(), func(first, stop int) {
-			var t tiles
-			defer t.release()
-			for segment := first; segment < stop; segment++ {
-				r.foldSegment(&t, results[segment*count:], batch, segment)
-			}
-		})
-		var all tally
 		r.start(&all, count)
-		for segment := range r.segments() {
-			r.merge(&all, results[segment*count:][:count], segment)
+		for first, most := 0, blockLen/count; first < r.segments(); first += most {
+			n := min(most, r.segments()-first)
+			r.window = window{batch, first, slice[float64](t.get(2), n*count)}
+			share(&reductions, r, n, (*reduction).foldWindow)
+			for i := range n {
+				r.merge(&all, r.window.results[i*count:][:count], first+i)
+			}
 		}
 		r.finish(&t, &all, &dst, batch, nil)
 	}
+}
+
+func (r *reduction) foldWindow(first, stop int) bool {
+	var t tiles
+	defer t.release()
+	w := &r.window
+	dst := r.part(&r.dst, w.batch, 0, 1)
+	for i := first; i < stop; i++ {
+		r.foldSegment(&t, w.results[i*dst.Layout().Len():], w.batch, w.first+i)
+	}
+	return true
 }
 
 func (r *reduction) start(all *tally, count int) {

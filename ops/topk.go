@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/parallel"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
@@ -48,6 +49,8 @@ type selection struct {
 	values, indices view.View
 }
 
+var selections parallel.Pool[selection]
+
 type candidate struct {
 	value float64
 	index int64
@@ -78,15 +81,14 @@ func (l *shortlist) keepBest(k int) float64 {
 func (s *selection) run() error {
 	s.cut(false)
 	if s.wantsThreads(&s.values) {
-		shared := *s
-		share(s.batches.Count(), shared.runBatches)
+		share(&selections, s, s.batches.Count(), (*selection).runBatches)
 	} else {
 		s.runBatches(0, s.batches.Count())
 	}
 	return nil
 }
 
-func (s *selection) runBatches(first, stop int) {
+func (s *selection) runBatches(first, stop int) bool {
 	var t tiles
 	defer t.release()
 	l := shortlists.Get().(*shortlist)
@@ -111,16 +113,23 @@ func (s *selection) runBatches(first, stop int) {
 		write(s.part(&s.values, batch, 0, s.k), view.Pointer(l.values), dtype.F64)
 		write(s.part(&s.indices, batch, 0, s.k), view.Pointer(l.indices), dtype.I64)
 	}
+	return true
 }
 
 // consider takes in the values that are not at or below the bar, and returns the new bar.
 func (l *shortlist) consider(values []float64, first, k int, bar float64) float64 {
+	// No later value beats k NaNs. A bar of NaN otherwise means that there is none yet.
+	if math.IsNaN(bar) && len(l.candidates) == k && !slices.ContainsFunc(l.candidates, func(c candidate) bool { return !math.IsNaN(c.value) }) {
+		return bar
+	}
 	for i, value := range values {
 		if value <= bar {
 			continue
 		}
 		if l.candidates = append(l.candidates, candidate{value, int64(first + i)}); len(l.candidates) >= 2*k+2 {
-			bar = l.keepBest(k)
+			if bar = l.keepBest(k); math.IsNaN(bar) {
+				break
+			}
 		}
 	}
 	return bar

@@ -9,6 +9,7 @@ package parallel
 import (
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -42,9 +43,13 @@ func Threads() int {
 	return n
 }
 
+// A job is reused, perhaps while a helper still holds it from its last use. So
+// a helper touches only threads, inside and unclaimed until it has claimed a
+// task, inside is never reset, and unclaimed is set last. A late helper then
+// either claims nothing, or is a proper helper of the new use.
 type job struct {
 	task    func(i int) bool
-	threads int64
+	threads atomic.Int64
 	// The caller takes tasks from the front and helpers from the back, so that
 	// repeated jobs find their data in the same core's cache.
 	unclaimed, back atomic.Int64
@@ -53,14 +58,19 @@ type job struct {
 	panicked        atomic.Pointer[any]
 }
 
+var jobs = sync.Pool{New: func() any { return new(job) }}
+
 // For runs task for each i in [0, n), in any order, until one returns false,
 // and reports whether none did. A panic in a task, a memory fault included, is
 // raised on the calling goroutine once all tasks have stopped.
 func For(n int, task func(i int) bool) bool {
-	j := &job{task: task, threads: int64(Threads())}
-	j.unclaimed.Store(int64(n))
+	j, threads := jobs.Get().(*job), int64(Threads())
+	j.task = task
+	j.threads.Store(threads)
+	j.failed.Store(false)
 	j.back.Store(int64(n))
-	if spare := min(j.threads-working.Add(1), int64(n-1)); spare > 0 {
+	j.unclaimed.Store(int64(n))
+	if spare := min(threads-working.Add(1), int64(n-1)); spare > 0 {
 		offered.Store(j)
 		for alive := helpers.Load(); alive < spare; alive = helpers.Load() {
 			if helpers.CompareAndSwap(alive, alive+1) {
@@ -72,7 +82,10 @@ func For(n int, task func(i int) bool) bool {
 	if p := j.panicked.Load(); p != nil {
 		panic(*p)
 	}
-	return !j.failed.Load()
+	ok := !j.failed.Load()
+	j.task = nil
+	jobs.Put(j)
+	return ok
 }
 
 func (j *job) lead() {
@@ -135,7 +148,7 @@ func (j *job) assist() (room bool) {
 		working.Add(-1)
 		j.inside.Add(-1)
 	}()
-	for working.Load() <= j.threads {
+	for working.Load() <= j.threads.Load() {
 		if j.unclaimed.Add(-1) < 0 {
 			return true
 		}

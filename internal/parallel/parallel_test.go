@@ -81,3 +81,26 @@ func TestHelpersExitUnderAFakeClock(t *testing.T) {
 	}
 	synctest.Test(t, func(*testing.T) { For(100, func(int) bool { return true }) })
 }
+
+// Jobs are reused at once, while helpers may still hold them.
+func TestPooledRangesCoverEachIndexOnce(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	var pool Pool[[]int]
+	for round := range 20_000 {
+		runs := make([]int, round%23)
+		ok := pool.For(&runs, len(runs), 1+round%3, func(runs *[]int, first, stop int) bool {
+			for i := first; i < stop; i++ {
+				(*runs)[i]++
+			}
+			return len(*runs) != 7
+		})
+		if ok != (len(runs) != 7) {
+			t.Fatalf("round %d reported %v", round, ok)
+		}
+		for i, count := range runs {
+			if ok && count != 1 {
+				t.Fatalf("index %d of %d ran %d times", i, len(runs), count)
+			}
+		}
+	}
+}

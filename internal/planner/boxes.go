@@ -2,9 +2,9 @@ package planner
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tensorbuf/tensorbuf/internal/cast"
+	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/parallel"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
@@ -56,15 +56,27 @@ func strided(p *cast.Plan, dst, src *view.View) bool {
 	if bytes < ThreadBytes || parallel.Threads() == 1 || j.boxesShareBytes(axes, sides) {
 		return j.copyBoxes(axes, sides, 0, boxes)
 	}
-	return j.copyOnThreads(slices.Clone(axes), slices.Clone(sides), boxes, bytes)
+	return j.copyOnThreads(axes, sides, boxes, bytes)
 }
 
-// copyOnThreads takes its job by value, so that only this path pays for the heap.
-func (j job) copyOnThreads(axes []axis, sides []int, boxes int, bytes int64) bool {
+// A sharedJob holds its axes by value, so that the caller's stay on the stack.
+type sharedJob struct {
+	job
+	rank  int
+	axes  [layout.MaxRank]axis
+	sides [layout.MaxRank]int
+}
+
+var sharedJobs parallel.Pool[sharedJob]
+
+func (j *job) copyOnThreads(axes []axis, sides []int, boxes int, bytes int64) bool {
 	turn := min(max(bytes/64, TaskBytes/2), 16*TaskBytes)
 	each := int(max(int64(boxes)*turn/bytes, 1))
-	return parallel.For((boxes+each-1)/each, func(i int) bool {
-		return j.copyBoxes(axes, sides, i*each, min((i+1)*each, boxes))
+	shared := sharedJob{job: *j, rank: len(axes)}
+	copy(shared.axes[:], axes)
+	copy(shared.sides[:], sides)
+	return sharedJobs.For(&shared, boxes, each, func(s *sharedJob, first, stop int) bool {
+		return s.copyBoxes(s.axes[:s.rank], s.sides[:s.rank], first, stop)
 	})
 }
 

@@ -89,8 +89,19 @@ func dense(p *cast.Plan, dst, src unsafe.Pointer, n int) bool {
 	// Each task starts on a cache line if dst does. Streams run best when they are long.
 	turn := int(min(max(bytes/64, TaskBytes), 16*TaskBytes))
 	size := turn * 8 / (p.DstBits + p.SrcBits) &^ 511
-	return parallel.For((n+size-1)/size, func(i int) bool {
-		first := i * size
-		return p.Convert(unsafe.Add(dst, first/8*p.DstBits), unsafe.Add(src, first/8*p.SrcBits), min(size, n-first), stream)
-	})
+	return denseCopies.For(&denseCopy{p, dst, src, stream}, n, size, (*denseCopy).convert)
+}
+
+// A denseCopy is what the threads of a contiguous copy share.
+type denseCopy struct {
+	plan     *cast.Plan
+	dst, src unsafe.Pointer
+	stream   bool
+}
+
+var denseCopies parallel.Pool[denseCopy]
+
+func (c *denseCopy) convert(first, stop int) bool {
+	p := c.plan
+	return p.Convert(unsafe.Add(c.dst, first/8*p.DstBits), unsafe.Add(c.src, first/8*p.SrcBits), stop-first, c.stream)
 }
