@@ -33,6 +33,16 @@ func cosh(x float64) float64 {
 	return math.Cosh(x)
 }
 
+// log scales a subnormal up, since math.Log misreads one on some CPUs.
+func log(x float64) float64 {
+	if x < 0x1p-1022 {
+		return math.Log(x*0x1p52) - 52*math.Ln2
+	}
+	return math.Log(x)
+}
+
+func log10(x float64) float64 { return log(x) * math.Log10E }
+
 // log2 avoids the cancellation that math.Log2 has just above 1.
 func log2(x float64) float64 {
 	if x > 1 && x < 2 {
@@ -69,6 +79,9 @@ func lgamma(x float64) float64 {
 	if math.IsInf(x, 0) {
 		return math.Inf(1)
 	}
+	if math.Abs(x) < 0x1p-1022 {
+		return -log(math.Abs(x))
+	}
 	y, _ := math.Lgamma(x)
 	return y
 }
@@ -81,11 +94,23 @@ func sigmoid(x float64) float64 {
 	return 1 / (1 + e)
 }
 
+// pow steps around two faults of math.Pow: it gives a subnormal to math.Log,
+// and its repeated squaring loses up to half the bits for a large y.
+func pow(x, y float64) float64 {
+	switch size := math.Abs(x); {
+	case x > 0 && x < 0x1p-1022 && math.Abs(y) < 1:
+		return math.Pow(x*0x1p52, y) * math.Pow(0x1p-52, y)
+	case math.Abs(y) > 2048 && size > 0.5 && size < 2 && size != 1:
+		return exp(y*math.Log(size)) * math.Pow(math.Copysign(1, x), y)
+	}
+	return math.Pow(x, y)
+}
+
 func powr(x, y float64) float64 {
 	if x < 0 || math.IsNaN(float64(y*math.Log(math.Abs(x)))) {
 		return math.NaN()
 	}
-	return math.Pow(math.Abs(x), y)
+	return pow(math.Abs(x), y)
 }
 
 func rootn(x, n float64) float64 {
@@ -93,7 +118,7 @@ func rootn(x, n float64) float64 {
 	if n == 0 || x < 0 && !isOdd {
 		return math.NaN()
 	}
-	root := math.Pow(math.Abs(x), 1/n)
+	root := pow(math.Abs(x), 1/n)
 	if isOdd {
 		return math.Copysign(root, x)
 	}
@@ -213,12 +238,18 @@ func productRest(x, y, _, product float64) float64       { return math.FMA(x, y,
 func rootRest(x, _, _, root float64) float64             { return math.FMA(-root, root, x) }
 
 func quotientRest(x, y, _, quotient float64) float64 {
+	if math.Abs(x) < 0x1p-900 { // the remainder would underflow
+		x, y = x*0x1p200, y*0x1p200
+	}
 	return math.FMA(-quotient, y, x) * math.Copysign(1, y)
 }
 
 // fusedRest is Boldo and Muller's exact error of a fused multiply-add.
 func fusedRest(x, y, z, result float64) float64 {
 	product := float64(x * y)
+	if product == 0 && x != 0 && y != 0 { // it underflowed, but still breaks a tie
+		return math.Copysign(1, product)
+	}
 	productLow := productRest(x, y, 0, product)
 	low := z + productLow
 	high := product + low

@@ -34,13 +34,13 @@ func Exp10(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Exp10"
 func Expm1(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Expm1", math.Expm1, dst, x) }
 
 // Log is the natural logarithm of x.
-func Log(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Log", math.Log, dst, x) }
+func Log(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Log", log, dst, x) }
 
 // Log2 is the binary logarithm of x.
 func Log2(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Log2", log2, dst, x) }
 
 // Log10 is the decimal logarithm of x.
-func Log10(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Log10", math.Log10, dst, x) }
+func Log10(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Log10", log10, dst, x) }
 
 // Log1p is the natural logarithm of 1 + x.
 func Log1p(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Log1p", math.Log1p, dst, x) }
