@@ -96,12 +96,12 @@ func timesParam(factor float32) [3]uint64 {
 // Hypot is Sqrt(x×x + y×y), without overflow on the way.
 func Hypot(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return hypotBuiltin.apply(dst, x, y) }
 
-var hypotBuiltin = builtin{name: "Hypot", two: math.Hypot}
+var hypotBuiltin = builtin{name: "Hypot", two: math.Hypot, halves: hypotHalves}
 
 // Atan2 is the arctangent of y/x, in the quadrant of the point (x, y).
 func Atan2(dst, y, x *tensor.Tensor) (*tensor.Tensor, error) { return atan2Builtin.apply(dst, y, x) }
 
-var atan2Builtin = builtin{name: "Atan2", two: atan2}
+var atan2Builtin = builtin{name: "Atan2", two: atan2, halves: atan2Halves}
 
 // Atan2Pi is Atan2(y, x) over π.
 func Atan2Pi(dst, y, x *tensor.Tensor) (*tensor.Tensor, error) {
@@ -113,7 +113,7 @@ var atan2PiBuiltin = builtin{name: "Atan2Pi", two: func(y, x float64) float64 { 
 // Pow is x**y.
 func Pow(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return powBuiltin.apply(dst, x, y) }
 
-var powBuiltin = builtin{name: "Pow", two: math.Pow}
+var powBuiltin = builtin{name: "Pow", two: math.Pow, halves: powHalves}
 
 // Powr is e**(y × Log(x)), so that it is NaN for x < 0, 0**0, Inf**0 and 1**Inf.
 func Powr(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return powrBuiltin.apply(dst, x, y) }
@@ -123,7 +123,21 @@ var powrBuiltin = builtin{name: "Powr", two: powr}
 // Pown is x**n, for n of any integer dtype.
 func Pown(dst, x, n *tensor.Tensor) (*tensor.Tensor, error) { return pownBuiltin.apply(dst, x, n) }
 
-var pownBuiltin = builtin{name: "Pown", two: math.Pow, roles: [3]role{1: integerOperand}}
+var pownBuiltin = builtin{name: "Pown", two: pown, roles: [3]role{1: integerOperand}}
+
+// pown takes small powers of a value as short as a half by squaring, with no branch on n.
+func pown(x, n float64) float64 {
+	// With x from 2^-63 to 2^64, no such power leaves float64's range.
+	if bits := math.Float64bits(x); n*n >= 16*16 || bits<<22 != 0 || bits>>52&0x7ff-(1023-63) > 126 {
+		return math.Pow(x, n)
+	}
+	whole, x2 := int64(n), x*x
+	negative, x4 := whole>>63, x2*x2
+	k := whole ^ negative - negative
+	low, high := [4]float64{1, x, x2, x2 * x}, [4]float64{1, x4, x4 * x4, x4 * x4 * x4}
+	power := low[k&3] * high[k>>2&3]
+	return [2]float64{power, 1 / power}[negative&1]
+}
 
 // Rootn is the n-th root of x, for n of any integer dtype.
 func Rootn(dst, x, n *tensor.Tensor) (*tensor.Tensor, error) { return rootnBuiltin.apply(dst, x, n) }
@@ -133,14 +147,14 @@ var rootnBuiltin = builtin{name: "Rootn", two: rootn, roles: [3]role{1: integerO
 // Mod is the remainder of x / y with the sign of x, as C's fmod.
 func Mod(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return modBuiltin.apply(dst, x, y) }
 
-var modBuiltin = builtin{name: "Mod", two: math.Mod}
+var modBuiltin = builtin{name: "Mod", two: math.Mod, halves: modHalves}
 
 // Remainder is IEEE 754's remainder of x / y: x less the nearest multiple of y.
 func Remainder(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return remainderBuiltin.apply(dst, x, y)
 }
 
-var remainderBuiltin = builtin{name: "Remainder", two: math.Remainder}
+var remainderBuiltin = builtin{name: "Remainder", two: math.Remainder, halves: remainderHalves}
 
 // Dim is x - y where that is positive, and else 0, as C's fdim.
 func Dim(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return dimBuiltin.apply(dst, x, y) }
@@ -150,7 +164,7 @@ var dimBuiltin = builtin{name: "Dim", two: dim, rest: differenceRest}
 // Mix is x + (y - x) × a.
 func Mix(dst, x, y, a *tensor.Tensor) (*tensor.Tensor, error) { return mixBuiltin.apply(dst, x, y, a) }
 
-var mixBuiltin = builtin{name: "Mix", three: mix}
+var mixBuiltin = builtin{name: "Mix", three: mix, kernels: kernels{f16: simd.MixF16, bf16: simd.MixBF16}, halves: mixHalves}
 
 // SmoothStep rises from 0 at x = low to 1 at x = high, along a cubic.
 func SmoothStep(dst, low, high, x *tensor.Tensor) (*tensor.Tensor, error) {

@@ -100,14 +100,22 @@ var ilogbBuiltin = builtin{name: "Ilogb", one: func(x float64) float64 { return 
 // Ldexp is x × 2**n, for n of any integer dtype.
 func Ldexp(dst, x, n *tensor.Tensor) (*tensor.Tensor, error) { return ldexpBuiltin.apply(dst, x, n) }
 
-var ldexpBuiltin = builtin{name: "Ldexp", two: ldexp, roles: [3]role{1: integerOperand}}
+var ldexpBuiltin = builtin{name: "Ldexp", two: timesPowerOfTwo, roles: [3]role{1: integerOperand}}
+
+// timesPowerOfTwo is ldexp, by one product where 2**n is a normal float64.
+func timesPowerOfTwo(x, n float64) float64 {
+	if n*n > 1022*1022 {
+		return ldexp(x, n)
+	}
+	return x * math.Float64frombits(uint64(int64(n)+1023)<<52)
+}
 
 // Nextafter is the value of the operands' dtype that follows x in the direction of y.
 func Nextafter(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return nextafterBuiltin.apply(dst, x, y)
 }
 
-var nextafterBuiltin = builtin{name: "Nextafter", inFormat: nextafter}
+var nextafterBuiltin = builtin{name: "Nextafter", inFormat: nextafter, halves: nextafterHalves}
 
 // FMax is the larger of x and y. A NaN loses to a number, and -0 to +0.
 func FMax(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return fmaxBuiltin.apply(dst, x, y) }
@@ -151,4 +159,4 @@ func Step(dst, edge, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return stepBuiltin.apply(dst, edge, x)
 }
 
-var stepBuiltin = builtin{name: "Step", two: func(edge, x float64) float64 { return 1 - truth(x < edge) }}
+var stepBuiltin = builtin{name: "Step", two: func(edge, x float64) float64 { return 1 - truth(x < edge) }, halves: stepHalves}

@@ -123,6 +123,12 @@ func (c *call) runKernel(out unsafe.Pointer, in *[3]unsafe.Pointer, n int) {
 // evaluate is the definition: it leaves values that the cast to dst rounds as it would the exact ones.
 func (c *call) evaluate(out, x, y, z []float64) {
 	to := c.dst.DType()
+	if two := c.two; two != nil && c.rest == nil && !c.keepsNaN { // the commonest kind, without the choices
+		for i := range out {
+			out[i] = canonical(two(x[i], y[i]))
+		}
+		return
+	}
 	for i := range out {
 		var r, second, third float64
 		if y != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-// Every kernel must give the bits of its builtin's float64 definition.
+// Every kernel must give the bits of its builtin in plain Go.
 func TestKernelsMatchTheDefinitions(t *testing.T) {
 	n := 1<<16 + 37
 	if testing.Short() {
@@ -35,7 +35,7 @@ func TestKernelsMatchTheDefinitions(t *testing.T) {
 			&degreesBuiltin, &radiansBuiltin, &absBuiltin, &negBuiltin, &copysignBuiltin, &signBuiltin, &floorBuiltin, &ceilBuiltin,
 			&truncBuiltin, &roundToEvenBuiltin, &fmaxBuiltin, &fminBuiltin, &clampBuiltin, &equalBuiltin, &notEqualBuiltin, &lessBuiltin,
 			&lessEqualBuiltin, &greaterBuiltin, &greaterEqualBuiltin, &isOrderedBuiltin, &isUnorderedBuiltin, &isNaNBuiltin,
-			&isInfBuiltin, &isFiniteBuiltin, &isNormalBuiltin, &signbitBuiltin, &selectBuiltin,
+			&isInfBuiltin, &isFiniteBuiltin, &isNormalBuiltin, &signbitBuiltin, &selectBuiltin, &mixBuiltin,
 		} {
 			args := slices.Clone(operands[:1+int(truth(b.two != nil)+2*truth(b.three != nil))])
 			if b.roles[0] == boolOperand {

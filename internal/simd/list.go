@@ -192,6 +192,8 @@ const (
 	SqrtF16
 	// FMAF16 is FMA on F16.
 	FMAF16
+	// MixF16 is Mix on F16.
+	MixF16
 	// ReciprocalF16 is Reciprocal on F16.
 	ReciprocalF16
 	// RSqrtF16 is RSqrt on F16.
@@ -218,6 +220,8 @@ const (
 	SqrtBF16
 	// FMABF16 is FMA on BF16.
 	FMABF16
+	// MixBF16 is Mix on BF16.
+	MixBF16
 	// ReciprocalBF16 is Reciprocal on BF16.
 	ReciprocalBF16
 	// RSqrtBF16 is RSqrt on BF16.
@@ -242,6 +246,10 @@ const (
 	DivF32
 	// SqrtF32 is Sqrt on F32.
 	SqrtF32
+	// ShortMod takes float32s that hold halves, and gives NaN where the quotient is 2^11 or more.
+	ShortMod
+	// ShortRemainder takes float32s that hold halves, and gives NaN where the quotient is 2^11 or more.
+	ShortRemainder
 	// SignBits clears the bits of parameter 0 in src, flips those of 1, and takes those of 2 from aux.
 	SignBits
 	// HalfSign gives parameter 1 with the sign of src, or a zero for a zero or a NaN.
@@ -441,6 +449,7 @@ var shapes = [256]shape{
 	DivF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	SqrtF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
 	FMAF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	MixF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	ReciprocalF16:     {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
 	RSqrtF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
 	TimesParamF16:     {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
@@ -454,6 +463,7 @@ var shapes = [256]shape{
 	DivBF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	SqrtBF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
 	FMABF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
+	MixBF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	ReciprocalBF16:    {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
 	RSqrtBF16:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
 	TimesParamBF16:    {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
@@ -466,6 +476,8 @@ var shapes = [256]shape{
 	MulF32:            {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
 	DivF32:            {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
 	SqrtF32:           {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	ShortMod:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
+	ShortRemainder:    {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
 	SignBits:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 16, 16},
 	HalfSign:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
 	HalfWithin:        {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 16, 0},

@@ -62,6 +62,7 @@ func arithmeticSpecs() (list []spec) {
 		}
 		list = append(list,
 			f.arithmetic("FMA", 3, func(x ...vec) vec { return fusedOdd(x[0], x[1], x[2], f.name == "BF16") }),
+			f.arithmetic("Mix", 3, func(x ...vec) vec { return interpolate(x[0], x[1], x[2], f.name == "BF16") }),
 			f.arithmetic("Reciprocal", 1, func(x ...vec) vec { return x[0].floatSplat(1).floatDiv(x[0]) }),
 			f.arithmetic("RSqrt", 1, func(x ...vec) vec { return x[0].floatSplat(1).floatDiv(lanewise(opFloatSqrt, x[0])) }),
 			f.arithmetic("TimesParam", 1, func(x ...vec) vec { return x[0].floatMul(x[0].k.param(0)) }))
@@ -72,7 +73,18 @@ func arithmeticSpecs() (list []spec) {
 			list = append(list, f.arithmetic(name, 1, func(x ...vec) vec { return lanewise(opRoundEven+op(i), x[0]) }))
 		}
 	}
+	list = append(list, leftOver("ShortMod", opTrunc), leftOver("ShortRemainder", opRoundEven))
 	return append(list, halfBitsSpecs()...)
+}
+
+// leftOver is src less a whole multiple of aux. With 11 bits in each, a quotient
+// under 2^11 rounds to the same whole number as the exact one.
+func leftOver(name string, rounding op) spec {
+	return elementwise(name, "takes float32s that hold halves, and gives NaN where the quotient is 2^11 or more.", 32, 32, 2, func(x ...vec) vec {
+		a, b := x[0].abs(), x[1].abs()
+		q := a.floatDiv(b)
+		return a.mulSub(lanewise(rounding, q), b).xor(x[0].mask(1 << 31)).or(q.floatAtLeast(q.floatSplat(0x1p11)))
+	})
 }
 
 // fusedOdd is x*y + z for a second rounding. That goes wrong only if the first
@@ -84,12 +96,32 @@ func fusedOdd(x, y, z vec, isBFloat bool) vec {
 		if isBFloat {
 			beyondTie = sum.shl(16).xor(sum.splat(1 << 31))
 		}
-		x.k.leaveIf(beyondTie.combine(vec.minU).equal(sum.splat(0)), 1)
+		// Ties are common among exact sums, and harmless there.
+		product := x.floatMul(y)
+		isExact := sum.floatSub(z).floatEqual(product).and(sum.floatSub(product).floatEqual(z))
+		x.k.leaveIf(beyondTie.or(isExact).combine(vec.minU).equal(sum.splat(0)), 1)
 		return sum
 	}
 	gap := z.floatSub(sum)
 	zIsNear := sum.abs().floatAtLeast(gap.floatAdd(gap).abs())
 	return toOdd(sum, zIsNear.choose(gap.mulAdd(x, y), sum.xor(sum.splat(1<<31)).mulAdd(x, y).floatAdd(z)))
+}
+
+// interpolate is x + (y-x)*a. A second step adds what y-x lost to rounding, unless that
+// gives NaN or loses the sign of a zero. Bfloats are halved, lest y-x overflow.
+func interpolate(x, y, a vec, isBFloat bool) vec {
+	if isBFloat {
+		x, y = x.floatMul(x.floatSplat(0.5)), y.floatMul(x.floatSplat(0.5))
+	}
+	gap := y.floatSub(x)
+	xPart := y.floatSub(gap)
+	lost := y.floatSub(gap.floatAdd(xPart)).floatAdd(xPart.floatSub(x))
+	r := x.mulAdd(gap, a)
+	better := r.mulAdd(lost, a)
+	if r = better.abs().floatGreater(r.splat(0)).choose(better, r); isBFloat {
+		return r.floatAdd(r)
+	}
+	return r
 }
 
 // The parameters of the kernels that work on the codes of either half.
