@@ -113,7 +113,7 @@ var atan2PiBuiltin = builtin{name: "Atan2Pi", two: func(y, x float64) float64 { 
 // Pow is x**y.
 func Pow(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return powBuiltin.apply(dst, x, y) }
 
-var powBuiltin = builtin{name: "Pow", two: math.Pow, halves: powHalves}
+var powBuiltin = builtin{name: "Pow", two: pow, halves: powHalves}
 
 // Powr is e**(y × Log(x)), so that it is NaN for x < 0, 0**0, Inf**0 and 1**Inf.
 func Powr(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return powrBuiltin.apply(dst, x, y) }
@@ -129,7 +129,7 @@ var pownBuiltin = builtin{name: "Pown", two: pown, roles: [3]role{1: integerOper
 func pown(x, n float64) float64 {
 	// With x from 2^-63 to 2^64, no such power leaves float64's range.
 	if bits := math.Float64bits(x); n*n >= 16*16 || bits<<22 != 0 || bits>>52&0x7ff-(1023-63) > 126 {
-		return math.Pow(x, n)
+		return pow(x, n)
 	}
 	whole, x2 := int64(n), x*x
 	negative, x4 := whole>>63, x2*x2

@@ -34,7 +34,7 @@ type builtin struct {
 	// keepsNaN is set for a function that only moves bits.
 	keepsNaN bool
 
-	// The rest are faster ways to the same bits, for a result of the operands' dtype.
+	// The rest are faster ways, the same on every tier, to a result of the operands' dtype.
 	kernels kernels
 	params  func(dt dtype.DType) [3]uint64 // each repeats through a parameter vector
 	// halves, if set, is a loop on the codes of F16 or BF16 that serves wherever no kernel does.

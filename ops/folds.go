@@ -2,10 +2,10 @@ package ops
 
 import (
 	"math"
-	"slices"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
 
@@ -20,7 +20,7 @@ const (
 )
 
 // lanes is the count of partial sums along a line, on every tier.
-const lanes = 16
+const lanes = 32
 
 func (f fold) identity() float64 {
 	return [...]float64{maxFold: math.Inf(-1), minFold: math.Inf(1)}[f]
@@ -39,9 +39,7 @@ func (f fold) join(a, b float64) float64 {
 // workType is the dtype in which folds read dt.
 func workType(dt dtype.DType) dtype.DType {
 	switch {
-	case !simd.Enabled() || dt == dtype.F64:
-		return dtype.F64
-	case dt == dtype.F16 || dt == dtype.F32:
+	case dt == dtype.F16 || dt == dtype.F32 || dt == dtype.F64:
 		return dt
 	}
 	return dtype.BF16
@@ -69,102 +67,134 @@ type walk struct {
 	n, rows, xPitch, yPitch int
 }
 
-// width is the count of the fold's lanes.
-func (f fold) width(dt dtype.DType) int {
-	if f >= maxFold && dt.BitSize() == 16 {
-		return 2 * lanes
-	}
-	return lanes
-}
-
-// over folds each line of x, and for a dot product y, into out.
+// over folds each line of x, and for a dot product y, into out. Within a block,
+// sums of F32 and narrower are kept in float32, unless they leave its range.
 func (f fold) over(out []float64, dt dtype.DType, x, y *block, across bool) {
-	var totals [2 * lanes]float64
-	width := f.width(dt)
 	if across {
-		for first := 0; first < x.count; first += width {
+		for first := 0; first < x.count; first += lanes {
 			// A tile has room after its last column. Elsewhere, the last group overlaps.
-			first := max(min(first, x.count-width), 0)
-			f.foldLanes(&totals, dt, &walk{x.at(dt, first), y.at(dt, first), width, x.n, x.pitch, y.pitch}, false)
-			copy(out[first:x.count], totals[:width])
+			first := max(min(first, x.count-lanes), 0)
+			f.foldLanes(out[first:min(first+lanes, x.count)], dt, &walk{x.at(dt, first), y.at(dt, first), lanes, x.n, x.pitch, y.pitch})
 		}
-		return
+	} else {
+		for line := range x.count {
+			f.foldLanes(out[line:line+1], dt, &walk{x: x.at(dt, line*x.pitch), y: y.at(dt, line*y.pitch), n: x.n})
+		}
 	}
-	whole := x.n &^ (width - 1)
-	for line := range x.count {
-		total := f.identity()
-		if whole > 0 {
-			f.foldLanes(&totals, dt, &walk{x: x.at(dt, line*x.pitch), y: y.at(dt, line*y.pitch), n: whole, rows: 1}, true)
-			total = totals[0]
-		}
-		for i := whole; i < x.n; i++ {
-			term := valueAt(dt, x.at(dt, line*x.pitch+i))
-			if f == dotFold {
-				term = float64(term * valueAt(dt, y.at(dt, line*y.pitch+i)))
+	for line, total := range out[:x.count] {
+		if f < maxFold && dt != dtype.F64 && outOfRange(f, dt, total) {
+			if across {
+				out[line] = f.inFloat64(dt, x.at(dt, line), y.at(dt, line), x.n, x.pitch, y.pitch)
+			} else {
+				out[line] = f.inFloat64(dt, x.at(dt, line*x.pitch), y.at(dt, line*y.pitch), x.n, 1, 1)
 			}
-			total = f.join(total, term)
 		}
-		out[line] = total
 	}
 }
 
-// foldLanes sets each lane's total, or with joined set, the first to that of all.
-func (f fold) foldLanes(totals *[2 * lanes]float64, dt dtype.DType, w *walk, joined bool) {
+// outOfRange reports whether float32 may have overflowed, or lost products to underflow.
+func outOfRange(f fold, dt dtype.DType, total float64) bool {
+	return dt != dtype.F16 && (!isFinite(total) || f == dotFold && math.Abs(total) < 0x1p-100)
+}
+
+func (f fold) term(dt dtype.DType, x, y unsafe.Pointer, i, j int) float64 {
 	size := dt.BitSize() / 8
-	args := simd.Args{Src: w.x, Aux: w.y, N: w.n, Rows: w.rows, SrcStride: w.xPitch * size, AuxStride: w.yPitch * size}
-	switch {
-	case dt == dtype.F64:
-		f.portableLanes((*[lanes]float64)(totals[:]), w)
-	case f >= maxFold && size == 2:
-		extremeLanes[int16](totals, dt, simd.MaxLanes16, args, f == minFold, joined)
-		return
-	case f >= maxFold:
-		extremeLanes[int32](totals, dt, simd.MaxLanes32, args, f == minFold, joined)
-		return
-	default:
-		clear(totals[:lanes])
-		args.Params = unsafe.Pointer(totals)
-		[...]kernels{{simd.SumLanesF16, simd.SumLanesBF16, simd.SumLanesF32}, {simd.DotLanesF16, simd.DotLanesBF16, simd.DotLanesF32}}[f].of(dt).Run(&args)
+	if f == dotFold {
+		return float64(valueAt(dt, unsafe.Add(x, i*size)) * valueAt(dt, unsafe.Add(y, j*size)))
 	}
-	for half := lanes / 2; joined && half > 0; half /= 2 {
-		for i := range half {
-			totals[i] = f.join(totals[i], totals[i+half])
+	return valueAt(dt, unsafe.Add(x, i*size))
+}
+
+func (f fold) inFloat64(dt dtype.DType, x, y unsafe.Pointer, n, xStep, yStep int) float64 {
+	total := f.identity()
+	for i := range n {
+		total = f.join(total, f.term(dt, x, y, i*xStep, i*yStep))
+	}
+	return total
+}
+
+// foldLanes gives out the totals of columns, or if the walk has no rows, that of its one line.
+func (f fold) foldLanes(out []float64, dt dtype.DType, w *walk) {
+	switch {
+	case w.rows == 0 && (w.n < lanes || dt == dtype.F64 || f >= maxFold && !simd.Enabled()):
+		out[0] = f.inFloat64(dt, w.x, w.y, w.n, 1, 1)
+	case dt == dtype.F64 || f >= maxFold && !simd.Enabled():
+		for i := range out {
+			offset := i * dt.BitSize() / 8
+			out[i] = f.inFloat64(dt, unsafe.Add(w.x, offset), unsafe.Add(w.y, offset), w.rows, w.xPitch, w.yPitch)
 		}
+	case f < maxFold:
+		f.sumLanes(out, dt, w)
+	case dt == dtype.F32:
+		extremeLanes[int32](out, dt, simd.MaxLanes32, w, f == minFold)
+	default:
+		extremeLanes[int16](out, dt, simd.MaxLanes16, w, f == minFold)
 	}
 }
 
-func (f fold) portableLanes(totals *[lanes]float64, w *walk) {
-	for i := range totals {
-		totals[i] = f.identity()
-	}
-	for row := range w.rows {
-		xs, ys := slice[float64](unsafe.Add(w.x, 8*row*w.xPitch), w.n), slice[float64](unsafe.Add(w.y, 8*row*w.yPitch), w.n)
-		for i, term := range xs {
-			if f == dotFold {
-				term = float64(term * ys[i])
+func (w *walk) run(k simd.Kernel, dt dtype.DType, n int, params unsafe.Pointer) {
+	size := dt.BitSize() / 8
+	k.Run(&simd.Args{Src: w.x, Aux: w.y, Params: params, N: n, Rows: max(w.rows, 1), SrcStride: w.xPitch * size, AuxStride: w.yPitch * size})
+}
+
+var laneKernels = [...]kernels{
+	sumFold: {simd.SumLanesF16, simd.SumLanesBF16, simd.SumLanesF32},
+	dotFold: {simd.DotLanesF16, simd.DotLanesBF16, simd.DotLanesF32},
+}
+
+func (f fold) sumLanes(out []float64, dt dtype.DType, w *walk) {
+	var totals [lanes]float32
+	whole, size := w.n&^(lanes-1), dt.BitSize()/8
+	if k := laneKernels[f].of(dt); k == simd.None {
+		for row := range max(w.rows, 1) {
+			for i := range w.n {
+				totals[i%lanes] += float32(f.term(dt, w.x, w.y, row*w.xPitch+i, row*w.yPitch+i))
 			}
-			totals[i%lanes] = f.join(totals[i%lanes], term)
 		}
+	} else if w.run(k, dt, whole, unsafe.Pointer(&totals)); whole < w.n {
+		var x, y [4 * lanes]byte // zeros add nothing
+		copy(x[:], slice[byte](w.x, w.n*size)[whole*size:])
+		copy(y[:], slice[byte](w.y, w.n*size)[whole*size:])
+		k.Run(&simd.Args{Src: unsafe.Pointer(&x), Aux: unsafe.Pointer(&y), Params: unsafe.Pointer(&totals), N: lanes, Rows: 1})
 	}
+	if w.rows > 0 {
+		for i := range out {
+			out[i] = float64(totals[i])
+		}
+		return
+	}
+	var total float64
+	for i := range lanes / 4 {
+		total += float64((totals[i] + totals[i+8]) + (totals[i+16] + totals[i+24]))
+	}
+	out[0] = total
 }
 
 // extremeLanes has the kernel find the largest ranks, which are codes that
 // compare as integers, and turns them back into values.
-func extremeLanes[Rank int16 | int32](totals *[2 * lanes]float64, dt dtype.DType, k simd.Kernel, args simd.Args, least, joined bool) {
+func extremeLanes[Rank int16 | int32](out []float64, dt dtype.DType, k simd.Kernel, w *walk, least bool) {
 	bits := 8 * int(unsafe.Sizeof(Rank(0)))
 	sign, flip := Rank(-1)<<(bits-1), Rank(0)
 	if least {
 		flip = sign
 	}
-	state := [...]simd.Vector{simd.Splat(bits, uint64(sign)), simd.Splat(bits, uint64(flip)), simd.Splat(bits, infCode(dt))}
-	args.Params = unsafe.Pointer(&state)
-	k.Run(&args)
-	ranks := slice[Rank](args.Params, 512/bits)
-	if joined {
-		ranks[0], ranks = slices.Max(ranks), ranks[:1]
+	lowest := simd.Splat(bits, uint64(sign))
+	state := [...]simd.Vector{lowest, lowest, simd.Splat(bits, uint64(flip)), simd.Splat(bits, infCode(dt))}
+	w.run(k, dt, w.n, unsafe.Pointer(&state)) // a last step that overlaps does no harm
+	ranks := (*[lanes]Rank)(unsafe.Pointer(&state))
+	for half := lanes / 2; w.rows == 0 && half > 0; half /= 2 {
+		for i := range half {
+			ranks[i] = max(ranks[i], ranks[i+half])
+		}
 	}
-	for i, rank := range ranks {
-		code := rank ^ (rank >> (bits - 1) &^ sign) ^ flip
-		totals[i] = valueAt(dt, unsafe.Pointer(&code))
+	for i, rank := range ranks[:len(out)] {
+		ranks[i] = rank ^ (rank >> (bits - 1) &^ sign) ^ flip
+	}
+	if len(out) == lanes {
+		cast.Default(dtype.F64, dt).Convert(unsafe.Pointer(&out[0]), unsafe.Pointer(ranks), lanes, false)
+		return
+	}
+	for i := range out {
+		out[i] = valueAt(dt, unsafe.Pointer(&ranks[i]))
 	}
 }

@@ -17,7 +17,7 @@ import (
 // and a long line a segment at a time. The cuts depend on the shape and strides
 // alone, never on threads or the CPU, and so neither do the results.
 
-// blockLen is the most elements in one segment of a batch: a tile of float64.
+// blockLen is the count of float64s in a tile.
 const blockLen = planner.ChunkBytes / 8
 
 // threadLen is the least count of elements that repays a thread.
@@ -116,28 +116,29 @@ func (l *lines) output(moved *view.View, dst *tensor.Tensor, result dtype.DType,
 	return (*tensor.Tensor)(out), nil
 }
 
-// cut plans batches of at most maxLines. If mayCross is set, lines that are
+// cut plans batches of at most maxLines, whose segments fit a tile as dt. If mayCross is set, lines that are
 // short, or are neighbours in memory, go side by side.
-func (l *lines) cut(mayCross bool) {
+func (l *lines) cut(dt dtype.DType, mayCross bool) {
+	room := planner.ChunkBytes * 8 / dt.BitSize()
 	outer, strides := l.outer(), l.operands[0].Layout().Strides()
 	last := len(outer) - 1
 	for last > 0 && outer[last] == 1 {
 		last--
 	}
-	count := min(max(blockLen/max(l.length, 1), 1), maxLines)
+	count := min(max(room/max(l.length, 1), 1), maxLines)
 	sideBySide := last >= 0 && strides[last] == 1 && strides[len(outer)] != 1 && outer[last] >= 4
 	if sideBySide { // read whole cache lines
 		count = max(count, min(outer[last], maxLines))
 	}
-	l.across = mayCross && (l.length < lanes || sideBySide && outer[last] >= lanes)
-	if !mayCross && l.length <= blockLen {
-		count = min(count, blockLen/max(l.length, 1))
+	l.across = mayCross && (l.length < lanes/2 || sideBySide && outer[last] >= lanes/2)
+	if !mayCross && l.length <= room {
+		count = min(count, room/max(l.length, 1))
 	} else if !mayCross {
 		count = 1
 	}
-	l.batches, l.segment = layout.NewChunks(outer, count), blockLen/count
+	l.batches, l.segment = layout.NewChunks(outer, count), room/count
 	if l.across {
-		l.segment = blockLen / ((count + 2*lanes - 1) &^ (2*lanes - 1))
+		l.segment = room / ((count + lanes - 1) &^ (lanes - 1))
 	}
 }
 
@@ -178,13 +179,13 @@ func (l *lines) read(t *tiles, operand, batch, segment int, dt dtype.DType, own 
 	if !l.across {
 		dense.Layout().Set(0, shape, nil)
 	} else {
-		if !own && part.DType() == dt && b.count >= 2*lanes && last > 0 && shape[last-1] == b.count && strides[last-1] == 1 {
+		if !own && part.DType() == dt && b.count >= lanes && last > 0 && shape[last-1] == b.count && strides[last-1] == 1 {
 			if b.data, _ = part.Address(part.Layout().Offset()); uintptr(b.data)%uintptr(dt.BitSize()/8) == 0 {
 				b.pitch = strides[last]
 				return b
 			}
 		}
-		b.pitch = (b.count + 2*lanes - 1) &^ (2*lanes - 1)
+		b.pitch = (b.count + lanes - 1) &^ (lanes - 1)
 		dense.Layout().Set(0, shape[:last], nil)
 		dense.Layout().Set(0, shape, append(append(make([]int, 0, 8), dense.Layout().Strides()...), b.pitch))
 	}

@@ -3,6 +3,7 @@ package ops
 import (
 	"fmt"
 	"math"
+	"sync"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
@@ -35,6 +36,7 @@ type normalization struct {
 	// Where threads share a line: their part of it, and how far it has come.
 	window window
 	stage  int
+	kept   *keptTerms
 	found  summary
 }
 
@@ -58,7 +60,7 @@ func (n *normalization) run() error {
 	if n.work = dtype.F32; n.dtype() == dtype.F64 || n.dst.DType() == dtype.F64 {
 		n.work = dtype.F64
 	}
-	n.cut(false)
+	n.cut(dtype.F64, false) // with room to spare, to stay in L1
 	switch batches := n.batches.Count(); {
 	case !n.wantsThreads(&n.dst):
 		n.runBatches(0, batches)
@@ -73,14 +75,16 @@ func (n *normalization) run() error {
 func (n *normalization) runBatches(first, stop int) bool {
 	var t tiles
 	defer t.release()
+	kept := n.keep()
+	defer kept.release()
 	for batch := first; batch < stop; batch++ {
 		if n.segments() == 1 {
 			b := n.read(&t, 0, batch, 0, n.work, true)
 			for i := range b.count {
 				line := block{b.at(n.work, i*b.pitch), 1, b.n, b.n}
-				peak := n.peak(&t, &line)
+				peak := n.peak(&line)
 				n.makeTerms(&line, peak)
-				n.scale(&line, peak, n.measure(&t, &line))
+				n.scale(&line, peak, n.measure(&line))
 			}
 			write(n.segmentOf(&n.dst, batch, 0), b.data, n.work)
 			continue
@@ -88,7 +92,7 @@ func (n *normalization) runBatches(first, stop int) bool {
 		s := summary{peak: math.Inf(-1)}
 		for stage := range stages {
 			for segment := range n.segments() {
-				s.add(stage, n.runStage(&t, stage, s, batch, segment))
+				s.add(stage, n.runStage(&t, kept, stage, s, batch, segment))
 			}
 		}
 	}
@@ -109,14 +113,49 @@ func (s *summary) add(stage int, result float64) {
 	}
 }
 
-// runStage reads its segment afresh, so that a long line needs no temporary.
-func (n *normalization) runStage(t *tiles, stage int, s summary, batch, segment int) float64 {
-	line := n.read(t, 0, batch, segment, n.work, true)
-	if stage == 0 {
-		return n.peak(t, &line)
+// Softmax keeps the terms of a line as long as a large vocabulary, and works out longer ones twice.
+type keptTerms [1 << 18]float32
+
+var keptPool = sync.Pool{New: func() any { return new(keptTerms) }}
+
+// keep returns room for the terms of one long line, or nil.
+func (n *normalization) keep() *keptTerms {
+	if !n.softmax || n.work != dtype.F32 || n.segments() == 1 || n.length > len(keptTerms{}) {
+		return nil
 	}
-	if n.makeTerms(&line, s.peak); stage == 1 {
-		return n.measure(t, &line)
+	return keptPool.Get().(*keptTerms)
+}
+
+func (k *keptTerms) release() {
+	if k != nil {
+		keptPool.Put(k)
+	}
+}
+
+// runStage runs one stage on one segment of a long line.
+func (n *normalization) runStage(t *tiles, kept *keptTerms, stage int, s summary, batch, segment int) float64 {
+	if stage == 0 && n.softmax {
+		var peak [1]float64
+		dt := workType(n.dtype())
+		line := n.read(t, 0, batch, segment, dt, false)
+		maxFold.over(peak[:], dt, &line, &line, false)
+		return peak[0]
+	}
+	first := segment * n.segment
+	line := block{count: 1, n: min(n.segment, n.length-first)}
+	if stage == 2 && kept != nil {
+		line.data = unsafe.Pointer(&kept[first])
+	} else if line = n.read(t, 0, batch, segment, n.work, true); stage > 0 {
+		n.makeTerms(&line, s.peak)
+	}
+	switch stage {
+	case 0:
+		return n.peak(&line)
+	case 1:
+		if kept != nil {
+			copy(kept[first:], slice[float32](line.data, line.n))
+		}
+		return n.measure(&line)
 	}
 	n.scale(&line, s.peak, s.total)
 	write(n.segmentOf(&n.dst, batch, segment), line.data, n.work)
@@ -126,6 +165,8 @@ func (n *normalization) runStage(t *tiles, stage int, s summary, batch, segment 
 func (n *normalization) runSegmentsOnThreads() {
 	var t tiles
 	defer t.release()
+	n.kept = n.keep()
+	defer n.kept.release()
 	for batch := range n.batches.Count() {
 		n.found = summary{peak: math.Inf(-1)}
 		for n.stage = range stages {
@@ -144,32 +185,25 @@ func (n *normalization) runWindow(first, stop int) bool {
 	var t tiles
 	defer t.release()
 	for i := first; i < stop; i++ {
-		n.window.results[i] = n.runStage(&t, n.stage, n.found, n.window.batch, n.window.first+i)
+		n.window.results[i] = n.runStage(&t, n.kept, n.stage, n.found, n.window.batch, n.window.first+i)
 	}
 	return true
 }
 
 // foldLine folds a line that is in the work dtype.
-func (n *normalization) foldLine(t *tiles, f fold, line *block) float64 {
-	b, dt := *line, workType(n.work)
-	if dt != n.work { // the portable folds read float64
-		b.data = t.get(1)
-		for i, x := range slice[float32](line.data, b.n) {
-			slice[float64](b.data, b.n)[i] = float64(x)
-		}
-	}
+func (n *normalization) foldLine(f fold, line *block) float64 {
 	var out [1]float64
-	f.over(out[:], dt, &b, &b, false)
+	f.over(out[:], n.work, line, line, false)
 	return out[0]
 }
 
 // peak is the largest value for Softmax. Squares of float64s need the largest magnitude, and others nothing.
-func (n *normalization) peak(t *tiles, line *block) float64 {
+func (n *normalization) peak(line *block) float64 {
 	switch {
 	case n.softmax:
-		return n.foldLine(t, maxFold, line)
+		return n.foldLine(maxFold, line)
 	case n.work == dtype.F64:
-		return max(n.foldLine(t, maxFold, line), -n.foldLine(t, minFold, line))
+		return max(n.foldLine(maxFold, line), -n.foldLine(minFold, line))
 	}
 	return 1
 }
@@ -194,11 +228,11 @@ func (n *normalization) makeTerms(line *block, peak float64) {
 	}
 }
 
-func (n *normalization) measure(t *tiles, line *block) float64 {
+func (n *normalization) measure(line *block) float64 {
 	if n.softmax {
-		return n.foldLine(t, sumFold, line)
+		return n.foldLine(sumFold, line)
 	}
-	return n.foldLine(t, dotFold, line)
+	return n.foldLine(dotFold, line)
 }
 
 func (n *normalization) scale(line *block, peak, divisor float64) {
@@ -216,7 +250,7 @@ func (n *normalization) scale(line *block, peak, divisor float64) {
 			slice[float64](line.data, line.n)[i] = canonical(x / divisor)
 		}
 	case divisor > 0x1p-120 && divisor < 0x1p120:
-		mapSingles(line, simd.TimesParamF32, func(x, factor float32) float32 { return x * factor }, float32(1/divisor))
+		mapSingles(line, simd.ScaleSingles, func(x, factor float32) float32 { return x * factor }, float32(1/divisor))
 	default:
 		for i, x := range slice[float32](line.data, line.n) {
 			slice[float32](line.data, line.n)[i] = float32(canonical(float64(x) / divisor))
@@ -249,16 +283,26 @@ func mapSingles(line *block, k simd.Kernel, twin func(x, param float32) float32,
 	}
 }
 
-// shiftedExp is simd.ShiftedExp. Each conversion keeps the compiler from fusing a step.
+// shiftedExp is simd.ShiftedExp.
 func shiftedExp(x, peak float32) float32 {
 	const lift, ln2High = 0x1.8p23, 0x1.63p-1
 	x = max(x-peak, -128)
-	lifted := float32(x*math.Log2E) + lift
+	lifted := mulAdd(x, math.Log2E, lift)
 	n := lifted - lift
-	rest := x - float32(n*ln2High) - float32(n*(math.Ln2-ln2High))
-	sum := float32(rest * (0x1p64 / 720))
-	for _, term := range [...]float32{0x1p64 / 120, 0x1p64 / 24, 0x1p64 / 6, 0x1p64 / 2, 0x1p64} {
-		sum = float32((sum + term) * rest)
+	rest := mulAdd(-n, math.Ln2-ln2High, mulAdd(-n, ln2High, x))
+	sum := float32(0x1p64 / 720)
+	for _, term := range [...]float32{0x1p64 / 120, 0x1p64 / 24, 0x1p64 / 6, 0x1p64 / 2, 0x1p64, 0x1p64} {
+		sum = mulAdd(rest, sum, term)
 	}
-	return math.Float32frombits(math.Float32bits(sum+0x1p64) + math.Float32bits(lifted)<<23)
+	return math.Float32frombits(math.Float32bits(sum) + math.Float32bits(lifted)<<23)
+}
+
+// mulAdd is x*y + z, rounded once.
+func mulAdd(x, y, z float32) float32 {
+	product := float64(x) * float64(y)
+	sum := product + float64(z)
+	if math.Float64bits(sum)<<36 == 0 { // only then might it be a tie
+		sum = toOdd(sum, sumRest(product, float64(z), 0, sum))
+	}
+	return float32(sum)
 }

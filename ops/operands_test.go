@@ -271,9 +271,6 @@ func refCheckBinary(t *testing.T, functions []refBinary, x, y *tensor.Tensor, ds
 			exact[i] = f.exact(xs[i], ys[i])
 		}
 		for _, to := range dsts {
-			if to == dtype.F64 && (f.name == "Pow" || f.name == "Pown") {
-				continue // the error of math.Pow grows with the exponent
-			}
 			refCheck(t, f.name, to, refBound(f.bound, to), exact, func(dst *tensor.Tensor) (*tensor.Tensor, error) { return f.call(dst, x, y) }, x, y)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-// Sum adds along an axis, in float64. Like every reduction, it drops the axis
-// from the shape, unless dst keeps it with size 1.
+// Sum adds along an axis: short runs in float32 or wider, and those in float64.
+// Like every reduction, it drops the axis from the shape, unless dst keeps it with size 1.
 func Sum(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
 	return reduction{name: "Sum"}.apply(dst, axis, x)
 }
@@ -101,11 +101,11 @@ type tally struct {
 }
 
 func (r *reduction) run() error {
-	r.cut(r.result != dtype.I64)
+	r.cut(workType(r.dtype()), r.result != dtype.I64)
 	switch batches := r.batches.Count(); {
 	case !r.wantsThreads(&r.dst):
 		r.runBatches(0, batches)
-	case batches >= 8 || r.segments() == 1:
+	case batches >= 4 || r.segments() == 1:
 		share(&reductions, r, batches, (*reduction).runBatches)
 	default:
 		r.runSegmentsOnThreads()
@@ -185,6 +185,12 @@ func (r *reduction) foldSegment(t *tiles, out []float64, batch, segment int) blo
 }
 
 func (r *reduction) merge(all *tally, next []float64, segment int) {
+	if r.fold < maxFold {
+		for i, value := range next {
+			all.values[i] += value
+		}
+		return
+	}
 	for i, value := range next {
 		before := all.values[i]
 		if all.values[i] = r.fold.join(before, value); r.result == dtype.I64 && all.values[i] != before && !math.IsNaN(before) {

@@ -66,10 +66,10 @@ type expectation struct{ value, slack float64 }
 func expectLines(want map[string][]expectation, x, y []float64, k int) {
 	add := func(name string, value, slack float64) { want[name] = append(want[name], expectation{value, slack}) }
 	sum, size := exactSum(len(x), func(i int) float64 { return x[i] })
-	add("Sum", sum, size*1e-13)
-	add("Mean", sum/float64(len(x)), size*1e-13)
+	add("Sum", sum, size*2e-6)
+	add("Mean", sum/float64(len(x)), size*2e-6)
 	dot, size := exactSum(len(x), func(i int) float64 { return x[i] * y[i] })
-	add("Dot", dot, size*1e-13)
+	add("Dot", dot, size*2e-6)
 	for name, extreme := range map[string]float64{"Max": slices.Max(x), "Min": slices.Min(x)} {
 		add(name, extreme, 0)
 		add("Arg"+name, float64(slices.IndexFunc(x, func(v float64) bool { return v == extreme || math.IsNaN(v) })), 0)
@@ -83,8 +83,8 @@ func expectLines(want map[string][]expectation, x, y []float64, k int) {
 		if squares == 0 {
 			unit = v
 		}
-		add("Softmax", soft, soft*4e-6+1e-45)
-		add("Normalize", unit, math.Abs(unit)*2e-7)
+		add("Softmax", soft, soft*6e-6+1e-45)
+		add("Normalize", unit, math.Abs(unit)*1e-6)
 		order[i] = i
 	}
 	sort.SliceStable(order, func(a, b int) bool {
@@ -105,7 +105,7 @@ func checkReductions(t *testing.T, rng *rand.Rand, most int) {
 	dt := []dtype.DType{dtype.F16, dtype.BF16, dtype.F32, dtype.F64, dtype.F8E4M3FN, dtype.F16, dtype.BF16}[rng.IntN(7)]
 	axis := rng.IntN(len(shape))
 	x, y := randomOperand(rng, dt, shape, rng.IntN(4) == 0), randomOperand(rng, dt, append(slices.Clone(shape[:len(shape)-1]), 1), false)
-	n, k := shape[axis], 1+rng.IntN(min(shape[axis], 40))
+	n, k := shape[axis], 1+rng.IntN(min(shape[axis], 150))
 	xs, ys, want := linesOf(x, axis), linesOf(tensor.Must(y.BroadcastTo(shape...)), axis), map[string][]expectation{}
 	for first := 0; first < len(xs); first += n {
 		expectLines(want, xs[first:first+n], ys[first:first+n], k)
@@ -159,6 +159,20 @@ func TestReductionsMatchPlainLoops(t *testing.T) {
 	for _, r := range rounds {
 		for range r[1] {
 			checkReductions(t, rng, r[0])
+		}
+	}
+}
+
+func TestSumsLeaveFloat32WhenItWouldFail(t *testing.T) {
+	for _, size := range []float64{0x1p127, 0x1p-100} {
+		x := tensor.Must(tensor.Full(dtype.BF16, size, 64, 64))
+		for axis := range 2 {
+			if got := linesOf(tensor.Must(ops.Mean(nil, x, axis)), 0)[5]; got != size {
+				t.Errorf("the mean of %v is %v", size, got)
+			}
+			if got := linesOf(tensor.Must(ops.Normalize(nil, x, axis)), 0)[5]; got != 0.125 {
+				t.Errorf("64 values of %v normalise to %v", size, got)
+			}
 		}
 	}
 }

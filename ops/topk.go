@@ -79,7 +79,7 @@ func (l *shortlist) keepBest(k int) float64 {
 }
 
 func (s *selection) run() error {
-	s.cut(false)
+	s.cut(dtype.F64, false)
 	if s.wantsThreads(&s.values) {
 		share(&selections, s, s.batches.Count(), (*selection).runBatches)
 	} else {
@@ -116,6 +116,23 @@ func (s *selection) runBatches(first, stop int) bool {
 	return true
 }
 
+// Up to fewCandidates, keeping the list in order is cheaper than sorting it now and then.
+const fewCandidates = 100
+
+// insert returns the new bar.
+func (l *shortlist) insert(c candidate, k int) float64 {
+	list := append(l.candidates, c)
+	i := len(list) - 1
+	for ; i > 0 && !(c.value <= list[i-1].value) && !math.IsNaN(list[i-1].value); i-- {
+		list[i] = list[i-1]
+	}
+	list[i] = c
+	if l.candidates = list[:min(len(list), k)]; len(list) < k {
+		return math.NaN()
+	}
+	return list[k-1].value
+}
+
 // consider takes in the values that are not at or below the bar, and returns the new bar.
 func (l *shortlist) consider(values []float64, first, k int, bar float64) float64 {
 	// No later value beats k NaNs. A bar of NaN otherwise means that there is none yet.
@@ -124,6 +141,10 @@ func (l *shortlist) consider(values []float64, first, k int, bar float64) float6
 	}
 	for i, value := range values {
 		if value <= bar {
+			continue
+		}
+		if k <= fewCandidates {
+			bar = l.insert(candidate{value, int64(first + i)}, k)
 			continue
 		}
 		if l.candidates = append(l.candidates, candidate{value, int64(first + i)}); len(l.candidates) >= 2*k+2 {

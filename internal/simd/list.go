@@ -264,26 +264,26 @@ const (
 	HalfClamp
 	// HalfSelect takes aux where the byte in src is not zero, and else third.
 	HalfSelect
-	// SumLanesF16 adds to 16 float64s.
+	// SumLanesF16 adds to 32 float32s.
 	SumLanesF16
-	// DotLanesF16 adds products to 16 float64s.
+	// DotLanesF16 adds rounded products to 32 float32s.
 	DotLanesF16
-	// SumLanesBF16 adds to 16 float64s.
+	// SumLanesBF16 adds to 32 float32s.
 	SumLanesBF16
-	// DotLanesBF16 adds products to 16 float64s.
+	// DotLanesBF16 adds rounded products to 32 float32s.
 	DotLanesBF16
-	// SumLanesF32 adds to 16 float64s.
+	// SumLanesF32 adds to 32 float32s.
 	SumLanesF32
-	// DotLanesF32 adds products to 16 float64s.
+	// DotLanesF32 adds rounded products to 32 float32s.
 	DotLanesF32
-	// MaxLanes16 keeps the largest rank of floats XORed with parameter 1. A NaN, above parameter 2, ranks highest.
+	// MaxLanes16 keeps the largest rank of floats XORed with parameter 2. A NaN, above parameter 3, ranks highest.
 	MaxLanes16
-	// MaxLanes32 keeps the largest rank of floats XORed with parameter 1. A NaN, above parameter 2, ranks highest.
+	// MaxLanes32 keeps the largest rank of floats XORed with parameter 2. A NaN, above parameter 3, ranks highest.
 	MaxLanes32
 	// ShiftedExp is 2^64 times e to the power of src less parameter 0, which is at least src.
 	ShiftedExp
-	// TimesParamF32 is TimesParam on F32.
-	TimesParamF32
+	// ScaleSingles multiplies by parameter 0.
+	ScaleSingles
 	// Summarize32 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
 	Summarize32
 	// Summarize64 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
@@ -485,16 +485,16 @@ var shapes = [256]shape{
 	HalfMax:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	HalfClamp:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	HalfSelect:        {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 16},
-	SumLanesF16:       {[4]uint16{NEON: 16, AVX2: 16, AVX512: 16}, 0, 16, 0},
-	DotLanesF16:       {[4]uint16{NEON: 16, AVX2: 16, AVX512: 16}, 0, 16, 16},
-	SumLanesBF16:      {[4]uint16{NEON: 16, AVX2: 16, AVX512: 16}, 0, 16, 0},
-	DotLanesBF16:      {[4]uint16{NEON: 16, AVX2: 16, AVX512: 16}, 0, 16, 16},
-	SumLanesF32:       {[4]uint16{NEON: 16, AVX2: 16, AVX512: 16}, 0, 32, 0},
-	DotLanesF32:       {[4]uint16{NEON: 16, AVX2: 16, AVX512: 16}, 0, 32, 32},
+	SumLanesF16:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 0},
+	DotLanesF16:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 16},
+	SumLanesBF16:      {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 0},
+	DotLanesBF16:      {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 16},
+	SumLanesF32:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 32, 0},
+	DotLanesF32:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 32, 32},
 	MaxLanes16:        {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 0},
-	MaxLanes32:        {[4]uint16{NEON: 16, AVX2: 16, AVX512: 16}, 0, 32, 0},
+	MaxLanes32:        {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 32, 0},
 	ShiftedExp:        {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 32, 0},
-	TimesParamF32:     {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	ScaleSingles:      {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 32, 0},
 	Summarize32:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 0, 32, 0},
 	Summarize64:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 0},
 	Differences:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 64},
