@@ -31,9 +31,7 @@ var convertSuite = suite{
 func convertLineup() lineup {
 	dir := must(os.MkdirTemp("", "tensorbuf-bench-"))
 	command, in, out := filepath.Join(dir, "tensorbuf"), filepath.Join(dir, "in.safetensors"), filepath.Join(dir, "out.safetensors")
-	build := exec.Command("go", "build", "-o", command, "./cmd/tensorbuf")
-	build.Dir = ".."
-	if err := errors.Join(runQuietly(build), writeCheckpoint(in)); err != nil {
+	if err := errors.Join(buildCommand(command), writeCheckpoint(in, checkpointTensors, dtype.BF16)); err != nil {
 		panic(errors.Join(err, os.RemoveAll(dir)))
 	}
 	return lineup{
@@ -54,12 +52,18 @@ func convertLineup() lineup {
 	}
 }
 
+func buildCommand(path string) error {
+	build := exec.Command("go", "build", "-o", path, "./cmd/tensorbuf")
+	build.Dir = ".."
+	return runQuietly(build)
+}
+
 // writeCheckpoint syncs the file, lest the system write it to disk during the timing.
-func writeCheckpoint(path string) error {
+func writeCheckpoint(path string, count int, dt dtype.DType) error {
 	weights := distribution{deviation: 0.02}.sample(dtype.BF16, checkpointSide, checkpointSide)
 	var c archive.Contents
-	for i := range checkpointTensors {
-		c.Items = append(c.Items, archive.NewItem(fmt.Sprintf("layers.%d.weight", i), weights))
+	for i := range count {
+		c.Items = append(c.Items, archive.CastItem(fmt.Sprintf("layers.%d.weight", i), weights, dt))
 	}
 	if err := formats.Write(context.Background(), path, c); err != nil {
 		return err
