@@ -123,7 +123,7 @@ var powrBuiltin = builtin{name: "Powr", two: powr}
 // Pown is x**n, for n of any integer dtype.
 func Pown(dst, x, n *tensor.Tensor) (*tensor.Tensor, error) { return pownBuiltin.apply(dst, x, n) }
 
-var pownBuiltin = builtin{name: "Pown", two: pown, roles: [3]role{1: integerOperand}}
+var pownBuiltin = builtin{name: "Pown", two: pown, roles: [3]role{1: integerOperand}, oddKeepsSign: true}
 
 // pown takes small powers of a value as short as a half by squaring, with no branch on n.
 func pown(x, n float64) float64 {
@@ -142,7 +142,7 @@ func pown(x, n float64) float64 {
 // Rootn is the n-th root of x, for n of any integer dtype.
 func Rootn(dst, x, n *tensor.Tensor) (*tensor.Tensor, error) { return rootnBuiltin.apply(dst, x, n) }
 
-var rootnBuiltin = builtin{name: "Rootn", two: rootn, roles: [3]role{1: integerOperand}}
+var rootnBuiltin = builtin{name: "Rootn", two: rootn, roles: [3]role{1: integerOperand}, oddKeepsSign: true}
 
 // Mod is the remainder of x / y with the sign of x, as C's fmod.
 func Mod(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return modBuiltin.apply(dst, x, y) }

@@ -33,6 +33,8 @@ type builtin struct {
 	roles [3]role
 	// keepsNaN is set for a function that only moves bits.
 	keepsNaN bool
+	// oddKeepsSign is set for a function of x and an integer, whose result has the sign of x if that is odd.
+	oddKeepsSign bool
 
 	// The rest are faster ways, the same on every tier, to a result of the operands' dtype.
 	kernels kernels

@@ -28,6 +28,7 @@ const (
 	byKernel
 	byHalves
 	byTable
+	withLongInteger
 )
 
 // choose sets the method and its dtypes, and returns the length of a chunk.
@@ -55,6 +56,9 @@ func (c *call) choose() int {
 		return 16384
 	}
 	c.in, c.out = [3]dtype.DType{dtype.F64, dtype.F64, dtype.F64}, dtype.F64
+	if n := c.operands[1].DType(); c.oddKeepsSign && n.BitSize() == 64 {
+		c.method.kind, c.in[1] = withLongInteger, n
+	}
 	return 2048
 }
 
@@ -84,6 +88,12 @@ func (c *call) compute(out unsafe.Pointer, in *[3]unsafe.Pointer, n int) {
 			cast.LookUp(slice[uint16](out, n), codes, slice[uint16](c.method.table, 1<<16))
 		default:
 			cast.LookUp(slice[uint32](out, n), codes, slice[uint32](c.method.table, 1<<16))
+		}
+	case withLongInteger:
+		if c.in[1] == dtype.I64 {
+			evaluateLong(c.two, slice[float64](out, n), slice[float64](in[0], n), slice[int64](in[1], n))
+		} else {
+			evaluateLong(c.two, slice[float64](out, n), slice[float64](in[0], n), slice[uint64](in[1], n))
 		}
 	default:
 		c.evaluate(slice[float64](out, n), slice[float64](in[0], n), slice[float64](in[1], n), slice[float64](in[2], n))
@@ -151,6 +161,17 @@ func (c *call) evaluate(out, x, y, z []float64) {
 			r = toOdd(r, c.rest(x[i], second, third, r))
 		}
 		out[i] = r
+	}
+}
+
+// evaluateLong is evaluate for oddKeepsSign. From 2^53 every float64 is even, so it takes the parity from the integer.
+func evaluateLong[N int64 | uint64](two func(x, n float64) float64, out, x []float64, n []N) {
+	for i := range out {
+		if rounded := float64(n[i]); math.Abs(rounded) >= 0x1p53 && n[i]&1 != 0 {
+			out[i] = canonical(math.Copysign(two(math.Abs(x[i]), rounded), x[i]))
+		} else {
+			out[i] = canonical(two(x[i], rounded))
+		}
 	}
 }
 

@@ -329,6 +329,36 @@ func TestFunctionsOfAnIntegerMatchExactArithmetic(t *testing.T) {
 	}
 }
 
+func TestPownAndRootnKeepTheParityOfLongIntegers(t *testing.T) {
+	nan, inf, negativeZero := math.NaN(), math.Inf(1), math.Copysign(0, -1)
+	bases := []float64{-1, -2, -0.5, negativeZero, -inf, 2, nan}
+	for _, c := range []struct {
+		n             *tensor.Tensor
+		powers, roots []float64
+	}{
+		{tensor.Must(tensor.FromSlice([]int64{1<<53 + 1, 1<<60 + 3, math.MaxInt64}, 3, 1)),
+			[]float64{-1, -inf, negativeZero, negativeZero, -inf, inf, nan}, []float64{-1, -1, -1, negativeZero, -inf, 1, nan}},
+		{tensor.Must(tensor.FromSlice([]uint64{1<<63 + 1, math.MaxUint64}, 2, 1)),
+			[]float64{-1, -inf, negativeZero, negativeZero, -inf, inf, nan}, []float64{-1, -1, -1, negativeZero, -inf, 1, nan}},
+		{tensor.Must(tensor.FromSlice([]int64{-1<<53 - 1, math.MinInt64 + 1}, 2, 1)),
+			[]float64{-1, negativeZero, -inf, -inf, negativeZero, 0, nan}, []float64{-1, -1, -1, -inf, negativeZero, 1, nan}},
+		{tensor.Must(tensor.FromSlice([]int64{1 << 53, 1<<60 + 2}, 2, 1)),
+			[]float64{1, inf, 0, 0, inf, inf, nan}, []float64{nan, nan, nan, 0, nan, 1, nan}},
+		{tensor.Must(tensor.FromSlice([]int64{-1}, 1, 1)),
+			[]float64{-1, -0.5, -2, -inf, negativeZero, 0.5, nan}, []float64{-1, -0.5, -2, -inf, negativeZero, 0.5, nan}},
+	} {
+		for _, dt := range []dtype.DType{dtype.F16, dtype.BF16, dtype.F32} {
+			x := refTensor(dt, bases)
+			if got := refValues(tensor.Must(ops.Pown(nil, x, c.n))); !slices.EqualFunc(got, slices.Repeat(c.powers, c.n.Len()), refSame) {
+				t.Errorf("Pown(%v, %v) = %v, want rows of %v", x, c.n, got, c.powers)
+			}
+			if got := refValues(tensor.Must(ops.Rootn(nil, x, c.n))); !slices.EqualFunc(got, slices.Repeat(c.roots, c.n.Len()), refSame) {
+				t.Errorf("Rootn(%v, %v) = %v, want rows of %v", x, c.n, got, c.roots)
+			}
+		}
+	}
+}
+
 func TestThreeArgumentFunctionsMatchExactArithmetic(t *testing.T) {
 	exactly := func(f func(r, x, y, z *big.Float) *big.Float) func(x, y, z float64) refNum {
 		return func(x, y, z float64) refNum { return refExactly(f, x, y, z) }
