@@ -14,8 +14,9 @@ import (
 // rounded to the nearest pixel, and is at least 1. An odd pixel of border goes
 // right or below. Images of the types of package image may share memory.
 //
-// A nil fill is black. A nil scaler is [draw.BiLinear], which averages over all
-// the source's pixels when it shrinks.
+// A nil fill is black. A nil scaler averages over all the source's pixels when
+// it shrinks. It is within one level of [draw.BiLinear], and much faster from
+// the types of package image into an [*image.RGBA].
 func Letterbox(canvas draw.Image, src image.Image, fill color.Color, scaler draw.Scaler) (Transform, error) {
 	to, err := inspectWithPixels(canvas)
 	if err != nil {
@@ -29,21 +30,21 @@ func Letterbox(canvas draw.Image, src image.Image, fill color.Color, scaler draw
 	if from.sharesMemory(&to) { // a scaler would read pixels that it has overwritten
 		apart := image.NewRGBA64(source)
 		draw.Draw(apart, source, src, source.Min, draw.Src)
-		src = apart
+		src, from.img = apart, apart
 	}
 	if fill == nil {
 		fill = color.Black
-	}
-	if scaler == nil {
-		scaler = draw.BiLinear
 	}
 	size := fit(source.Size(), outer.Size())
 	corner := outer.Size().Sub(size).Div(2)
 	placed := image.Rectangle{corner, corner.Add(size)}
 	inner := placed.Add(outer.Min)
-	if size == source.Size() {
+	switch {
+	case size == source.Size():
 		draw.Draw(canvas, inner, src, source.Min, draw.Src)
-	} else {
+	case scaler == nil:
+		resize(canvas, inner, &from)
+	default:
 		scaler.Scale(canvas, inner, src, source, draw.Src, nil)
 	}
 	paint := image.NewUniform(fill)

@@ -32,7 +32,7 @@ func TestPixelOutsideItsPaletteIsRefused(t *testing.T) {
 }
 
 func TestLetterboxFromItsOwnCanvas(t *testing.T) {
-	for _, scaler := range []draw.Scaler{draw.NearestNeighbor, draw.ApproxBiLinear, draw.BiLinear} {
+	for _, scaler := range []draw.Scaler{nil, draw.NearestNeighbor, draw.ApproxBiLinear, draw.BiLinear} {
 		for _, part := range []image.Rectangle{image.Rect(0, 0, 10, 7), image.Rect(0, 0, 32, 20), image.Rect(9, 5, 30, 32)} {
 			canvas, want := image.NewRGBA(image.Rect(0, 0, 32, 32)), image.NewRGBA(image.Rect(0, 0, 32, 32))
 			_, _ = rand.NewChaCha8([32]byte{}).Read(canvas.Pix)
