@@ -79,6 +79,7 @@ func Compare(original, result *Tensor, opts ...dtype.Option) (_ Loss, err error)
 }
 
 func difference(want, got view.View, fits summary.Range) (all summary.Difference) {
+	planner.FollowMemory(&want, &got)
 	narrow := fitsFloat32(want.DType()) && fitsFloat32(got.DType())
 	chunks := planner.ChunksFor(want.Layout(), dtype.C128) // half a tile, so that both stay in cache
 	if narrow {

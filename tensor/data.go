@@ -9,6 +9,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/summary"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
@@ -53,10 +54,8 @@ func checkBools(v *view.View) (err error) {
 		return err
 	}
 	defer hold.Release(&err)
-	for i, b := range v.Dense() {
-		if b > 1 {
-			return fmt.Errorf("%w: element %d is the byte %d, which is no Go bool; call ToSlice", dtype.ErrRange, i, b)
-		}
+	if i := summary.FirstAboveOne(v.Dense()); i >= 0 {
+		return fmt.Errorf("%w: element %d is the byte %d, which is no Go bool; call ToSlice", dtype.ErrRange, i, v.Dense()[i])
 	}
 	return nil
 }

@@ -136,15 +136,34 @@ func (e element) fill(dst *view.View) error {
 
 // loadBits reads a code that starts at a bit of *p, and touches only its own bytes.
 func loadBits(p unsafe.Pointer, bit, width uint) uint64 {
-	var word [8]byte
-	copy(word[:], unsafe.Slice((*byte)(p), (bit+width+7)/8))
-	return binary.LittleEndian.Uint64(word[:]) >> bit & (1<<width - 1)
+	var word uint64
+	switch raw := unsafe.Slice((*byte)(p), (bit+width+7)/8); len(raw) {
+	case 1:
+		word = uint64(raw[0])
+	case 2:
+		word = uint64(binary.LittleEndian.Uint16(raw))
+	case 4:
+		word = uint64(binary.LittleEndian.Uint32(raw))
+	default:
+		word = binary.LittleEndian.Uint64(raw)
+	}
+	return word >> bit & (1<<width - 1)
 }
 
 // storeBits is the reverse of loadBits, and keeps the neighbours' bits.
 func storeBits(p unsafe.Pointer, bit, width uint, code uint64) {
 	size := (bit + width + 7) / 8
-	var word [8]byte
-	binary.LittleEndian.PutUint64(word[:], loadBits(p, 0, size*8)&^((1<<width-1)<<bit)|code<<bit)
-	copy(unsafe.Slice((*byte)(p), size), word[:])
+	if width < 8 {
+		code = loadBits(p, 0, size*8)&^((1<<width-1)<<bit) | code<<bit
+	}
+	switch raw := unsafe.Slice((*byte)(p), size); size {
+	case 1:
+		raw[0] = byte(code)
+	case 2:
+		binary.LittleEndian.PutUint16(raw, uint16(code))
+	case 4:
+		binary.LittleEndian.PutUint32(raw, uint32(code))
+	default:
+		binary.LittleEndian.PutUint64(raw, code)
+	}
 }

@@ -1,16 +1,10 @@
 package tensor
 
 import (
-	"bytes"
 	"fmt"
-	"math"
-	"math/cmplx"
-	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
-	"github.com/tensorbuf/tensorbuf/internal/planner"
-	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
 // Equal reports whether a and b have the same shape and values. As with Go's ==,
@@ -29,21 +23,14 @@ func Equal(a, b *Tensor) (bool, error) {
 		return false, nil
 	case dt.IsInteger():
 		return Identical(a, b)
-	case dt == dtype.Bool:
-		return equalAs[uint8](a, b)
-	case dt == dtype.F64:
-		return equalAs[float64](a, b)
-	case dt == dtype.C64:
-		return equalAs[complex64](a, b)
-	case dt == dtype.C128:
-		return equalAs[complex128](a, b)
-	default: // Every other float widens to float32 exactly.
-		return equalAs[float32](a, b)
 	}
-}
-
-func equalAs[T dtype.Element](a, b *Tensor) (bool, error) {
-	return allBoxes(a.view(), b.view(), dtype.Of[T](), func(x, y []T, _ int) bool { return slices.Equal(x, y) })
+	m := matching{a: *a.view(), b: *b.view(), rule: sameValues, as: dt}
+	if dt == dtype.Bool {
+		m.as = dtype.U8
+	} else if fitsFloat32(dt) {
+		m.as = dtype.F32
+	}
+	return m.all()
 }
 
 // Identical reports whether a and b have the same dtype, shape and bits. So -0
@@ -56,10 +43,8 @@ func Identical(a, b *Tensor) (bool, error) {
 	if dt != b.DType() || !a.layout().SameShape(b.layout()) {
 		return false, nil
 	}
-	return allBoxes(a.view(), b.view(), dt, func(x, y []byte, n int) bool {
-		last := len(x) - 1
-		return bytes.Equal(x[:last], y[:last]) && (x[last]^y[last])&lastByteMask(dt, n) == 0
-	})
+	m := matching{a: *a.view(), b: *b.view(), rule: sameBits, as: dt}
+	return m.all()
 }
 
 // AllClose reports whether |a-b| <= atol + rtol*|b| for every element, computed
@@ -83,17 +68,11 @@ func AllClose(a, b *Tensor, rtol, atol float64) (bool, error) {
 	if b, err = b.BroadcastTo(both.Shape()...); err != nil {
 		return false, err
 	}
-	within := func(distance, size float64) bool {
-		return distance <= atol+rtol*size && size <= math.MaxFloat64
-	}
+	m := matching{a: *a.view(), b: *b.view(), rule: closeValues, as: dtype.F64, rtol: rtol, atol: atol}
 	if a.DType().IsComplex() || b.DType().IsComplex() {
-		return allBoxes(a.view(), b.view(), dtype.C128, func(xs, ys []complex128, _ int) bool {
-			return slices.EqualFunc(xs, ys, func(x, y complex128) bool { return x == y || within(cmplx.Abs(x-y), cmplx.Abs(y)) })
-		})
+		m.as = dtype.C128
 	}
-	return allBoxes(a.view(), b.view(), dtype.F64, func(xs, ys []float64, _ int) bool {
-		return slices.EqualFunc(xs, ys, func(x, y float64) bool { return x == y || within(math.Abs(x-y), math.Abs(y)) })
-	})
+	return m.all()
 }
 
 func checkPair(a, b *Tensor) error {
@@ -104,30 +83,4 @@ func checkPair(a, b *Tensor) error {
 		return fmt.Errorf("second operand: %w", err)
 	}
 	return nil
-}
-
-// allBoxes reads two views of one shape as dt, n elements at a time, until match fails.
-func allBoxes[T dtype.Element](a, b *view.View, dt dtype.DType, match func(x, y []T, n int) bool) (_ bool, err error) {
-	holdA, err := a.Hold()
-	if err != nil {
-		return false, err
-	}
-	defer holdA.Release(&err)
-	holdB, err := b.Hold()
-	if err != nil {
-		return false, err
-	}
-	defer holdB.Release(&err)
-	scratchA, scratchB := planner.NewTile(), planner.NewTile()
-	defer scratchA.Release()
-	defer scratchB.Release()
-
-	chunks := planner.ChunksFor(a.Layout(), dt)
-	for i := range chunks.Count() {
-		boxA, boxB := planner.Chunk(a, &chunks, i), planner.Chunk(b, &chunks, i)
-		if !match(planner.Read[T](scratchA, &boxA, dt), planner.Read[T](scratchB, &boxB, dt), boxA.Layout().Len()) {
-			return false, nil
-		}
-	}
-	return true, nil
 }

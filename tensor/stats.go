@@ -22,7 +22,7 @@ type Statistics struct {
 	FirstNonFinite int
 }
 
-// Stats describes any view of a real dtype, in one pass and with no full-size temporary.
+// Stats describes any view of a real dtype, with no full-size temporary.
 func Stats(t *Tensor) (_ Statistics, err error) {
 	hold, err := t.view().Hold()
 	if err != nil {
@@ -32,10 +32,17 @@ func Stats(t *Tensor) (_ Statistics, err error) {
 	if err := checkReal(t); err != nil {
 		return Statistics{}, err
 	}
+	describe := statsAs[float64]
 	if fitsFloat32(t.DType()) {
-		return statsAs[float32](*t.view()), nil
+		describe = statsAs[float32]
 	}
-	return statsAs[float64](*t.view()), nil
+	v := *t.view()
+	reordered := planner.FollowMemory(&v)
+	s := describe(v)
+	if reordered && s.FirstNonFinite >= 0 {
+		s.FirstNonFinite = describe(*t.view()).FirstNonFinite
+	}
+	return s, nil
 }
 
 func checkReal(t *Tensor) error {

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -30,6 +31,35 @@ func (t *Tile) Release() { tilePool.Put(t) }
 // ChunksFor cuts a layout into chunks that fit a tile once they are cast to dt.
 func ChunksFor(l *layout.Layout, dt dtype.DType) layout.Chunks {
 	return layout.NewChunks(l.Shape(), ChunkBytes*8/dt.BitSize())
+}
+
+// FollowMemory permutes views of one shape alike, so that row-major order runs
+// along the memory of the first. It is for work whose order is free, and reports
+// whether it changed anything.
+func FollowMemory(views ...*view.View) bool {
+	lead := views[0].Layout()
+	if lead.IsContiguous() {
+		return false
+	}
+	axes := make([]axis, 0, usualRank)
+	for _, stride := range slices.Backward(lead.Strides()) {
+		axes = append(axes, axis{src: stride})
+	}
+	// A broadcast view is left alone, since its order in memory says little.
+	order := bySource(make([]int, 0, usualRank), axes)
+	if slices.IsSorted(order) || slices.Contains(lead.Strides(), 0) {
+		return false
+	}
+	slices.Reverse(order)
+	for i, k := range order {
+		order[i] = len(order) - 1 - k
+	}
+	for _, v := range views {
+		var permuted layout.Layout
+		_ = permuted.Permute(v.Layout(), order) // order names each axis once
+		*v.Layout() = permuted
+	}
+	return true
 }
 
 // Chunk returns chunk i of v.

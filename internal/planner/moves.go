@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"unsafe"
 
@@ -84,7 +85,6 @@ func (p *plane) fill(stream bool) bool {
 		return false
 	}
 	var pattern simd.Vector
-	bytes := (*[unsafe.Sizeof(pattern)]byte)(unsafe.Pointer(&pattern))
 	args.Params = unsafe.Pointer(&pattern)
 	args.Stream = stream && (int(uintptr(p.dst))|p.b.dst|args.N)%128 == 0
 	rows := 1
@@ -92,15 +92,29 @@ func (p *plane) fill(stream bool) bool {
 		rows, args.Rows = p.b.n, 1
 	}
 	for row := range rows {
-		for n := copy(bytes[:], unsafe.Slice((*byte)(unsafe.Add(p.src, row*p.b.src)), p.size)); n < 16; n *= 2 {
-			copy(bytes[n:], bytes[:n])
+		low, high := repeated(unsafe.Add(p.src, row*p.b.src), p.size)
+		for i := 0; i < len(pattern); i += 2 {
+			pattern[i], pattern[i+1] = low, high
 		}
-		low, high := pattern[0], pattern[1]
-		pattern = simd.Vector{low, high, low, high, low, high, low, high}
 		args.Dst = unsafe.Add(p.dst, row*p.b.dst)
 		simd.Fill.Run(&args)
 	}
 	return true
+}
+
+// repeated returns 16 bytes of copies of one element.
+func repeated(p unsafe.Pointer, size int) (low, high uint64) {
+	switch element := bytesAt(p, 0, size); size {
+	case 1:
+		low = uint64(element[0]) * 0x0101010101010101
+	case 2:
+		low = uint64(binary.LittleEndian.Uint16(element)) * 0x0001000100010001
+	case 4:
+		low = uint64(binary.LittleEndian.Uint32(element)) * 0x0000000100000001
+	default:
+		return binary.LittleEndian.Uint64(element), binary.LittleEndian.Uint64(element[size-8:])
+	}
+	return low, low
 }
 
 func sizeIndex(size int) int { return bits.TrailingZeros(uint(size)) }
