@@ -29,8 +29,9 @@ func AllocateHalf(n int) []uint16 { return Allocate[uint16](n) }
 // that this module will try. Go aborts the program when an allocation fails, so
 // a larger one is refused with [ErrTooLarge]. Views have no such limit.
 //
-// The default is physical memory plus swap on Linux, 64 GiB on other systems,
-// and 1 GiB on every 32-bit system and on WebAssembly.
+// On Linux, the default is the least of physical memory plus swap, the
+// container's memory quota, and the room under ulimit -v and -d at first use.
+// Elsewhere it is 64 GiB. On 32-bit systems and WebAssembly it is at most 1 GiB.
 func AllocationLimit() int { return memory.Limit() }
 
 // SetAllocationLimit changes [AllocationLimit] for the whole program. A size of

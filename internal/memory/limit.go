@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/bits"
 	"runtime"
-	"sync"
 	"sync/atomic"
 )
 
@@ -24,24 +23,31 @@ const (
 	smallAddressSpace = bits.UintSize == 32 || runtime.GOARCH == "wasm"
 )
 
-var chosenLimit atomic.Int64
+// Each is 0 until it is set.
+var chosenLimit, defaultLimit atomic.Int64
 
-var defaultLimit = sync.OnceValue(func() int {
-	if smallAddressSpace {
-		return limit32
-	}
+// measureDefault asks the system. The default only rises: memory that the heap
+// has taken since the last time is still there to be used again.
+func measureDefault() int {
 	size, known := machineMemory()
 	if !known {
 		size = limit64
 	}
-	return int(min(size, math.MaxInt))
-})
+	if smallAddressSpace {
+		size = min(size, limit32)
+	}
+	limit := max(int64(min(size, math.MaxInt)), defaultLimit.Load())
+	defaultLimit.Store(limit)
+	return int(limit)
+}
 
 // Limit returns the size in bytes of the largest single allocation.
 func Limit() int {
 	limit := int(chosenLimit.Load())
 	if limit <= 0 {
-		limit = defaultLimit()
+		if limit = int(defaultLimit.Load()); limit == 0 {
+			limit = measureDefault()
+		}
 	}
 	if smallAddressSpace {
 		return min(limit, ceiling32)
@@ -54,6 +60,12 @@ func SetLimit(size int) { chosenLimit.Store(int64(size)) }
 
 // CheckSize refuses an allocation past the limit, because Go aborts when one fails.
 func CheckSize(size int) error {
+	if uint(size) <= uint(Limit()) {
+		return nil
+	}
+	if chosenLimit.Load() <= 0 {
+		measureDefault() // A quota may have grown, or a mapped file been closed.
+	}
 	if limit := Limit(); uint(size) > uint(limit) {
 		return fmt.Errorf("%w: %d bytes is over the limit of %d (see buffer.SetAllocationLimit)", ErrTooLarge, size, limit)
 	}

@@ -7,13 +7,15 @@ import (
 )
 
 // machineMemory returns physical memory plus swap, past which Linux refuses a
-// single mapping under its default overcommit policy.
+// single mapping under its default overcommit policy, or the process's quota if that is less.
 func machineMemory() (size uint64, known bool) {
 	var info unix.Sysinfo_t
 	if unix.Sysinfo(&info) != nil {
 		return 0, false
 	}
-	return (uint64(info.Totalram) + uint64(info.Totalswap)) * uint64(info.Unit), true //nolint:unconvert // 32 bits wide on 386
+	unit := uint64(info.Unit)
+	size = cgroupMemory(os.DirFS("/"), uint64(info.Totalram)*unit, uint64(info.Totalswap)*unit) //nolint:unconvert // 32 bits wide on 386
+	return min(size, roomUnder(unix.RLIMIT_AS, addressSpaceColumn), roomUnder(unix.RLIMIT_DATA, dataColumn)), true
 }
 
 // adviseHugePages saves most of the page faults of a large fresh block.
