@@ -118,6 +118,9 @@ func safetensorsOfHeaderSize(size int) []byte {
 }
 
 func TestStatedLimitsUnderCap(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds headers of 100 MB")
+	}
 	if !capped(t, unix.RLIMIT_AS) {
 		return
 	}
