@@ -16,7 +16,8 @@ import (
 )
 
 func TestFormats(t *testing.T) {
-	if all := dtype.All(); len(all) != 27 || all[0] != 1 || all[26] != 27 {
+	const others = 1 + 12 + 2 // Bool, the integers and the complex types
+	if all := dtype.All(); len(all) != len(floatSpecs)+others || all[0] != 1 || int(all[len(all)-1]) != len(all) {
 		t.Fatalf("All() = %v", all)
 	}
 	for _, dt := range realDTypes() {
@@ -44,7 +45,7 @@ func TestFormats(t *testing.T) {
 }
 
 func TestInvalidDType(t *testing.T) {
-	for _, dt := range []dtype.DType{0, 28, 255} {
+	for _, dt := range []dtype.DType{0, dtype.DType(len(dtype.All()) + 1), 255} {
 		_, sized := dt.ByteSize(1)
 		_, err := dt.MarshalText()
 		if dt.IsValid() || dt.BitSize() != 0 || sized || !errors.Is(err, dtype.ErrInvalid) ||
@@ -165,8 +166,13 @@ func TestElements(t *testing.T) {
 	checkElement[int16](t, dtype.I16, dtype.F16, dtype.BF16)
 	checkElement[int32](t, dtype.I32)
 	checkElement[int64](t, dtype.I64)
-	checkElement[uint8](t, dtype.U8, dtype.Bool, dtype.I8,
-		dtype.F8E4M3FN, dtype.F8E4M3FNUZ, dtype.F8E5M2, dtype.F8E5M2FNUZ, dtype.F8E8M0)
+	bytes := []dtype.DType{dtype.Bool, dtype.I8}
+	for dt, spec := range floatSpecs {
+		if spec.exponentBits+spec.mantissaBits == 7 {
+			bytes = append(bytes, dt)
+		}
+	}
+	checkElement[uint8](t, dtype.U8, append(bytes, dtype.F8E8M0)...)
 	checkElement[uint16](t, dtype.U16, dtype.I16, dtype.F16, dtype.BF16)
 	checkElement[uint32](t, dtype.U32, dtype.I32, dtype.F32)
 	checkElement[uint64](t, dtype.U64, dtype.I64, dtype.F64, dtype.C64)

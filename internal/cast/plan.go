@@ -36,7 +36,8 @@ type Plan struct {
 }
 
 const (
-	dtypes = int(dtype.C128) + 1
+	// dtypes bounds their numbers, with room for new ones. A test holds it to dtype.All.
+	dtypes = 32
 	// Slot 0 is the default mode. The others count roundings, then ranges, then strictness.
 	modeSlots = 1 + 5*2*2
 )

@@ -82,10 +82,17 @@ func holdsExactly(to, from dtype.DType) bool {
 	return from.BitSize() < to.BitSize()
 }
 
+// outgrowsKernels reports a small float that the shared kernels would get wrong:
+// their tables hold eight subnormals, and they carry one bit of a NaN's payload.
+func outgrowsKernels(dt dtype.DType) bool {
+	f := dt.Format()
+	return isSmall(dt) && (f.MantissaBits > 3 || f.HasInf && f.MantissaBits > 2)
+}
+
 // vectorizes reports whether kernels do the last step of a cast.
 func vectorizes(to, from dtype.DType, m dtype.Mode) bool {
 	switch {
-	case from.BitSize() == 6:
+	case from.BitSize() == 6, outgrowsKernels(to), outgrowsKernels(from):
 		return false
 	case to == dtype.Bool || to == dtype.F8E8M0 || to == dtype.BF16:
 		return true
