@@ -38,11 +38,10 @@ func (f fold) join(a, b float64) float64 {
 
 // workType is the dtype in which folds read dt.
 func workType(dt dtype.DType) dtype.DType {
-	switch {
-	case dt == dtype.F16 || dt == dtype.F32 || dt == dtype.F64:
+	if dt == dtype.F16 || dt == dtype.F32 || dt == dtype.F64 {
 		return dt
 	}
-	return dtype.BF16
+	return dtype.BF16 // which holds every narrower float
 }
 
 func (b *block) at(dt dtype.DType, i int) unsafe.Pointer {

@@ -12,7 +12,7 @@ import (
 // number of its tile within the band.
 const (
 	bandWidth = 1024 // at least; a large tensor has wider ones, up to runLen
-	leastBand = 256 // the longest step of a kernel
+	leastBand = 256  // the longest step of a kernel
 )
 
 func (f *fused) runBands(d direction) bool {

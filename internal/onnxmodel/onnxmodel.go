@@ -67,7 +67,7 @@ func Op(op string, inputs []string, output string, attributes ...Attribute) Node
 type Attribute struct{ encoded message }
 
 // Values of AttributeProto.AttributeType.
-const intKind, stringKind, intsKind = 2, 3, 7
+const intKind, stringKind = 2, 3
 
 func attribute(name string, kind int) message {
 	return message{}.Text(onnxproto.AttributeName, name).Number(onnxproto.AttributeType, kind)
@@ -81,11 +81,6 @@ func Int(name string, v int) Attribute {
 // String is an attribute of one string.
 func String(name, v string) Attribute {
 	return Attribute{attribute(name, stringKind).Text(onnxproto.AttributeString, v)}
-}
-
-// Ints is an attribute of a list of integers.
-func Ints(name string, vs ...int) Attribute {
-	return Attribute{attribute(name, intsKind).Number(onnxproto.AttributeInts, vs...)}
 }
 
 // To is the attribute that names the target of a Cast.
