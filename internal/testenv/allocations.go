@@ -16,7 +16,8 @@ func AllocsOnThreads(tb testing.TB, f func()) int {
 	}
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	// Each thread fills its pools once, so the quietest round is the steady state.
-	const rounds, runs = 10, 3
+	// The runtime, too, allocates dozens of goroutines before it shares those that have exited.
+	const rounds, runs = 100, 3
 	fewest := ^uint64(0)
 	for round := 0; round < rounds && fewest > 0; round++ {
 		var before, after runtime.MemStats
