@@ -66,6 +66,7 @@ func (f *convertFlags) convert(cmd *cobra.Command, in, out string) error {
 		return err
 	}
 	defer file.Close()
+	inputs := statInputs(in, file.Entries())
 	p, err := f.plan(in, file.Entries())
 	if err != nil {
 		return err
@@ -77,6 +78,7 @@ func (f *convertFlags) convert(cmd *cobra.Command, in, out string) error {
 	j := &job{ctx: ctx, file: file}
 	contents := p.contents(j)
 	contents.KeepExisting = !f.force
+	inputs.checkAfter(contents.Items)
 	if err := f.checkOutputs(out, contents); err != nil {
 		return err
 	}
