@@ -141,3 +141,15 @@ func TestComparisons(t *testing.T) {
 		t.Errorf("a clone has the bytes %x", got)
 	}
 }
+
+func TestLargeBigEndianBytes(t *testing.T) {
+	values := make([]uint32, 200_003)
+	var want []byte
+	for i := range values {
+		values[i] = uint32(i) * 2654435761
+		want = binary.BigEndian.AppendUint32(want, values[i])
+	}
+	if got := must(must(tensor.FromSlice(values, -1)).AppendBytes(nil, binary.BigEndian)); !slices.Equal(got, want) {
+		t.Error("the bytes differ from those of encoding/binary")
+	}
+}

@@ -57,9 +57,9 @@ func TestNoToleranceReachesAnInfinity(t *testing.T) {
 }
 
 func TestDataNamesTheFirstBadBool(t *testing.T) {
-	for at := range 200 {
-		raw := make([]byte, 200)
-		raw[0], raw[199], raw[at] = 1, 3, 2<<(at%7)
+	for at := range 1027 {
+		raw := make([]byte, 1027)
+		raw[0], raw[at] = 1, 2<<(at%7)
 		_, err := tensor.Data[bool](must(tensor.FromBlob(dtype.Bool, raw, -1)))
 		if !errors.Is(err, dtype.ErrRange) || !strings.Contains(err.Error(), fmt.Sprintf("element %d ", at)) {
 			t.Errorf("byte %d: %v", at, err)

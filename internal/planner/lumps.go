@@ -77,11 +77,15 @@ func moveParts(dst, src unsafe.Pointer, size int) {
 func moveRow[T lump](dst, src unsafe.Pointer, n, dstStep, srcStep int) {
 	// Offsets, not pointers, advance: a pointer must never leave its object.
 	to, from := 0, 0
-	for ; n >= 2; n, to, from = n-2, to+2*dstStep, from+2*srcStep {
-		*(*T)(unsafe.Add(dst, to)) = *(*T)(unsafe.Add(src, from))
-		*(*T)(unsafe.Add(dst, to+dstStep)) = *(*T)(unsafe.Add(src, from+srcStep))
+	for ; n >= 4; n, to, from = n-4, to+4*dstStep, from+4*srcStep {
+		d, s := unsafe.Add(dst, to), unsafe.Add(src, from)
+		*(*T)(d) = *(*T)(s)
+		*(*T)(unsafe.Add(d, dstStep)) = *(*T)(unsafe.Add(s, srcStep))
+		d, s = unsafe.Add(d, 2*dstStep), unsafe.Add(s, 2*srcStep)
+		*(*T)(d) = *(*T)(s)
+		*(*T)(unsafe.Add(d, dstStep)) = *(*T)(unsafe.Add(s, srcStep))
 	}
-	if n > 0 {
+	for ; n > 0; n, to, from = n-1, to+dstStep, from+srcStep {
 		*(*T)(unsafe.Add(dst, to)) = *(*T)(unsafe.Add(src, from))
 	}
 }

@@ -1,7 +1,7 @@
 package summary
 
 import (
-	"encoding/binary"
+	"math"
 	"slices"
 	"unsafe"
 
@@ -23,20 +23,25 @@ func NoNaN(dt dtype.DType, data []byte) bool {
 	default:
 		return false
 	}
-	size := dt.Real().BitSize() / 8
+	return allAtMost(k, data, dt.Real().BitSize()/8, 0, 1<<31-1, infinity)
+}
+
+// allAtMost reports whether a kernel of group maxima, with the given parameters,
+// can run on data, whose elements take size bytes, and finds none above limit.
+func allAtMost(k simd.Kernel, data []byte, size int, flip, keep uint64, limit int32) bool {
 	n := len(data) / size
 	if !simd.Enabled() || n < k.Step() {
 		return false
 	}
 	const group = 16
 	var maxima [256]int32
-	params := [2]simd.Vector{1: simd.Splat(32, 1<<31-1)}
+	params := [2]simd.Vector{simd.Splat(32, flip), simd.Splat(32, keep)}
 	for first := 0; first < n; {
 		first = min(first, n-k.Step()) // the last step overlaps the one before
 		count := min(n-first, group*len(maxima)) &^ (k.Step() - 1)
 		k.Run(&simd.Args{Dst: unsafe.Pointer(&maxima), Src: unsafe.Pointer(&data[first*size]), Params: unsafe.Pointer(&params), N: count, Rows: 1})
 		for _, largest := range maxima[:count/group] {
-			if largest > infinity {
+			if largest > limit {
 				return false
 			}
 		}
@@ -47,19 +52,16 @@ func NoNaN(dt dtype.DType, data []byte) bool {
 
 // FirstAboveOne returns the index of the first byte that is neither 0 nor 1, or -1.
 func FirstAboveOne(data []byte) int {
-	const spareBits = 0xfefefefefefefefe
-	word, rest := binary.LittleEndian.Uint64, data
-	for len(rest) >= 64 {
-		low := word(rest) | word(rest[8:]) | word(rest[16:]) | word(rest[24:])
-		high := word(rest[32:]) | word(rest[40:]) | word(rest[48:]) | word(rest[56:])
-		if (low|high)&spareBits != 0 {
-			break
+	for first := 0; first < len(data); first += min(len(data)-first, simd.MaxCallBytes) {
+		piece := data[first : first+min(len(data)-first, simd.MaxCallBytes)]
+		// With its sign flipped, a word that has no spare bit set is the least int32.
+		clean := 0
+		if allAtMost(simd.GroupMaxima, piece, 4, 1<<31, 0xfefefefe, math.MinInt32) {
+			clean = len(piece) &^ 3
 		}
-		rest = rest[64:]
+		if i := slices.IndexFunc(piece[clean:], func(b byte) bool { return b > 1 }); i >= 0 {
+			return first + clean + i
+		}
 	}
-	i := slices.IndexFunc(rest, func(b byte) bool { return b > 1 })
-	if i < 0 {
-		return -1
-	}
-	return len(data) - len(rest) + i
+	return -1
 }
