@@ -71,7 +71,7 @@ func runtimeCase(name, op string, dt dtype.DType, elements int, build func(raced
 		}.Bytes()
 		options := must(yalue.NewSessionOptions())
 		return build(racedModel{
-			ours: must(rt.OpenBytes(file, onnxruntime.Threads(1))), file: file,
+			ours: must(rt.OpenBytes(file, onnxruntime.WithThreads(1))), file: file,
 			theirOptions: must(options, options.SetIntraOpNumThreads(1)),
 		})
 	}}

@@ -34,7 +34,7 @@ func AllocateHalf(n int) []uint16 { return Allocate[uint16](n) }
 // Elsewhere it is 64 GiB. On 32-bit systems and WebAssembly it is at most 1 GiB.
 func AllocationLimit() int { return memory.Limit() }
 
-// SetAllocationLimit changes [AllocationLimit] for the whole program. A size of
-// 0 or less restores the default. A server that takes shapes from requests
-// should set it to what one request may use.
-func SetAllocationLimit(size int) { memory.SetLimit(size) }
+// SetAllocationLimit changes [AllocationLimit] for the whole program, and
+// returns the previous setting. A size of 0 or less stands for the default. A server
+// that takes shapes from requests should set it to what one request may use.
+func SetAllocationLimit(size int) (previous int) { return memory.SetLimit(size) }

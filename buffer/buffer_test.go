@@ -47,15 +47,16 @@ func TestAllocate(t *testing.T) {
 
 func TestAllocationLimit(t *testing.T) {
 	usual := buffer.AllocationLimit()
-	defer buffer.SetAllocationLimit(0)
-	buffer.SetAllocationLimit(100)
+	defer buffer.SetAllocationLimit(buffer.SetAllocationLimit(100))
 	if _, err := buffer.New(dtype.F16, 50); err != nil {
 		t.Error(err)
 	}
 	if _, err := buffer.New(dtype.F16, 51); !errors.Is(err, buffer.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
-	buffer.SetAllocationLimit(math.MaxInt)
+	if previous := buffer.SetAllocationLimit(math.MaxInt); previous != 100 {
+		t.Errorf("the previous limit is %d, want 100", previous)
+	}
 	if _, err := buffer.New(dtype.U8, math.MaxInt); !errors.Is(err, buffer.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}

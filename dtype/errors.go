@@ -8,7 +8,7 @@ import (
 var (
 	// ErrInvalid reports a dtype, dtype name or option that does not exist.
 	ErrInvalid = errors.New("invalid dtype or option")
-	// ErrElementType reports a Go type that cannot hold a dtype's elements.
+	// ErrElementType reports a Go type that cannot hold a dtype's elements, or a dtype that a call does not take.
 	ErrElementType = errors.New("wrong element type")
 	// ErrUnsupportedCast reports a cast from a complex dtype to a real one.
 	ErrUnsupportedCast = errors.New("unsupported cast")

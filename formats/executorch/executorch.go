@@ -50,8 +50,8 @@ func codeOf(dt dtype.DType) int {
 	return slices.IndexFunc(scalarTypes[:], func(s scalarType) bool { return s.dtype == dt })
 }
 
-// Supports reports whether the form holds dt: U8, I8, I32, I64, F16, F32 or F64.
-func Supports(dt dtype.DType) bool { return dt.IsValid() && codeOf(dt) >= 0 }
+// supports reports whether the form holds dt: U8, I8, I32, I64, F16, F32 or F64.
+func supports(dt dtype.DType) bool { return dt.IsValid() && codeOf(dt) >= 0 }
 
 // ToByteArray returns what Tensor.toByteArray would for t, which may be any view.
 func ToByteArray(t *tensor.Tensor) ([]byte, error) {
@@ -94,7 +94,7 @@ func Encode(w io.Writer, c archive.Contents) error {
 	if len(c.Items) != 1 {
 		return fmt.Errorf("%w: ExecuTorch's form holds one tensor, not %d", archive.ErrUnsupported, len(c.Items))
 	}
-	if err := container.Check(c, Supports); err != nil {
+	if err := container.Check(c, supports); err != nil {
 		return err
 	}
 	item := c.Items[0]
@@ -114,7 +114,7 @@ func Write(ctx context.Context, path string, c archive.Contents) error {
 }
 
 func encodeHeader(dt dtype.DType, shape []int) ([]byte, error) {
-	if !Supports(dt) {
+	if !supports(dt) {
 		return nil, fmt.Errorf("%w: ExecuTorch's form has no %v", archive.ErrUnsupported, dt)
 	}
 	header := []byte{byte(codeOf(dt)), byte(len(shape))}

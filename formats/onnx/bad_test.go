@@ -93,9 +93,6 @@ func TestEveryCutIsNoticed(t *testing.T) {
 	check(t, errors.Join(onnx.Encode(&model, contents), onnx.EncodeTensor(&lone, contents)))
 	for _, file := range [][]byte{model.Bytes(), lone.Bytes()} {
 		check(t, readAll(file))
-		if !onnx.Detect(file) || onnx.Detect(file[:len(file)-1]) {
-			t.Error("Detect must take the whole file only")
-		}
 		for n := range file {
 			wantError(t, "cut file", readAll(file[:n]), archive.ErrCorrupt)
 		}
@@ -148,8 +145,8 @@ func FuzzDecode(f *testing.F) {
 		f.Add([]byte(modelOf(graph.Nested(1, message{}.Nested(5, message{}.Nested(6, graph))))))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if readAll(data) == nil && !onnx.Detect(data) {
-			t.Error("Detect refuses a file that opens")
+		if err := readAll(data); err != nil && !errors.Is(err, archive.ErrCorrupt) && !errors.Is(err, archive.ErrUnsupported) {
+			t.Errorf("an error with no known cause: %v", err)
 		}
 	})
 }

@@ -30,13 +30,6 @@ func Open(path string) (archive.File, error) {
 // with external data is listed, but cannot be loaded.
 func Decode(data []byte) (archive.File, error) { return load(container.FromBytes(data)) }
 
-// Detect reports whether data has the outer fields of a model or a TensorProto.
-// Neither has a signature, so try the formats that have one first.
-func Detect(data []byte) bool {
-	_, err := holdsTensor(data)
-	return err == nil
-}
-
 // Operators returns the number of nodes in the model that f was read from,
 // with those of its subgraphs and functions. No writer keeps them, so above 0
 // a copy of f's entries is not a copy of the model. It is 0 for a model that

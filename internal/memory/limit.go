@@ -55,8 +55,8 @@ func Limit() int {
 	return min(limit, ceiling64)
 }
 
-// SetLimit changes Limit. A size of 0 or less restores the default.
-func SetLimit(size int) { chosenLimit.Store(int64(size)) }
+// SetLimit changes Limit, and returns the old setting. A size of 0 or less stands for the default.
+func SetLimit(size int) int { return int(chosenLimit.Swap(int64(size))) }
 
 // CheckSize refuses an allocation past the limit, because Go aborts when one fails.
 func CheckSize(size int) error {

@@ -22,10 +22,9 @@ import (
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-// The causes of failure, for errors.Is, beside those of package tensor.
+// The causes of failure, for errors.Is, beside those of package tensor. An
+// element type that the other side lacks gives dtype.ErrElementType.
 var (
-	// ErrDType reports an element type that the other side lacks.
-	ErrDType = errors.New("unsupported dtype")
 	// ErrMasked reports a Dense with masked elements, which a tensor cannot mark.
 	ErrMasked = errors.New("masked elements")
 	// ErrInaccessible reports a Dense whose memory Go cannot read, as on a GPU.
@@ -70,7 +69,7 @@ func typeOfTensor(t *tensor.Tensor) (elementType, error) {
 		}
 	}
 	return elementType{}, fmt.Errorf("%w: Gorgonia has no %v: convert the values with ToDenseAs[float32], "+
-		"or share the bits with Bitcast to an unsigned dtype", ErrDType, t.DType())
+		"or share the bits with Bitcast to an unsigned dtype", dtype.ErrElementType, t.DType())
 }
 
 func typeOfDense(d *gt.Dense) (elementType, error) {
@@ -82,7 +81,7 @@ func typeOfDense(d *gt.Dense) (elementType, error) {
 			return e, nil
 		}
 	}
-	return elementType{}, fmt.Errorf("%w: a tensor cannot hold Gorgonia's %v", ErrDType, d.Dtype().Type)
+	return elementType{}, fmt.Errorf("%w: a tensor cannot hold Gorgonia's %v", dtype.ErrElementType, d.Dtype().Type)
 }
 
 // largestByte returns the largest byte among the elements of a Bool tensor, or 0 if it is empty.

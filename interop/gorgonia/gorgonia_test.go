@@ -117,7 +117,7 @@ func TestBoolBytesAboveOne(t *testing.T) {
 	if got := must(gorgonia.ToDense(x)).Raw; !slices.Equal(got, []byte{0, 1, 1}) {
 		t.Errorf("bytes %v", got)
 	}
-	if _, err := gorgonia.ShareDense(x); !errors.Is(err, gorgonia.ErrDType) {
+	if _, err := gorgonia.ShareDense(x); !errors.Is(err, dtype.ErrElementType) {
 		t.Errorf("ShareDense: %v", err)
 	}
 }
@@ -150,7 +150,7 @@ func TestRefusals(t *testing.T) {
 		new(gt.Dense):     tensor.ErrNil,
 		withStrides():     tensor.ErrShape,
 		withStrides(9, 1): tensor.ErrShape,
-		gt.New(gt.WithBacking([]string{"a", "b"})):                     gorgonia.ErrDType,
+		gt.New(gt.WithBacking([]string{"a", "b"})):                     dtype.ErrElementType,
 		gt.New(gt.WithBacking(ramp(2)), gt.WithEngine(deviceEngine{})): gorgonia.ErrInaccessible,
 	} {
 		if _, err := gorgonia.FromDense(d); !errors.Is(err, want) {
@@ -160,8 +160,8 @@ func TestRefusals(t *testing.T) {
 	for x, want := range map[*tensor.Tensor]error{
 		nil:                               tensor.ErrNil,
 		new(tensor.Tensor):                tensor.ErrNil,
-		must(tensor.Zeros(dtype.BF16, 2)): gorgonia.ErrDType,
-		must(tensor.Zeros(dtype.I4, 2)):   gorgonia.ErrDType,
+		must(tensor.Zeros(dtype.BF16, 2)): dtype.ErrElementType,
+		must(tensor.Zeros(dtype.I4, 2)):   dtype.ErrElementType,
 	} {
 		if _, err := gorgonia.ToDense(x); !errors.Is(err, want) {
 			t.Errorf("ToDense: %v, want %v", err, want)

@@ -60,7 +60,7 @@ func ShareDense(t *tensor.Tensor) (*gt.Dense, error) {
 func shareOrCopy(t *tensor.Tensor, share func(*tensor.Tensor) (*gt.Dense, error)) (*gt.Dense, error) {
 	if t.IsContiguous() && !t.ReadOnly() && (*view.View)(t).Lifetime() == nil {
 		d, err := share(t)
-		if !errors.Is(err, tensor.ErrMisaligned) && !errors.Is(err, ErrDType) {
+		if !errors.Is(err, tensor.ErrMisaligned) && !errors.Is(err, dtype.ErrElementType) {
 			return d, err
 		}
 	}
@@ -145,7 +145,7 @@ func span[T Element](t *tensor.Tensor) ([]T, error) {
 			return nil, err
 		}
 		if largest > 1 {
-			return nil, fmt.Errorf("%w: %s holds the byte %d, which is no Go bool; ToDense copies", ErrDType, v.Describe(), largest)
+			return nil, fmt.Errorf("%w: %s holds the byte %d, which is no Go bool; ToDense copies", dtype.ErrElementType, v.Describe(), largest)
 		}
 	}
 	return view.Reinterpret[T](bytes), nil

@@ -137,8 +137,8 @@ func TestBindingSeesRefillsAndSurvivesFailure(t *testing.T) {
 	model := unary("Gather", dtype.F32, dtype.I64)
 	model.Initializers = tensors{"table": floats(7, 8)}
 	model.Nodes[0].Inputs = []string{"table", "x"}
-	for _, option := range []Option{{}, Provider("CPU", nil)} {
-		s := must(load(t).OpenBytes(model.Bytes(), Threads(1), option))
+	for _, option := range []Option{{}, WithProvider("CPU", nil)} {
+		s := must(load(t).OpenBytes(model.Bytes(), WithThreads(1), option))
 		indices, y := []int64{0}, floats(0)
 		x := must(tensor.FromBlob(dtype.I64, indices, 1))
 		b := bind(t, s, x, y)

@@ -131,7 +131,7 @@ func TestEachDTypeInEachDirection(t *testing.T) {
 				wantIdentical(t, y, want)
 				for _, other := range dtype.All() {
 					if other != x.DType() {
-						wantError(t, failure(s.Run(t.Context(), tensors{"x": must(tensor.Zeros(other, 8))})), ErrDType)
+						wantError(t, failure(s.Run(t.Context(), tensors{"x": must(tensor.Zeros(other, 8))})), dtype.ErrElementType)
 					}
 				}
 			}
@@ -158,7 +158,7 @@ func TestDTypesPassUnchangedOrAreRefused(t *testing.T) {
 		switch {
 		case err == nil:
 			wantIdentical(t, outputs["x"], x)
-		case errors.Is(err, ErrModel) || errors.Is(err, ErrDType):
+		case errors.Is(err, ErrModel) || errors.Is(err, dtype.ErrElementType):
 			t.Log(dt, err)
 		default:
 			t.Errorf("%v: %v", dt, err)

@@ -52,7 +52,7 @@ func isForAnotherCPU(path string) bool {
 
 func open(tb testing.TB, model onnxmodel.Model) *Session {
 	tb.Helper()
-	s, err := load(tb).OpenBytes(model.Bytes(), Threads(1))
+	s, err := load(tb).OpenBytes(model.Bytes(), WithThreads(1))
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -59,7 +59,7 @@ func (p *port) check(t *tensor.Tensor) error {
 	var cause error
 	switch {
 	case v.DType() != p.DType:
-		cause = ErrDType
+		cause = dtype.ErrElementType
 	case len(p.Shape) > 0 && !slices.EqualFunc(p.Shape, v.Layout().Shape(), axisFits):
 		cause = tensor.ErrShape
 	default:

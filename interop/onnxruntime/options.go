@@ -12,9 +12,9 @@ type Option struct {
 	addsProvider bool
 }
 
-// Threads sets how many threads work on one operator, the caller's included.
+// WithThreads sets how many threads work on one operator, the caller's included.
 // With 0, the default, there is one for each physical core.
-func Threads(n int) Option {
+func WithThreads(n int) Option {
 	return Option{apply: func(c *caller, sessionOptions uintptr) error {
 		if n < 0 || n > math.MaxInt32 {
 			return fmt.Errorf("%d is not a number of threads", n)
@@ -23,11 +23,11 @@ func Threads(n int) Option {
 	}}
 }
 
-// Provider adds an execution provider that the library was built with, such as
+// WithProvider adds an execution provider that the library was built with, such as
 // "CUDA", "TensorRT", "CoreML", "OpenVINO" or "XNNPACK". Its settings, which may
 // be nil, are those that ONNX Runtime documents. Earlier providers take
 // precedence, and "CPU" always comes last. Tensors stay in main memory.
-func Provider(name string, settings map[string]string) Option {
+func WithProvider(name string, settings map[string]string) Option {
 	return Option{addsProvider: true, apply: func(c *caller, sessionOptions uintptr) error {
 		if err := c.addProvider(sessionOptions, name, settings); err != nil {
 			return fmt.Errorf("provider %q: %w", name, err)

@@ -20,7 +20,8 @@ import (
 )
 
 // The causes of failure, for errors.Is. A tensor of the wrong shape gives
-// tensor.ErrShape, and a cancelled run gives the context's error.
+// tensor.ErrShape, one of the wrong dtype gives dtype.ErrElementType, and a
+// cancelled run gives the context's error.
 var (
 	// ErrLibrary reports a library that is missing, too old, or not ONNX Runtime.
 	ErrLibrary = errors.New("cannot load ONNX Runtime")
@@ -28,8 +29,6 @@ var (
 	ErrModel = errors.New("cannot open model")
 	// ErrName reports an input or output that is missing, or that the model lacks.
 	ErrName = errors.New("missing or unknown name")
-	// ErrDType reports a tensor of the wrong dtype, or a type that cannot pass to or from the runtime.
-	ErrDType = errors.New("wrong or unsupported dtype")
 	// ErrRun reports a failure inside the runtime, in its own words.
 	ErrRun = errors.New("run failed")
 	// ErrClosed reports a use of a Session or Binding after its Close.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 
+	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -117,7 +118,7 @@ func (s *Session) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (ma
 	for i := range s.outputs {
 		p := &s.outputs[i]
 		if p.DType == 0 {
-			return nil, fmt.Errorf("%w: cannot return output %v; Bind can choose the others", ErrDType, p.Info)
+			return nil, fmt.Errorf("%w: cannot return output %v; Bind can choose the others", dtype.ErrElementType, p.Info)
 		}
 		x.outputs.add(operand{port: p}, 0)
 	}

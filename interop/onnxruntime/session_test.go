@@ -50,11 +50,11 @@ func TestLoadAndOpenErrors(t *testing.T) {
 	wantError(t, failure(r.Open(t.TempDir())), ErrModel)
 	wantError(t, failure(r.OpenBytes(nil)), ErrModel)
 	wantError(t, failure(r.OpenBytes(model[:len(model)/2])), ErrModel, "protobuf")
-	wantError(t, failure(r.OpenBytes(model, Threads(-1))), ErrModel, "-1")
-	wantError(t, failure(r.OpenBytes(model, Provider("Abacus", map[string]string{"rods": "9"}))), ErrModel, "Abacus")
-	wantError(t, must(r.OpenBytes(model, Option{}, Provider("CPUExecutionProvider", nil))).Close(), nil)
+	wantError(t, failure(r.OpenBytes(model, WithThreads(-1))), ErrModel, "-1")
+	wantError(t, failure(r.OpenBytes(model, WithProvider("Abacus", map[string]string{"rods": "9"}))), ErrModel, "Abacus")
+	wantError(t, must(r.OpenBytes(model, Option{}, WithProvider("CPUExecutionProvider", nil))).Close(), nil)
 	for _, name := range []string{"CUDA", "TensorRT"} {
-		wantError(t, failure(r.OpenBytes(model, Provider(name, map[string]string{"no_such": "1"}))), ErrModel, name)
+		wantError(t, failure(r.OpenBytes(model, WithProvider(name, map[string]string{"no_such": "1"}))), ErrModel, name)
 	}
 	wantError(t, failure(new(Runtime).OpenBytes(model)), tensor.ErrNil)
 	wantError(t, failure(new(Session).Run(t.Context(), nil)), tensor.ErrNil)
@@ -77,7 +77,7 @@ func TestErrorsSayWhatTheModelWants(t *testing.T) {
 		{tensors{"X": x}, ErrName, `"X"`},
 		{tensors{"x": x, "extra": x}, ErrName, `"extra"`},
 		{tensors{"x": nil}, tensor.ErrNil, "nil"},
-		{tensors{"x": must(x.Cast(dtype.F16))}, ErrDType, "F16 [1 2 3]"},
+		{tensors{"x": must(x.Cast(dtype.F16))}, dtype.ErrElementType, "F16 [1 2 3]"},
 		{tensors{"x": must(x.Reshape(2, 3))}, tensor.ErrShape, "F32 [2 3]"},
 		{tensors{"x": must(x.Reshape(1, 3, 2))}, tensor.ErrShape, "F32 [1 3 2]"},
 	} {
@@ -87,7 +87,7 @@ func TestErrorsSayWhatTheModelWants(t *testing.T) {
 	inputs := tensors{"x": x}
 	wantError(t, failure(s.Bind(inputs, nil)), ErrName, `"y" F32`)
 	wantError(t, failure(s.Bind(inputs, tensors{"z": x})), ErrName, `"y" F32`, `"z"`)
-	wantError(t, failure(s.Bind(inputs, tensors{"y": must(x.Cast(dtype.I32))})), ErrDType, `"y" F32`)
+	wantError(t, failure(s.Bind(inputs, tensors{"y": must(x.Cast(dtype.I32))})), dtype.ErrElementType, `"y" F32`)
 	wantError(t, failure(s.Bind(inputs, tensors{"y": must(floats(1).BroadcastTo(1, 2, 3))})), tensor.ErrOverlap)
 	wantError(t, bind(t, s, x, must(tensor.Zeros(dtype.F32, 1, 1, 3))).Run(t.Context()), ErrRun, "{1,2,3}")
 

@@ -52,7 +52,7 @@ func (c *caller) probeCreationCodes() map[dtype.DType]uintptr {
 func (c *caller) newValue(v *view.View, data uintptr) (uintptr, error) {
 	code, ok := c.creationCodes[v.DType()]
 	if !ok {
-		return 0, fmt.Errorf("%w: ONNX Runtime %s takes no %v tensors", ErrDType, c.version, v.DType())
+		return 0, fmt.Errorf("%w: ONNX Runtime %s takes no %v tensors", dtype.ErrElementType, c.version, v.DType())
 	}
 	shape := v.Layout().Shape()
 	for i, size := range shape {
@@ -147,7 +147,7 @@ func (c *caller) copyValue(value uintptr, want dtype.DType) (*tensor.Tensor, err
 		return nil, fmt.Errorf("%w: %w", ErrRun, err)
 	}
 	if dt != want {
-		return nil, fmt.Errorf("%w: the model declares %v, but the runtime gave %v", ErrDType, want, dt)
+		return nil, fmt.Errorf("%w: the model declares %v, but the runtime gave %v", dtype.ErrElementType, want, dt)
 	}
 	shape := make([]int, 0, 8)
 	for _, size := range dims {
