@@ -111,3 +111,17 @@ func TestPointersAndEmptyFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestCastItemLosesNoValueUnlessTold(t *testing.T) {
+	t.Chdir(t.TempDir())
+	large := tensor.Must(tensor.FromSlice([]float32{1, 1e6}, 2))
+	if err := formats.Write(t.Context(), "a.raw", only(archive.CastItem("w", large, dtype.F16))); !errors.Is(err, dtype.ErrRange) {
+		t.Errorf("by default: %v", err)
+	}
+	for option, want := range map[dtype.Option]string{dtype.Saturate: "\x00\x3c\xff\x7b", dtype.NoSaturate: "\x00\x3c\x00\x7c"} {
+		must(t, formats.Write(t.Context(), "a.raw", only(archive.CastItem("w", large, dtype.F16, option))))
+		if got, err := os.ReadFile("a.raw"); string(got) != want {
+			t.Errorf("%v: got %x, want %x: %v", option, got, want, err)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package quant_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/big"
@@ -141,7 +142,14 @@ func (c testCase) check(t *testing.T, x *tensor.Tensor, to dtype.DType, rng *ran
 				}
 			}
 		}
-		q := must(quant.Quantize(x, s))
+		q, err := quant.Quantize(x, s)
+		if len(must(s.ScaleShape(append([]int{1}, c.shape...)...))) <= 1 && slices.ContainsFunc(scales, math.IsNaN) {
+			if !errors.Is(err, dtype.ErrRange) {
+				t.Fatalf("%v of a NaN or an Inf: got %v", s, err)
+			}
+			return
+		}
+		must(0, err)
 		compare("scale", q.Scales, scales)
 		compare("element", q.Elements, elements)
 		compare("value", must(q.Dequantize(to)), back)

@@ -59,7 +59,9 @@ func allocate(s Scheme, shape []int, source func(size int) ([]byte, error)) (*Qu
 	return q, nil
 }
 
-// Quantize chooses scales for any view of a float dtype, and encodes it.
+// Quantize chooses scales for any view of a float dtype, and encodes it. A NaN
+// or an Inf turns its run or tile into NaN. Under [PerTensor] and [PerAxis] it
+// gives [dtype.ErrRange] instead.
 func Quantize(t *tensor.Tensor, s Scheme) (*Quantized, error) {
 	if err := checkFloats(t); err != nil {
 		return nil, err
@@ -74,7 +76,8 @@ func Quantize(t *tensor.Tensor, s Scheme) (*Quantized, error) {
 	return q, nil
 }
 
-// QuantizeInto is [Quantize] into the tensors of dst, by its scheme.
+// QuantizeInto is [Quantize] into the tensors of dst, by its scheme. After
+// dtype.ErrRange, their contents are unspecified.
 func QuantizeInto(dst *Quantized, t *tensor.Tensor) error { return dst.run(quantizing, t, 0) }
 
 // QuantizeBlocksInto is [QuantizeInto] under the TensorScale that dst has already,

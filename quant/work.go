@@ -72,7 +72,20 @@ func work[F float](q *Quantized, d direction, values *view.View, first int) (err
 			p.eachChunk(!p.chunksShareBytes(&r.elements), p.quantize)
 		}
 	}
+	if d == quantizing && j.Block.kind < runs {
+		return q.checkWideScales()
+	}
 	return nil
+}
+
+// checkWideScales refuses a NaN scale that serves a whole tensor or channel, which would all be lost.
+func (q *Quantized) checkWideScales() error {
+	stats, err := tensor.Stats(q.Scales)
+	if err == nil && stats.NaNs > 0 {
+		err = fmt.Errorf("%w: the values under scale %d of %v have a NaN or an Inf, which would turn them all into NaN",
+			dtype.ErrRange, stats.FirstNonFinite, q.Scheme)
+	}
+	return err
 }
 
 // scaleNothing gives the scales of an empty tensor, if it has any, the values for a block of zeros.

@@ -4,6 +4,7 @@ package archive
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/tensor"
@@ -63,8 +64,13 @@ type Item struct {
 // NewItem returns the Item that stores t as it is.
 func NewItem(name string, t *tensor.Tensor) Item { return CastItem(name, t, t.DType()) }
 
-// CastItem returns the Item that casts t to dt on its way to the file.
+// CastItem returns the Item that casts t to dt on its way to the file. The file
+// may replace the only copy of t, so the cast is [dtype.Strict], unless opts has
+// [dtype.Saturate] or [dtype.NoSaturate] to say what becomes of values that do not fit.
 func CastItem(name string, t *tensor.Tensor, dt dtype.DType, opts ...dtype.Option) Item {
+	if !slices.Contains(opts, dtype.Saturate) && !slices.Contains(opts, dtype.NoSaturate) {
+		opts = append(slices.Clip(opts), dtype.Strict)
+	}
 	return Item{Name: name, DType: dt, Shape: t.Shape(), Produce: func(write func(*tensor.Tensor, ...dtype.Option) error) error {
 		return write(t, opts...)
 	}}

@@ -44,7 +44,7 @@ func TestEveryDType(t *testing.T) {
 		want := must(source.Cast(dt))
 		data, err := executorch.ToByteArray(want)
 		path := filepath.Join(t.TempDir(), "tensor")
-		writeErr := executorch.Write(t.Context(), path, contents(archive.CastItem("x", source, dt)))
+		writeErr := executorch.Write(t.Context(), path, contents(archive.CastItem("x", source, dt, dtype.NoSaturate)))
 		vector, supported := vectors[dt]
 		if !supported {
 			if !errors.Is(err, archive.ErrUnsupported) || !errors.Is(writeErr, archive.ErrUnsupported) {

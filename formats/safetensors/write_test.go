@@ -107,6 +107,7 @@ func asF16(f archive.File) archive.Contents {
 }
 
 func TestShards(t *testing.T) {
+	testenv.PosixFiles(t)
 	t.Chdir(t.TempDir())
 	must(t, safetensors.Write(t.Context(), "m/", sharded()))
 	want := []string{"m/model-00001-of-00002.safetensors", "m/model-00002-of-00002.safetensors", "m/model.safetensors.index.json"}
@@ -153,7 +154,8 @@ func TestFailedWriteLeavesNoFolder(t *testing.T) {
 	}
 }
 
-func TestHandWrittenIndex(t *testing.T) {
+func TestIndexFromAnotherWriter(t *testing.T) {
+	testenv.PosixFiles(t)
 	t.Chdir(t.TempDir())
 	must(t, os.Mkdir("m", 0o700))
 	must(t, os.WriteFile("blob", file(`{"__metadata__":{"k":"1"},"a":`+oneByte+`,"extra":`+entry("U8", "", "1,2")+"}", "xy"), 0o600))

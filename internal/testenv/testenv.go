@@ -4,6 +4,7 @@ package testenv
 
 import (
 	"os"
+	"runtime"
 	"testing"
 )
 
@@ -42,6 +43,15 @@ func Torch(tb testing.TB) string {
 		tb.Skip("starts Python")
 	}
 	return need(tb, "TENSORBUF_TORCH", "a Python with torch and safetensors")
+}
+
+// PosixFiles skips on Windows, which replaces no file that is mapped, and
+// makes symbolic links only for privileged users.
+func PosixFiles(tb testing.TB) {
+	tb.Helper()
+	if runtime.GOOS == "windows" {
+		tb.Skip("replaces a mapped file, or makes a symbolic link")
+	}
 }
 
 func need(tb testing.TB, variable, what string) string {

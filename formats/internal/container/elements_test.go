@@ -81,7 +81,7 @@ func TestTensorsOfManyBlocks(t *testing.T) {
 	flat := randomTensor(r, dtype.BF16, 1201*1301)
 	for _, to := range []dtype.DType{dtype.BF16, dtype.F16, dtype.F6E2M3} {
 		for _, v := range []*tensor.Tensor{flat, tensor.Must(tensor.Must(flat.Reshape(1201, -1)).Transpose(0, 1))} {
-			checkElements(t, archive.CastItem("x", v, to), v, binary.LittleEndian)
+			checkElements(t, archive.CastItem("x", v, to, dtype.NoSaturate), v, binary.LittleEndian)
 		}
 	}
 }
