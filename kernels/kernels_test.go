@@ -84,6 +84,9 @@ func TestHalfKernels(t *testing.T) {
 }
 
 func TestShortCallsKeepSlicesOnTheStack(t *testing.T) {
+	if simdtest.Race {
+		t.Skip("the race detector makes sync.Pool allocate")
+	}
 	simdtest.EachTier(t, func(t *testing.T) {
 		if allocations := testing.AllocsPerRun(10, func() {
 			var floats [768]float32
