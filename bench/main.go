@@ -33,7 +33,7 @@ var suites = []suite{
 	permuteSuite, oddPermuteSuite, imagesSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
 	runtimeSuite, convertSuite, openSuite, quantSuite,
-	opsSuite, logitsSuite, opsRestSuite, callsSuite, commandsSuite,
+	opsSuite, logitsSuite, opsRestSuite, opsSingleSuite, callsSuite, commandsSuite,
 }
 
 type options struct {

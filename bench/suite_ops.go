@@ -14,18 +14,26 @@ import (
 var (
 	opsSuite = suite{
 		name: "ops", about: "Nine common functions of 1024×1024 halves, two threads",
-		cases: func() []raceCase { return opCases(commonOps(), opsSide, opsSide) },
+		cases: func() []raceCase { return opCases(commonOps(), halves, opsSide, opsSide) },
 	}
 	logitsSuite = suite{
 		name: "logits", about: "Softmax and ArgMax over 128,000 halves, two threads",
-		cases: func() []raceCase { return opCases(logitOps(1, ""), 1, 128000) },
+		cases: func() []raceCase { return opCases(logitOps(1, ""), halves, 1, 128000) },
 	}
 	opsRestSuite = suite{
 		name: "ops-rest", about: "The other functions that PyTorch has, of 1024×1024 halves, two threads",
 		cases: func() []raceCase {
-			return opCases(slices.Concat(otherOps(), axisOps(1, " of rows"), axisOps(0, " of columns")), opsSide, opsSide)
+			return opCases(slices.Concat(otherOps(), axisOps(1, " of rows"), axisOps(0, " of columns")), halves, opsSide, opsSide)
 		},
 	}
+	opsSingleSuite = suite{
+		name: "ops-f32", about: "The functions of ops and ops-rest, of 1024×1024 F32, two threads",
+		cases: func() []raceCase {
+			all := slices.Concat(commonOps(), otherOps(), axisOps(1, " of rows"), axisOps(0, " of columns"))
+			return opCases(all, []dtype.DType{dtype.F32}, opsSide, opsSide)
+		},
+	}
+	halves = []dtype.DType{dtype.F16, dtype.BF16}
 )
 
 const opsSide = 1024
@@ -77,10 +85,10 @@ func operand(name string, dt dtype.DType, rows, columns int) *tensor.Tensor {
 	panic("no operand is called " + name)
 }
 
-func opCases(races []opRace, rows, columns int) []raceCase {
+func opCases(races []opRace, dtypes []dtype.DType, rows, columns int) []raceCase {
 	var cases []raceCase
 	for _, r := range races {
-		for _, dt := range []dtype.DType{dtype.F16, dtype.BF16} {
+		for _, dt := range dtypes {
 			cases = append(cases, raceCase{
 				name: fmt.Sprintf("%s, %v", r.name, dt), threads: 2, elements: rows * columns,
 				build: func() lineup { return r.lineup(dt, rows, columns) },

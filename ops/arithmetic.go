@@ -43,7 +43,7 @@ var divBuiltin = builtin{
 // FMA is x × y + z, rounded once. It serves for OpenCL's mad too.
 func FMA(dst, x, y, z *tensor.Tensor) (*tensor.Tensor, error) { return fmaBuiltin.apply(dst, x, y, z) }
 
-var fmaBuiltin = builtin{name: "FMA", three: math.FMA, rest: fusedRest, kernels: kernels{f16: simd.FMAF16, bf16: simd.FMABF16}}
+var fmaBuiltin = builtin{name: "FMA", three: math.FMA, rest: fusedRest, kernels: kernels{f16: simd.FMAF16, bf16: simd.FMABF16, f32: simd.FMAF32}}
 
 // Sqrt is the square root of x.
 func Sqrt(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return sqrtBuiltin.apply(dst, x) }
@@ -58,7 +58,7 @@ func RSqrt(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return rsqrtBuiltin.
 
 var rsqrtBuiltin = builtin{
 	name: "RSqrt", one: func(x float64) float64 { return 1 / math.Sqrt(x) },
-	kernels: kernels{f16: simd.RSqrtF16, bf16: simd.RSqrtBF16},
+	kernels: kernels{f16: simd.RSqrtF16, bf16: simd.RSqrtBF16, f32: simd.RSqrtF32},
 }
 
 // Reciprocal is 1 / x.
@@ -68,7 +68,7 @@ func Reciprocal(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 
 var reciprocalBuiltin = builtin{
 	name: "Reciprocal", one: func(x float64) float64 { return 1 / x },
-	kernels: kernels{f16: simd.ReciprocalF16, bf16: simd.ReciprocalBF16},
+	kernels: kernels{f16: simd.ReciprocalF16, bf16: simd.ReciprocalBF16, f32: simd.ReciprocalF32},
 }
 
 // Degrees converts radians to degrees.

@@ -40,9 +40,9 @@ type builtin struct {
 	kernels kernels
 	params  func(dt dtype.DType) [3]uint64 // each repeats through a parameter vector
 	// halves, if set, is a loop on the codes of F16 or BF16 that serves wherever no kernel does.
-	halves func(dt dtype.DType, out, x, y, z []uint16)
-	// choices is halves for a first operand of Bool.
-	choices func(out []uint16, conditions []byte, x, y []uint16)
+	halves   func(dt dtype.DType, out, x, y, z []uint16)
+	signs    signMove
+	estimate estimate
 }
 
 type role uint8
@@ -234,12 +234,13 @@ func (t *tiles) release() {
 	}
 }
 
-// inPlace returns the memory of a chunk, if it is dense, aligned elements of dt.
-func inPlace(chunk *view.View, dt dtype.DType) unsafe.Pointer {
+// inPlace returns the memory of a chunk, if it is dense elements of dt. They
+// must be aligned too, unless only a kernel will touch them.
+func inPlace(chunk *view.View, dt dtype.DType, forKernel bool) unsafe.Pointer {
 	if chunk.DType() != dt || !chunk.IsContiguous() {
 		return nil
 	}
-	if p := view.Pointer(chunk.Dense()); uintptr(p)&uintptr(dt.BitSize()/8-1) == 0 {
+	if p := view.Pointer(chunk.Dense()); forKernel || uintptr(p)&uintptr(dt.BitSize()/8-1) == 0 {
 		return p
 	}
 	return nil
@@ -257,7 +258,7 @@ func (c *call) runChunks(first, stop int) bool {
 		var in [3]unsafe.Pointer
 		for k := range c.arity {
 			chunk := planner.Chunk(&c.operands[k], &c.chunks, i)
-			if in[k] = inPlace(&chunk, c.in[k]); in[k] != nil {
+			if in[k] = inPlace(&chunk, c.in[k], c.method.kind == byKernel); in[k] != nil {
 				continue
 			}
 			if in[k] = t.get(k); filled[k].offset != chunk.Layout().Offset() || filled[k].n < n {
@@ -267,7 +268,7 @@ func (c *call) runChunks(first, stop int) bool {
 				filled[k].offset, filled[k].n = chunk.Layout().Offset(), n
 			}
 		}
-		if out := inPlace(&dst, c.out); out != nil {
+		if out := inPlace(&dst, c.out, c.method.kind == byKernel); out != nil {
 			c.compute(out, &in, n)
 			continue
 		}

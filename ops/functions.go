@@ -3,6 +3,7 @@ package ops
 import (
 	"math"
 
+	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -10,6 +11,11 @@ import (
 
 func unary(name string, f func(float64) float64, dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return (&builtin{name: name, one: f}).apply(dst, x)
+}
+
+// estimated is unary with a kernel for F32.
+func estimated(name string, f func(float64) float64, e estimate, dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return (&builtin{name: name, one: f, estimate: e}).apply(dst, x)
 }
 
 // Round is x rounded to a whole number, with ties away from zero.
@@ -22,34 +28,50 @@ func Logb(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Logb", 
 func Cbrt(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Cbrt", math.Cbrt, dst, x) }
 
 // Exp is e**x.
-func Exp(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Exp", exp, dst, x) }
+func Exp(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return estimated("Exp", exp, estimate{kernel: simd.EstimateExp, variant: math.Log2E}, dst, x)
+}
 
 // Exp2 is 2**x.
-func Exp2(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Exp2", math.Exp2, dst, x) }
+func Exp2(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return estimated("Exp2", math.Exp2, estimate{kernel: simd.EstimateExp, variant: 1}, dst, x)
+}
 
 // Exp10 is 10**x.
-func Exp10(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Exp10", exp10, dst, x) }
+func Exp10(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return estimated("Exp10", exp10, estimate{kernel: simd.EstimateExp, variant: math.Ln10 / math.Ln2}, dst, x)
+}
 
 // Expm1 is e**x - 1.
 func Expm1(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Expm1", math.Expm1, dst, x) }
 
 // Log is the natural logarithm of x.
-func Log(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Log", log, dst, x) }
+func Log(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return estimated("Log", log, estimate{kernel: simd.EstimateLog, variant: math.Ln2}, dst, x)
+}
 
 // Log2 is the binary logarithm of x.
-func Log2(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Log2", log2, dst, x) }
+func Log2(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return estimated("Log2", log2, estimate{kernel: simd.EstimateLog, variant: 1}, dst, x)
+}
 
 // Log10 is the decimal logarithm of x.
-func Log10(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Log10", log10, dst, x) }
+func Log10(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return estimated("Log10", log10, estimate{kernel: simd.EstimateLog, variant: math.Ln2 / math.Ln10}, dst, x)
+}
 
 // Log1p is the natural logarithm of 1 + x.
 func Log1p(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Log1p", math.Log1p, dst, x) }
 
 // Sin is the sine of x radians.
-func Sin(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Sin", math.Sin, dst, x) }
+func Sin(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return estimated("Sin", math.Sin, estimate{kernel: simd.EstimateSin, variant: 0}, dst, x)
+}
 
 // Cos is the cosine of x radians.
-func Cos(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Cos", math.Cos, dst, x) }
+func Cos(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return estimated("Cos", math.Cos, estimate{kernel: simd.EstimateSin, variant: 0.5}, dst, x)
+}
 
 // Tan is the tangent of x radians.
 func Tan(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Tan", math.Tan, dst, x) }
@@ -70,7 +92,9 @@ func Sinh(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Sinh", 
 func Cosh(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Cosh", cosh, dst, x) }
 
 // Tanh is the hyperbolic tangent of x.
-func Tanh(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Tanh", math.Tanh, dst, x) }
+func Tanh(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return estimated("Tanh", math.Tanh, estimate{kernel: simd.EstimateLogistic, variant: 2 * math.Log2E, isOdd: true}, dst, x)
+}
 
 // Asinh is the inverse hyperbolic sine of x.
 func Asinh(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Asinh", math.Asinh, dst, x) }
@@ -112,4 +136,6 @@ func Gamma(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Gamma"
 func Lgamma(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Lgamma", lgamma, dst, x) }
 
 // Sigmoid is 1 / (1 + e**-x).
-func Sigmoid(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return unary("Sigmoid", sigmoid, dst, x) }
+func Sigmoid(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return estimated("Sigmoid", sigmoid, estimate{kernel: simd.EstimateLogistic, variant: -math.Log2E}, dst, x)
+}

@@ -171,7 +171,7 @@ func (l *lines) read(t *tiles, operand, batch, segment int, dt dtype.DType, own 
 	last := len(shape) - 1
 	b := block{count: part.Layout().Len() / shape[last], n: shape[last], pitch: shape[last]}
 	if !own && !l.across {
-		if b.data = inPlace(&part, dt); b.data != nil {
+		if b.data = inPlace(&part, dt, false); b.data != nil {
 			return b
 		}
 	}

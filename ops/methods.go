@@ -27,6 +27,9 @@ const (
 	inFloat64 methodKind = iota
 	byKernel
 	byHalves
+	bySigns
+	byChoices
+	byEstimate
 	byTable
 	withLongInteger
 )
@@ -34,16 +37,16 @@ const (
 // choose sets the method and its dtypes, and returns the length of a chunk.
 func (c *call) choose() int {
 	to := c.dst.DType()
-	if k := c.kernels.of(c.from); (to == c.from || to == dtype.Bool) && (k != simd.None || (c.halves != nil || c.choices != nil) && isHalf(c.from)) {
+	if kind := c.kindOnCodes(); kind != inFloat64 && (to == c.from || to == dtype.Bool) {
 		for i := range c.arity {
 			if c.in[i] = c.from; c.roles[i] == boolOperand {
 				c.in[i] = dtype.Bool
 			}
 		}
-		if c.out, c.method.kind = to, byHalves; k == simd.None {
+		if c.out, c.method.kind = to, kind; kind == byHalves || kind == byEstimate {
 			return 8192
 		}
-		if c.method.kind, c.method.kernel = byKernel, k; c.params != nil {
+		if c.method.kernel = c.kernels.of(c.from); c.params != nil {
 			c.method.params = c.params(c.from)
 		}
 		return planner.ChunkBytes * 8 / c.from.BitSize()
@@ -62,6 +65,24 @@ func (c *call) choose() int {
 	return 2048
 }
 
+// kindOnCodes returns the method that reads the operands as they are, or inFloat64 if there is none.
+func (c *call) kindOnCodes() methodKind {
+	switch {
+	case c.from.BitSize() < 16:
+	case c.kernels.of(c.from) != simd.None:
+		return byKernel
+	case c.signs != signMove{}:
+		return bySigns
+	case c.roles[0] == boolOperand:
+		return byChoices
+	case c.halves != nil && isHalf(c.from):
+		return byHalves
+	case c.estimate.kernel != simd.None && c.from == dtype.F32 && simd.Enabled():
+		return byEstimate
+	}
+	return inFloat64
+}
+
 func slice[T any](p unsafe.Pointer, n int) []T {
 	if p == nil {
 		return nil
@@ -75,11 +96,21 @@ func (c *call) compute(out unsafe.Pointer, in *[3]unsafe.Pointer, n int) {
 	case byKernel:
 		c.runKernel(out, in, n)
 	case byHalves:
-		if c.choices != nil {
-			c.choices(slice[uint16](out, n), slice[byte](in[0], n), slice[uint16](in[1], n), slice[uint16](in[2], n))
-			return
-		}
 		c.halves(c.from, slice[uint16](out, n), slice[uint16](in[0], n), slice[uint16](in[1], n), slice[uint16](in[2], n))
+	case bySigns:
+		parts := n * c.from.BitSize() / 16
+		c.signs.run(c.from, slice[uint16](out, parts), slice[uint16](in[0], parts), slice[uint16](in[c.arity-1], parts))
+	case byChoices:
+		switch c.from.BitSize() {
+		case 16:
+			chooseCodes[uint16](out, in, n)
+		case 32:
+			chooseCodes[uint32](out, in, n)
+		default:
+			chooseCodes[uint64](out, in, n)
+		}
+	case byEstimate:
+		c.estimate.run(slice[float32](out, n), slice[float32](in[0], n), c.one)
 	case byTable:
 		switch codes := slice[uint16](in[0], n); c.out.BitSize() {
 		case 8:
@@ -120,7 +151,7 @@ func (c *call) runKernel(out unsafe.Pointer, in *[3]unsafe.Pointer, n int) {
 	if whole == n {
 		return
 	}
-	var padded [4][128]byte
+	var padded [4][256]byte
 	for i := range c.arity {
 		size := c.in[i].BitSize() / 8
 		copy(padded[i][:], slice[byte](in[i], n*size)[whole*size:])

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"math"
+	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
@@ -10,6 +11,12 @@ import (
 
 // These functions give Bool tensors, and Select takes one.
 
+var (
+	compareKernels = kernels{simd.HalfCompare, simd.HalfCompare, simd.SingleCompare}
+	withinKernels  = kernels{simd.HalfWithin, simd.HalfWithin, simd.SingleWithin}
+	selectKernels  = kernels{simd.HalfSelect, simd.HalfSelect, simd.SingleSelect}
+)
+
 func truth(b bool) float64 {
 	if b {
 		return 1
@@ -17,25 +24,27 @@ func truth(b bool) float64 {
 	return 0
 }
 
-// The entries of simd.HalfCompare's table.
+// The entries of the table of compareKernels.
 const (
 	equal, greater, less = 1, 1 << 8, 1 << 16
 	unordered            = 0x01010101 << 32
 )
 
 func compareParams(dt dtype.DType, outcomes uint64) [3]uint64 {
-	return [3]uint64{halfParams(infCode(dt), 0, 0)[0], outcomes}
+	return [3]uint64{codeParams(dt, infCode(dt), 0, 0)[0], outcomes}
 }
 
-// magnitudeParams has simd.HalfWithin test for a magnitude from low to high.
-func magnitudeParams(low, high uint64) [3]uint64 { return halfParams(0x7fff, low, high-low) }
+// magnitudeParams has withinKernels test for a magnitude from low to high.
+func magnitudeParams(dt dtype.DType, low, high uint64) [3]uint64 {
+	return codeParams(dt, signCode(dt)-1, low, high-low)
+}
 
 // Equal tells where x == y.
 func Equal(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return equalBuiltin.apply(dst, x, y) }
 
 var equalBuiltin = builtin{
 	name: "Equal", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x == y) },
-	kernels: kernels{f16: simd.HalfCompare, bf16: simd.HalfCompare}, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, equal) },
+	kernels: compareKernels, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, equal) },
 }
 
 // NotEqual tells where x != y, which holds for a NaN.
@@ -45,7 +54,7 @@ func NotEqual(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 
 var notEqualBuiltin = builtin{
 	name: "NotEqual", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x != y) },
-	kernels: kernels{f16: simd.HalfCompare, bf16: simd.HalfCompare}, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, less|greater|unordered) },
+	kernels: compareKernels, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, less|greater|unordered) },
 }
 
 // Less tells where x < y.
@@ -53,7 +62,7 @@ func Less(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return lessBuiltin
 
 var lessBuiltin = builtin{
 	name: "Less", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x < y) },
-	kernels: kernels{f16: simd.HalfCompare, bf16: simd.HalfCompare}, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, less) },
+	kernels: compareKernels, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, less) },
 }
 
 // LessEqual tells where x <= y.
@@ -63,7 +72,7 @@ func LessEqual(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 
 var lessEqualBuiltin = builtin{
 	name: "LessEqual", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x <= y) },
-	kernels: kernels{f16: simd.HalfCompare, bf16: simd.HalfCompare}, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, less|equal) },
+	kernels: compareKernels, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, less|equal) },
 }
 
 // Greater tells where x > y.
@@ -73,7 +82,7 @@ func Greater(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 
 var greaterBuiltin = builtin{
 	name: "Greater", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x > y) },
-	kernels: kernels{f16: simd.HalfCompare, bf16: simd.HalfCompare}, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, greater) },
+	kernels: compareKernels, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, greater) },
 }
 
 // GreaterEqual tells where x >= y.
@@ -83,7 +92,7 @@ func GreaterEqual(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 
 var greaterEqualBuiltin = builtin{
 	name: "GreaterEqual", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x >= y) },
-	kernels: kernels{f16: simd.HalfCompare, bf16: simd.HalfCompare}, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, greater|equal) },
+	kernels: compareKernels, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, greater|equal) },
 }
 
 // IsOrdered tells where neither x nor y is NaN.
@@ -93,7 +102,7 @@ func IsOrdered(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 
 var isOrderedBuiltin = builtin{
 	name: "IsOrdered", result: dtype.Bool, two: func(x, y float64) float64 { return truth(!math.IsNaN(x) && !math.IsNaN(y)) },
-	kernels: kernels{f16: simd.HalfCompare, bf16: simd.HalfCompare}, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, less|equal|greater) },
+	kernels: compareKernels, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, less|equal|greater) },
 }
 
 // IsUnordered tells where x or y is NaN.
@@ -103,7 +112,7 @@ func IsUnordered(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 
 var isUnorderedBuiltin = builtin{
 	name: "IsUnordered", result: dtype.Bool, two: func(x, y float64) float64 { return truth(math.IsNaN(x) || math.IsNaN(y)) },
-	kernels: kernels{f16: simd.HalfCompare, bf16: simd.HalfCompare}, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, unordered) },
+	kernels: compareKernels, params: func(dt dtype.DType) [3]uint64 { return compareParams(dt, unordered) },
 }
 
 // IsNaN tells where x is NaN.
@@ -111,7 +120,7 @@ func IsNaN(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return isNaNBuiltin.
 
 var isNaNBuiltin = builtin{
 	name: "IsNaN", result: dtype.Bool, one: func(x float64) float64 { return truth(math.IsNaN(x)) },
-	kernels: kernels{f16: simd.HalfWithin, bf16: simd.HalfWithin}, params: func(dt dtype.DType) [3]uint64 { return magnitudeParams(infCode(dt)+1, 0x7fff) },
+	kernels: withinKernels, params: func(dt dtype.DType) [3]uint64 { return magnitudeParams(dt, infCode(dt)+1, signCode(dt)-1) },
 }
 
 // IsInf tells where x is infinite.
@@ -119,7 +128,7 @@ func IsInf(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return isInfBuiltin.
 
 var isInfBuiltin = builtin{
 	name: "IsInf", result: dtype.Bool, one: func(x float64) float64 { return truth(math.IsInf(x, 0)) },
-	kernels: kernels{f16: simd.HalfWithin, bf16: simd.HalfWithin}, params: func(dt dtype.DType) [3]uint64 { return magnitudeParams(infCode(dt), infCode(dt)) },
+	kernels: withinKernels, params: func(dt dtype.DType) [3]uint64 { return magnitudeParams(dt, infCode(dt), infCode(dt)) },
 }
 
 // IsFinite tells where x is neither infinite nor NaN.
@@ -127,7 +136,7 @@ func IsFinite(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return isFiniteBu
 
 var isFiniteBuiltin = builtin{
 	name: "IsFinite", result: dtype.Bool, one: func(x float64) float64 { return truth(math.Abs(x) <= math.MaxFloat64) },
-	kernels: kernels{f16: simd.HalfWithin, bf16: simd.HalfWithin}, params: func(dt dtype.DType) [3]uint64 { return magnitudeParams(0, infCode(dt)-1) },
+	kernels: withinKernels, params: func(dt dtype.DType) [3]uint64 { return magnitudeParams(dt, 0, infCode(dt)-1) },
 }
 
 // Signbit tells where x has its sign bit set.
@@ -135,7 +144,7 @@ func Signbit(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return signbitBuil
 
 var signbitBuiltin = builtin{
 	name: "Signbit", result: dtype.Bool, one: func(x float64) float64 { return truth(math.Signbit(x)) },
-	kernels: kernels{f16: simd.HalfWithin, bf16: simd.HalfWithin}, params: func(dtype.DType) [3]uint64 { return halfParams(0x8000, 0x8000, 0) },
+	kernels: withinKernels, params: func(dt dtype.DType) [3]uint64 { return codeParams(dt, signCode(dt), signCode(dt), 0) },
 }
 
 // IsNormal tells where x is finite, and neither zero nor subnormal in its dtype.
@@ -143,7 +152,7 @@ func IsNormal(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return isNormalBu
 
 var isNormalBuiltin = builtin{
 	name: "IsNormal", result: dtype.Bool, inFormat: isNormal,
-	kernels: kernels{f16: simd.HalfWithin, bf16: simd.HalfWithin}, params: func(dt dtype.DType) [3]uint64 { return magnitudeParams(1<<dt.Format().MantissaBits, infCode(dt)-1) },
+	kernels: withinKernels, params: func(dt dtype.DType) [3]uint64 { return magnitudeParams(dt, 1<<dt.Format().MantissaBits, infCode(dt)-1) },
 }
 
 // Select is x where the Bool condition is true, and else y, as NumPy's where.
@@ -153,7 +162,7 @@ func Select(dst, condition, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 
 var selectBuiltin = builtin{
 	name: "Select", three: choose, roles: [3]role{boolOperand}, keepsNaN: true,
-	kernels: kernels{f16: simd.HalfSelect, bf16: simd.HalfSelect}, choices: chooseHalves,
+	kernels: selectKernels,
 }
 
 func choose(condition, x, y float64) float64 {
@@ -163,12 +172,11 @@ func choose(condition, x, y float64) float64 {
 	return y
 }
 
-func chooseHalves(out []uint16, conditions []byte, x, y []uint16) {
-	for i, c := range conditions {
-		code := y[i]
-		if c != 0 {
-			code = x[i]
-		}
-		out[i] = code
+// chooseCodes is selectKernels in Go. It goes by the codes, so that a signalling NaN stays one.
+func chooseCodes[Code uint16 | uint32 | uint64](out unsafe.Pointer, in *[3]unsafe.Pointer, n int) {
+	chosen, x, y := slice[Code](out, n), slice[Code](in[1], n), slice[Code](in[2], n)
+	for i, condition := range slice[byte](in[0], n) {
+		isSet := -Code(min(condition, 1))
+		chosen[i] = x[i]&isSet | y[i]&^isSet
 	}
 }

@@ -18,7 +18,7 @@ func TestKernelsMatchTheDefinitions(t *testing.T) {
 		n = 2085
 	}
 	rng := rand.New(rand.NewPCG(8, 8))
-	for _, dt := range []dtype.DType{dtype.F16, dtype.BF16, dtype.F32} {
+	for _, dt := range []dtype.DType{dtype.F16, dtype.BF16, dtype.F32, dtype.F64} {
 		var operands [3]*tensor.Tensor
 		for k := range operands {
 			codes := make([]uint16, n*dt.BitSize()/16)

@@ -74,7 +74,7 @@ func (m *matching) chunkMatches(s, t *planner.Tile, a, b *view.View) bool {
 		x, y := planner.Read[byte](s, a, dt), planner.Read[byte](t, b, dt)
 		last := len(x) - 1
 		same := bytes.Equal(x[:last], y[:last]) && (x[last]^y[last])&lastByteMask(dt, a.Layout().Len()) == 0
-		if m.rule == sameBits || same && summary.NoNaN(dt, x) {
+		if m.rule == sameBits || same && summary.AllFinite(dt, x) {
 			return same
 		}
 	}

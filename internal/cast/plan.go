@@ -134,6 +134,9 @@ func newPlan(to, from dtype.DType, dstBits, srcBits int, stages []stage, check *
 	}
 	p.block = blockBytes * 8 / between
 	p.perCall = simd.MaxCallBytes * 8 / max(dstBits, srcBits, 8)
+	if check != nil {
+		p.perCall /= 16 // the source is read twice, so it should stay in L1
+	}
 	if s := stages[0]; len(stages) == 1 && check == nil && s.eighths == 8 && min(dstBits, srcBits) >= 8 {
 		p.direct, p.params = s.kernel, s.firstParam()
 	}
@@ -167,7 +170,8 @@ func (p *Plan) MinRun() int { return p.minRun }
 // kernel. Unlike a kernel, it takes a.Stream as a wish, at any alignment. It
 // reports false when a strict cast meets a value that does not fit.
 func (p *Plan) Run(a *simd.Args) bool {
-	if len(p.stages) == 1 && p.check == nil {
+	fit := p.check == nil || p.check.surelyFit(p, a)
+	if len(p.stages) == 1 && fit {
 		p.stages[0].run(a)
 		return true
 	}
@@ -182,7 +186,7 @@ func (p *Plan) Run(a *simd.Args) bool {
 			part.Src = unsafe.Add(a.Src, row*a.SrcStride+first*p.SrcBits/8)
 			part.N, part.Rows = min(width, a.N-first), min(height, a.Rows-row)
 			p.runChain(&part, scratch)
-			ok = p.check == nil || p.check.allFit(p, &part, &scratch[0])
+			ok = fit || p.check.allFit(p, &part, &scratch[0])
 		}
 	}
 	blockPool.Put(scratch)

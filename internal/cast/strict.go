@@ -3,6 +3,7 @@ package cast
 import (
 	"encoding/binary"
 	"math"
+	"sort"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
@@ -20,6 +21,8 @@ type checker struct {
 	bits    int // of one element, once it is wide
 	nanFits bool
 	infFits bool
+	// safeTop, if set, bounds the highest 16 bits of floats that are sure to fit.
+	safeTop uint16
 }
 
 // newChecker returns nil for a cast that cannot fail.
@@ -49,7 +52,30 @@ func newChecker(to, from dtype.DType, m dtype.Mode) *checker {
 	if !canFail {
 		return nil
 	}
+	if from.IsFloat() && from.BitSize() >= 16 && to.IsSigned() {
+		c.safeTop = safeTop(to, from, m)
+	}
 	return c
+}
+
+func safeTop(to, from dtype.DType, m dtype.Mode) uint16 {
+	below := from.BitSize() - 16
+	firstMisfit := sort.Search(int(from.Format().MaxBits>>below)+1, func(top int) bool {
+		largest := uint64(top+1)<<below - 1
+		_, fits := dtype.ConvertBits(to, from, largest, m)
+		_, negativeFits := dtype.ConvertBits(to, from, largest|0x8000<<below, m)
+		return !fits || !negativeFits
+	})
+	return uint16(max(firstMisfit-1, 0))
+}
+
+// surelyFit is a quicker test than allFit, for any length that one call may have. It may miss a block that fits.
+func (c *checker) surelyFit(p *Plan, a *simd.Args) bool {
+	sure := c.safeTop != 0
+	for row := 0; sure && row < a.Rows; row++ {
+		sure = summary.MagnitudesAtMost(slice[byte](unsafe.Add(a.Src, row*a.SrcStride), a.N*p.SrcBits/8), p.From.Real().BitSize(), c.safeTop)
+	}
+	return sure
 }
 
 func partsOf(dt dtype.DType) int { return 1 + bit(dt.IsComplex()) }

@@ -190,14 +190,14 @@ const (
 	DivF16
 	// SqrtF16 is Sqrt on F16.
 	SqrtF16
-	// FMAF16 is FMA on F16.
-	FMAF16
-	// MixF16 is Mix on F16.
-	MixF16
 	// ReciprocalF16 is Reciprocal on F16.
 	ReciprocalF16
+	// FMAF16 is FMA on F16.
+	FMAF16
 	// RSqrtF16 is RSqrt on F16.
 	RSqrtF16
+	// MixF16 is Mix on F16.
+	MixF16
 	// TimesParamF16 is TimesParam on F16.
 	TimesParamF16
 	// RoundToEvenF16 is RoundToEven on F16.
@@ -218,14 +218,14 @@ const (
 	DivBF16
 	// SqrtBF16 is Sqrt on BF16.
 	SqrtBF16
-	// FMABF16 is FMA on BF16.
-	FMABF16
-	// MixBF16 is Mix on BF16.
-	MixBF16
 	// ReciprocalBF16 is Reciprocal on BF16.
 	ReciprocalBF16
+	// FMABF16 is FMA on BF16.
+	FMABF16
 	// RSqrtBF16 is RSqrt on BF16.
 	RSqrtBF16
+	// MixBF16 is Mix on BF16.
+	MixBF16
 	// TimesParamBF16 is TimesParam on BF16.
 	TimesParamBF16
 	// RoundToEvenBF16 is RoundToEven on BF16.
@@ -246,6 +246,20 @@ const (
 	DivF32
 	// SqrtF32 is Sqrt on F32.
 	SqrtF32
+	// ReciprocalF32 is Reciprocal on F32.
+	ReciprocalF32
+	// FMAF32 is FMA on F32.
+	FMAF32
+	// RSqrtF32 is RSqrt on F32.
+	RSqrtF32
+	// RoundToEvenF32 is RoundToEven on F32.
+	RoundToEvenF32
+	// FloorF32 is Floor on F32.
+	FloorF32
+	// CeilF32 is Ceil on F32.
+	CeilF32
+	// TruncF32 is Trunc on F32.
+	TruncF32
 	// ShortMod takes float32s that hold halves, and gives NaN where the quotient is 2^11 or more.
 	ShortMod
 	// ShortRemainder takes float32s that hold halves, and gives NaN where the quotient is 2^11 or more.
@@ -264,6 +278,26 @@ const (
 	HalfClamp
 	// HalfSelect takes aux where the byte in src is not zero, and else third.
 	HalfSelect
+	// SingleSign gives parameter 1 with the sign of src, or a zero for a zero or a NaN.
+	SingleSign
+	// SingleWithin tells whether src, masked by parameter 0, less parameter 1, is at most parameter 2.
+	SingleWithin
+	// SingleCompare looks in parameter 1 at 0 for equal, 1 for greater, 2 for less, and 4 or more for unordered.
+	SingleCompare
+	// SingleMax is C's fmax, or with all ones in parameter 1, fmin. Parameter 2 is NaN.
+	SingleMax
+	// SingleClamp is fmin(fmax(src, aux), third). Parameter 2 is NaN.
+	SingleClamp
+	// SingleSelect takes aux where the byte in src is not zero, and else third.
+	SingleSelect
+	// EstimateExp is 2 to the power of src times parameter 1.
+	EstimateExp
+	// EstimateLogistic is 1/(p+1) for the p of EstimateExp, or with all ones in parameter 2, (p-1)/(p+1).
+	EstimateLogistic
+	// EstimateLog is the binary logarithm of src, times parameter 1.
+	EstimateLog
+	// EstimateSin is the sine of src plus π times parameter 1.
+	EstimateSin
 	// SumLanesF16 adds to 32 float32s.
 	SumLanesF16
 	// DotLanesF16 adds rounded products to 32 float32s.
@@ -290,6 +324,8 @@ const (
 	Summarize64
 	// Differences compares float64 results in aux with their originals in src.
 	Differences
+	// Excess sets bits in parameter 0 if any 16 bits of src, masked by parameter 1, are above parameter 2.
+	Excess
 	// ChannelToU8 takes from each pixel the byte that the shuffle in parameter 0 picks.
 	ChannelToU8
 	// ChannelToF32 is ChannelToU8 as a float32, less parameter 1, times parameter 2.
@@ -448,10 +484,10 @@ var shapes = [256]shape{
 	MulF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	DivF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	SqrtF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
-	FMAF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
-	MixF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	ReciprocalF16:     {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	FMAF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	RSqrtF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	MixF16:            {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	TimesParamF16:     {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
 	RoundToEvenF16:    {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
 	FloorF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
@@ -462,10 +498,10 @@ var shapes = [256]shape{
 	MulBF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	DivBF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	SqrtBF16:          {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
-	FMABF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
-	MixBF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	ReciprocalBF16:    {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	FMABF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	RSqrtBF16:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
+	MixBF16:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	TimesParamBF16:    {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
 	RoundToEvenBF16:   {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
 	FloorBF16:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 0},
@@ -476,6 +512,13 @@ var shapes = [256]shape{
 	MulF32:            {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
 	DivF32:            {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
 	SqrtF32:           {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	ReciprocalF32:     {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	FMAF32:            {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
+	RSqrtF32:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	RoundToEvenF32:    {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	FloorF32:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	CeilF32:           {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	TruncF32:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
 	ShortMod:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
 	ShortRemainder:    {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
 	SignBits:          {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 16, 16},
@@ -485,6 +528,16 @@ var shapes = [256]shape{
 	HalfMax:           {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	HalfClamp:         {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 16, 16, 16},
 	HalfSelect:        {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 8, 16},
+	SingleSign:        {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	SingleWithin:      {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
+	SingleCompare:     {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 32},
+	SingleMax:         {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
+	SingleClamp:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
+	SingleSelect:      {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 32, 8, 32},
+	EstimateExp:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	EstimateLogistic:  {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	EstimateLog:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	EstimateSin:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
 	SumLanesF16:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 0},
 	DotLanesF16:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 16},
 	SumLanesBF16:      {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 0},
@@ -498,6 +551,7 @@ var shapes = [256]shape{
 	Summarize32:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 0, 32, 0},
 	Summarize64:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 0},
 	Differences:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 64},
+	Excess:            {[4]uint16{NEON: 32, AVX2: 64, AVX512: 128}, 0, 16, 0},
 	ChannelToU8:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
 	ChannelToF32:      {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 32, 0},
 	ChannelToF16:      {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 16, 32, 0},

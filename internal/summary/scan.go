@@ -1,7 +1,6 @@
 package summary
 
 import (
-	"math"
 	"slices"
 	"unsafe"
 
@@ -9,55 +8,35 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
 
-// NoNaN reports true only if data, at most simd.MaxCallBytes of dt, holds no NaN.
-// It reports false wherever it has no quick way to tell.
-func NoNaN(dt dtype.DType, data []byte) bool {
-	// The kernels give the largest magnitude of each group, in the high bits of 32.
-	k, infinity := simd.BFloatGroupMaxima, int32(0x7f800000)
-	switch dt {
-	case dtype.BF16:
-	case dtype.F16:
-		infinity = 0x7c000000
-	case dtype.F32, dtype.C64:
-		k = simd.GroupMaxima
-	default:
-		return false
-	}
-	return allAtMost(k, data, dt.Real().BitSize()/8, 0, 1<<31-1, infinity)
+// AllFinite reports true only if data, at most simd.MaxCallBytes of dt, holds no
+// NaN or Inf. It reports false wherever it has no quick way to tell.
+func AllFinite(dt dtype.DType, data []byte) bool {
+	dt = dt.Real()
+	return dt.IsFloat() && dt.BitSize() >= 16 && MagnitudesAtMost(data, dt.BitSize(), uint16(dt.Format().MaxBits>>(dt.BitSize()-16)))
 }
 
-// allAtMost reports whether a kernel of group maxima, with the given parameters,
-// can run on data, whose elements take size bytes, and finds none above limit.
-func allAtMost(k simd.Kernel, data []byte, size int, flip, keep uint64, limit int32) bool {
-	n := len(data) / size
-	if !simd.Enabled() || n < k.Step() {
+// MagnitudesAtMost is as [AllFinite], for floats of 16 bits or more whose highest 16, less the sign, are at most top.
+func MagnitudesAtMost(data []byte, bits int, top uint16) bool {
+	return noExcess(data, simd.Splat(bits, 0x7fff<<(bits-16)), simd.Splat(16, uint64(top)))
+}
+
+// noExcess reports whether simd.Excess can run on data, and finds nothing.
+func noExcess(data []byte, mask, limit simd.Vector) bool {
+	if !simd.Enabled() || len(data)/2 < simd.Excess.Step() {
 		return false
 	}
-	const group = 16
-	var maxima [256]int32
-	params := [2]simd.Vector{simd.Splat(32, flip), simd.Splat(32, keep)}
-	for first := 0; first < n; {
-		first = min(first, n-k.Step()) // the last step overlaps the one before
-		count := min(n-first, group*len(maxima)) &^ (k.Step() - 1)
-		k.Run(&simd.Args{Dst: unsafe.Pointer(&maxima), Src: unsafe.Pointer(&data[first*size]), Params: unsafe.Pointer(&params), N: count, Rows: 1})
-		for _, largest := range maxima[:count/group] {
-			if largest > limit {
-				return false
-			}
-		}
-		first += count
-	}
-	return true
+	params := [...]simd.Vector{1: mask, 2: limit}
+	simd.Excess.Run(&simd.Args{Src: unsafe.Pointer(&data[0]), Params: unsafe.Pointer(&params), N: len(data) / 2, Rows: 1})
+	return params[0] == simd.Vector{}
 }
 
 // FirstAboveOne returns the index of the first byte that is neither 0 nor 1, or -1.
 func FirstAboveOne(data []byte) int {
 	for first := 0; first < len(data); first += min(len(data)-first, simd.MaxCallBytes) {
 		piece := data[first : first+min(len(data)-first, simd.MaxCallBytes)]
-		// With its sign flipped, a word that has no spare bit set is the least int32.
 		clean := 0
-		if allAtMost(simd.GroupMaxima, piece, 4, 1<<31, 0xfefefefe, math.MinInt32) {
-			clean = len(piece) &^ 3
+		if noExcess(piece, simd.Splat(8, 0xfe), simd.Vector{}) {
+			clean = len(piece) &^ 1
 		}
 		if i := slices.IndexFunc(piece[clean:], func(b byte) bool { return b > 1 }); i >= 0 {
 			return first + clean + i

@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 // The kernels of package ops. Operands are in src, aux and third. Arithmetic
 // is done in float32, which has more than twice the bits of either half, so
 // that rounding twice is as good as rounding once.
@@ -56,16 +58,19 @@ func arithmeticSpecs() (list []spec) {
 			f.arithmetic("Sub", 2, func(x ...vec) vec { return x[0].floatSub(x[1]) }),
 			f.arithmetic("Mul", 2, func(x ...vec) vec { return x[0].floatMul(x[1]) }),
 			f.arithmetic("Div", 2, func(x ...vec) vec { return x[0].floatDiv(x[1]) }),
-			f.arithmetic("Sqrt", 1, func(x ...vec) vec { return lanewise(opFloatSqrt, x[0]) }))
+			f.arithmetic("Sqrt", 1, func(x ...vec) vec { return lanewise(opFloatSqrt, x[0]) }),
+			f.arithmetic("Reciprocal", 1, func(x ...vec) vec { return x[0].floatSplat(1).floatDiv(x[0]) }))
 		if f.bits == 32 {
-			continue
+			list = append(list,
+				f.arithmetic("FMA", 3, func(x ...vec) vec { return x[2].mulAdd(x[0], x[1]) }),
+				f.arithmetic("RSqrt", 1, func(x ...vec) vec { return reciprocalRoot(x[0].widenFloat()).narrowFloat() }))
+		} else {
+			list = append(list,
+				f.arithmetic("FMA", 3, func(x ...vec) vec { return fusedOdd(x[0], x[1], x[2], f.name == "BF16") }),
+				f.arithmetic("RSqrt", 1, func(x ...vec) vec { return reciprocalRoot(x[0]) }),
+				f.arithmetic("Mix", 3, func(x ...vec) vec { return interpolate(x[0], x[1], x[2], f.name == "BF16") }),
+				f.arithmetic("TimesParam", 1, func(x ...vec) vec { return x[0].floatMul(x[0].k.param(0)) }))
 		}
-		list = append(list,
-			f.arithmetic("FMA", 3, func(x ...vec) vec { return fusedOdd(x[0], x[1], x[2], f.name == "BF16") }),
-			f.arithmetic("Mix", 3, func(x ...vec) vec { return interpolate(x[0], x[1], x[2], f.name == "BF16") }),
-			f.arithmetic("Reciprocal", 1, func(x ...vec) vec { return x[0].floatSplat(1).floatDiv(x[0]) }),
-			f.arithmetic("RSqrt", 1, func(x ...vec) vec { return x[0].floatSplat(1).floatDiv(lanewise(opFloatSqrt, x[0])) }),
-			f.arithmetic("TimesParam", 1, func(x ...vec) vec { return x[0].floatMul(x[0].k.param(0)) }))
 		if f.name == "BF16" {
 			f.narrow = vec.highHalves // a whole number near a bfloat16 is one
 		}
@@ -74,8 +79,10 @@ func arithmeticSpecs() (list []spec) {
 		}
 	}
 	list = append(list, leftOver("ShortMod", opTrunc), leftOver("ShortRemainder", opRoundEven))
-	return append(list, halfBitsSpecs()...)
+	return slices.Concat(list, []spec{signBitsSpec()}, orderSpecs("Half", 16), orderSpecs("Single", 32))
 }
+
+func reciprocalRoot(x vec) vec { return x.floatSplat(1).floatDiv(lanewise(opFloatSqrt, x)) }
 
 // leftOver is src less a whole multiple of aux. With 11 bits in each, a quotient
 // under 2^11 rounds to the same whole number as the exact one.
@@ -122,61 +129,4 @@ func interpolate(x, y, a vec, isBFloat bool) vec {
 		return r.floatAdd(r)
 	}
 	return r
-}
-
-// The parameters of the kernels that work on the codes of either half.
-const (
-	halfInf = iota
-	halfFirst
-	halfSecond
-)
-
-func halfBitsSpecs() []spec {
-	list := []spec{
-		elementwise("SignBits", "clears the bits of parameter 0 in src, flips those of 1, and takes those of 2 from aux.", 16, 16, 2, func(x ...vec) vec {
-			p := x[0].k.param
-			return x[0].clear(p(0)).xor(p(1)).or(x[1].and(p(2)))
-		}),
-		elementwise("HalfSign", "gives parameter 1 with the sign of src, or a zero for a zero or a NaN.", 16, 16, 1, func(x ...vec) vec {
-			h := x[0]
-			return h.mask(0x8000).or(h.abs().greater(h.splat(0)).and(h.k.param(halfFirst))).clear(isHalfNaN(h))
-		}),
-		elementwise("HalfWithin", "tells whether src, masked by parameter 0, less parameter 1, is at most parameter 2.", 8, 16, 1, func(x ...vec) vec {
-			p := x[0].k.param
-			return x[0].and(p(0)).sub(p(halfFirst)).subSat(p(halfSecond)).equal(x[0].splat(0)).packMask().mask(1)
-		}),
-		elementwise("HalfCompare", "looks in parameter 1 at 0 for equal, 1 for greater, 2 for less, and 4 or more for unordered.", 8, 16, 2, compareHalves),
-		elementwise("HalfMax", "is C's fmax, or with all ones in parameter 1, fmin. Parameter 2 is NaN.", 16, 16, 2,
-			func(x ...vec) vec { return extremeHalf(x[0], x[1], x[0].k.param(halfFirst)) }),
-		elementwise("HalfClamp", "is fmin(fmax(src, aux), third). Parameter 2 is NaN.", 16, 16, 3, func(x ...vec) vec {
-			return extremeHalf(extremeHalf(x[0], x[1], x[0].splat(0)), x[2], x[0].splat(0xffff))
-		}),
-		{
-			name: "HalfSelect", doc: "takes aux where the byte in src is not zero, and else third.",
-			bits: [3]int{dst: 16, src: 8, aux: 16}, pitched: true, hasThird: true,
-			body: func(k *kernel) {
-				condition := k.load(src, 8).extend(16, false)
-				k.store(dst, condition.equal(condition.splat(0)).choose(k.load(third, 16), k.load(aux, 16)))
-			},
-		},
-	}
-	list[0].vectors = 2
-	return list
-}
-
-func isHalfNaN(h vec) vec { return h.abs().greater(h.k.param(halfInf)) }
-
-func compareHalves(x ...vec) vec {
-	// Two's complement of the magnitude: ordered as the values, with the zeros equal.
-	key := func(h vec) vec { return h.abs().xor(h.negative()).sub(h.negative()) }
-	a, b, p := key(x[0]), key(x[1]), x[0].k.param
-	unordered := x[0].abs().max(x[1].abs()).greater(p(halfInf))
-	return a.greater(b).packMask().mask(1).or(b.greater(a).packMask().mask(2)).or(unordered.packMask().mask(4)).lookup(p(halfFirst))
-}
-
-// extremeHalf takes the larger value, or where reverse is set the smaller. -0 is below +0, and a NaN loses.
-func extremeHalf(x, y, reverse vec) vec {
-	key := func(h vec) vec { return h.xor(h.negative().shr(1)) }
-	takeY := key(y).greater(key(x)).xor(reverse).clear(isHalfNaN(y)).or(isHalfNaN(x))
-	return isHalfNaN(x).and(isHalfNaN(y)).choose(x.k.param(halfSecond), takeY.choose(y, x))
 }

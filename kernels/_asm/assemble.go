@@ -16,7 +16,7 @@ type layout struct {
 	inTurn  bool    // see scheduler.computeInTurn
 }
 
-// assemble returns the text of a kernel, in the best layout that fits the registers.
+// assemble returns the body of a kernel, in the best layout that fits the registers.
 func assemble(s spec, target isa, constants *pool) string {
 	known := map[string]*node{}
 	build := func(hopeful bool) *kernel {
@@ -32,8 +32,7 @@ func assemble(s spec, target isa, constants *pool) string {
 	for _, inTurn := range []bool{true, false} {
 		for n := len(candidates); n >= 0; n-- {
 			if lines, fits := l.emit(layout{candidates[:n], inTurn}); fits {
-				body := strings.ReplaceAll(strings.Join(lines, "\n\t"), ", ", ",") // a tenth of the bytes
-				return fmt.Sprintf("TEXT %s<>(SB), NOSPLIT|NOFRAME, $0\n\t%s\n", s.name, body)
+				return strings.ReplaceAll(strings.Join(lines, "\n\t"), ", ", ",") // a tenth of the bytes
 			}
 		}
 	}

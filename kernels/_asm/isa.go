@@ -36,8 +36,9 @@ const (
 	opFloatSub
 	opFloatMul
 	opFloatDiv
-	opFloatMulSub // a - b*c, rounded once
-	opFloatMulAdd // a + b*c, rounded once
+	opFloatMulSub    // a - b*c, rounded once
+	opFloatMulAdd    // a + b*c, rounded once
+	opFloatTimesPlus // a*b + c, rounded once
 	opFloatMin
 	opFloatMax
 	opFloatEqual

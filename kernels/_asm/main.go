@@ -51,18 +51,20 @@ func allSpecs() []spec {
 	for _, c := range castSpecs() {
 		list = append(list, c.spec)
 	}
-	return slices.Concat(list, stageSpecs(), moveSpecs(), scalingSpecs(), codedSpecs(), arithmeticSpecs(), reductionSpecs(), summarySpecs(), pixelSpecs())
+	return slices.Concat(list, stageSpecs(), moveSpecs(), scalingSpecs(), codedSpecs(), arithmeticSpecs(), estimateSpecs(),
+		reductionSpecs(), summarySpecs(), pixelSpecs())
 }
 
 func assembly(target isa, constants *pool) string {
 	var body strings.Builder
 	specs := allSpecs()
 	for i, s := range specs {
-		fmt.Fprintf(&body, "\n%sENTRY(%d, %s<>)\n", assemble(s, target, constants), i, s.name)
+		fmt.Fprintf(&body, "\nKERNEL(%d, %s)\n\t%s\n", i, s.name, assemble(s, target, constants))
 	}
 	table := "·" + target.name() + "Entries"
-	return fmt.Sprintf("%s//go:build !purego\n\n%s\n#define ENTRY(i, name) DATA %s+(8*i)(SB)/8, $name(SB)\n%s\nGLOBL %[3]s(SB), RODATA, $%[5]d\n",
-		header, target.prelude(), table, body.String(), 8*len(specs))
+	opening := "#define KERNEL(i, name) \\\n\tDATA " + table + "+(8*i)(SB)/8, $name<>(SB) \\\n\tTEXT name<>(SB), NOSPLIT|NOFRAME, $0\n"
+	return fmt.Sprintf("%s//go:build !purego\n\n%s\n%s%s\nGLOBL %s(SB), RODATA, $%d\n",
+		header, target.prelude(), opening, body.String(), table, 8*len(specs))
 }
 
 func goList() string {

@@ -126,6 +126,9 @@ func (a *neon) lanewise(o op, bits int, args ...*node) *node {
 	if o == opShuffle {
 		return a.instruction("tbl vD.16b, {vN.16b}, vM.16b", 0x4e000000, false, args...)
 	}
+	if o == opFloatTimesPlus {
+		return a.lanewise(opFloatMulAdd, bits, args[2], args[0], args[1])
+	}
 	in, ok := neonLanewise[o]
 	if !ok {
 		panic(fmt.Sprint("NEON lacks op ", o))

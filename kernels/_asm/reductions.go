@@ -48,12 +48,12 @@ func reductionSpecs() (list []spec) {
 func shiftedExp(x vec) vec {
 	const lift, ln2High = 0x1.8p23, 0x1.63p-1
 	x = x.floatMax(x.floatSplat(-128))
-	lifted := x.floatSplat(lift).mulAdd(x, x.floatSplat(math.Log2E))
+	lifted := x.timesPlus(x.floatSplat(math.Log2E), x.floatSplat(lift))
 	n := lifted.floatSub(x.floatSplat(lift))
 	rest := x.mulSub(n, x.floatSplat(ln2High)).mulSub(n, x.floatSplat(math.Ln2-ln2High))
 	sum := x.floatSplat(0x1p64 / 720)
 	for _, factorial := range []float64{120, 24, 6, 2, 1, 1} {
-		sum = x.floatSplat(0x1p64/factorial).mulAdd(rest, sum)
+		sum = sum.timesPlus(rest, x.floatSplat(0x1p64/factorial))
 	}
 	return sum.add(lifted.shl(23))
 }

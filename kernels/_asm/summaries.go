@@ -20,6 +20,12 @@ func summarySpecs() []spec {
 	return append(list, spec{
 		name: "Differences", bits: [3]int{src: 64, aux: 64}, body: differences,
 		doc: "compares float64 results in aux with their originals in src.",
+	}, spec{
+		name: "Excess", bits: [3]int{src: 16}, vectors: 4,
+		doc: "sets bits in parameter 0 if any 16 bits of src, masked by parameter 1, are above parameter 2.",
+		body: func(k *kernel) {
+			k.accumulate(0, k.load(src, 16).and(k.param(1)).subSat(k.param(2)).combine(vec.or), vec.or)
+		},
 	})
 }
 

@@ -139,6 +139,9 @@ func (v vec) mulSub(a, b vec) vec { return lanewise(opFloatMulSub, v, a, b) }
 // mulAdd is v + a*b, rounded once.
 func (v vec) mulAdd(a, b vec) vec { return lanewise(opFloatMulAdd, v, a, b) }
 
+// timesPlus is v*a + b, rounded once. It suits a chain whose b is a constant, which x86 need not copy.
+func (v vec) timesPlus(a, b vec) vec { return lanewise(opFloatTimesPlus, v, a, b) }
+
 // combine folds the registers of v into one, in no particular lane order.
 func (v vec) combine(f func(a, b vec) vec) vec {
 	v.folds = 0

@@ -116,8 +116,8 @@ var x86Names = map[op]string{
 	opShiftLeftBy: "VPSLLV#", opShiftRightBy: "VPSRLV#", opWeighHalves: "VPMADDWD",
 	opShiftLeft: "VPSLL#", opShiftRight: "VPSRL#", opShiftRightSigned: "VPSRA#",
 	opFloatAdd: "VADD%", opFloatSub: "VSUB%", opFloatMul: "VMUL%", opFloatDiv: "VDIV%",
-	opFloatMin: "VMIN%", opFloatMax: "VMAX%", opFloatMulAdd: "VFMADD231%", opFloatMulSub: "VFNMADD231%", opEitherNaN: "VCMP% $3,",
-	opFloatEqual: "VCMP% $0,", opFloatGreater: "VCMP% $30,", opFloatAtLeast: "VCMP% $29,",
+	opFloatMin: "VMIN%", opFloatMax: "VMAX%", opFloatMulAdd: "VFMADD231%", opFloatMulSub: "VFNMADD231%", opFloatTimesPlus: "VFMADD213%",
+	opEitherNaN: "VCMP% $3,", opFloatEqual: "VCMP% $0,", opFloatGreater: "VCMP% $30,", opFloatAtLeast: "VCMP% $29,",
 	opFloatSqrt: "VSQRT%", opRoundEven: "@% $8,", opFloor: "@% $9,", opCeil: "@% $10,", opTrunc: "@% $11,",
 	opIntToFloat: "VCVT~2%", opUintToFloat: "VCVTU~2%", opFloatToInt: "VCVTT%2~",
 	opZipLow: "VPUNPCKL^", opZipHigh: "VPUNPCKH^",
@@ -155,7 +155,7 @@ func (x x86) lanewise(o op, bits int, args ...*node) *node {
 		return x86Unary(name, args[0])
 	case opClear:
 		return x86Binary(name, args[1], args[0])
-	case opFloatMulAdd, opFloatMulSub:
+	case opFloatMulAdd, opFloatMulSub, opFloatTimesPlus:
 		return &node{text: name + " {2}, {1}, {d}", args: args, tied: true, mayBeMemory: args[2]}
 	case opSelect:
 		return x.choose(lane, args[0], args[1], args[2])

@@ -1,0 +1,100 @@
+package main
+
+import "math"
+
+// The kernels that estimate a function of float32s, in float64 lanes. Each gives
+// the correctly rounded result, or else NaN, for the caller to replace.
+
+// The parameters of these kernels.
+const (
+	doubtsParam = iota // not zero once a NaN has been written
+	variantParam
+	oddParam
+)
+
+// margin is more than twice the relative error of any estimate, or of the float64 definition.
+const margin = 0x1p-35
+
+// wholeLift, added to a float64, leaves the nearest whole number in its low bits.
+const wholeLift = 0x1.8p52
+
+// estimate takes a function that gives float64 lanes, and the float32 lanes in which those hold.
+func estimate(name, doc string, f func(x vec) (result, holds vec)) spec {
+	return spec{name: "Estimate" + name, doc: doc, bits: [3]int{dst: 32, src: 32}, body: func(k *kernel) {
+		result, holds := f(k.load(src, 32))
+		low, high := result.floatMul(result.floatSplat(1-margin)).narrowFloat(), result.floatMul(result.floatSplat(1+margin)).narrowFloat()
+		doubt := low.splat(1<<32 - 1).clear(low.equal(high).and(holds))
+		k.accumulate(doubtsParam, doubt, vec.or)
+		k.store(dst, low.or(doubt))
+	}}
+}
+
+func estimateSpecs() []spec {
+	return []spec{
+		estimate("Exp", "is 2 to the power of src times parameter 1.", func(x vec) (vec, vec) {
+			whole, rest := splitPower(x, 9)
+			return rest.timesPlus(whole, whole), x.notNaN()
+		}),
+		estimate("Logistic", "is 1/(p+1) for the p of EstimateExp, or with all ones in parameter 2, (p-1)/(p+1).", logistic),
+		estimate("Log", "is the binary logarithm of src, times parameter 1.", logarithm),
+		estimate("Sin", "is the sine of src plus π times parameter 1.", sine),
+	}
+}
+
+// series is the sum of term(i) × x^i, for i under n.
+func series(x vec, n int, term func(i int) float64) vec {
+	sum := x.floatSplat(term(n - 1))
+	for i := n - 2; i >= 0; i-- {
+		sum = sum.timesPlus(x, x.floatSplat(term(i)))
+	}
+	return sum
+}
+
+// taylor is x^n / n!.
+func taylor(x float64, n int) float64 {
+	term := 1.0
+	for i := 1; i <= n; i++ {
+		term = term * x / float64(i)
+	}
+	return term
+}
+
+// splitPower gives 2^(x × the variant) as whole × (1 + rest), where whole is a power of two.
+func splitPower(x vec, terms int) (whole, rest vec) {
+	// No float32 result changes further out, and no float64 overflows within.
+	x = x.floatMax(x.floatSplat(-200)).floatMin(x.floatSplat(200)).widenFloat()
+	exponent, lift := x.floatMul(x.k.param(variantParam)), x.floatSplat(wholeLift+1023)
+	lifted := exponent.floatAdd(lift)
+	fraction := exponent.floatSub(lifted.floatSub(lift))
+	return lifted.shl(52), fraction.floatMul(series(fraction, terms, func(i int) float64 { return taylor(math.Ln2, i+1) }))
+}
+
+func logistic(x vec) (result, holds vec) {
+	whole, rest := splitPower(x, 10)
+	one, isOdd := whole.floatSplat(1), x.k.param(oddParam).as(64)
+	lessOne := whole.floatSub(one).mulAdd(whole, rest)
+	result = lessOne.and(isOdd).or(one.clear(isOdd)).floatDiv(lessOne.floatAdd(one.floatSplat(2)))
+	return result, x.notNaN().clear(x.equal(x.splat(1 << 31))) // -0 would lose its sign
+}
+
+// logarithm splits off a power of two, to leave m within a factor of √2 from 1,
+// whose logarithm is twice the inverse hyperbolic tangent of (m-1)/(m+1).
+func logarithm(x vec) (result, holds vec) {
+	exponent := x.sub(x.floatSplat(math.Sqrt2/2)).shift(opShiftRightSigned, 23)
+	m := x.sub(exponent.shl(23)).widenFloat()
+	s := m.floatSub(m.floatSplat(1)).floatDiv(m.floatAdd(m.floatSplat(1)))
+	sum := series(s.floatMul(s), 7, func(i int) float64 { return 2 * math.Log2E / float64(2*i+1) })
+	result = exponent.widen(opInt32ToDouble, 64).mulAdd(s, sum).floatMul(x.k.param(variantParam))
+	return result, x.floatAtLeast(x.floatSplat(0x1p-126)).and(finite(x))
+}
+
+// sine takes away the nearest multiple of π, whose parity gives the sign.
+func sine(x vec) (result, holds vec) {
+	const piHigh = 0x1.921fb54442d18p1
+	wide, phase := x.widenFloat(), x.k.param(variantParam)
+	lifted := wide.floatMul(wide.floatSplat(1 / math.Pi)).floatAdd(phase).floatAdd(wide.floatSplat(wholeLift))
+	turns := lifted.floatSub(wide.floatSplat(wholeLift)).floatSub(phase)
+	rest := wide.mulSub(turns, wide.floatSplat(piHigh)).mulSub(turns, wide.floatSplat(math.Pi-piHigh))
+	sum := series(rest.floatMul(rest), 8, func(i int) float64 { return taylor(1, 2*i+1) * float64(1-i%2*2) })
+	return rest.floatMul(sum).xor(lifted.shl(63)), x.floatSplat(1 << 20).floatGreater(x.abs())
+}
