@@ -76,8 +76,8 @@ func Degrees(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return degreesBuil
 
 var degreesBuiltin = builtin{
 	name: "Degrees", one: func(x float64) float64 { return x * (180 / math.Pi) },
-	kernels: kernels{f16: simd.TimesParamF16, bf16: simd.TimesParamBF16},
-	params:  func(dtype.DType) [3]uint64 { return timesParam(180 / math.Pi) },
+	kernels: kernels{f16: simd.TimesParamF16, bf16: simd.TimesParamBF16, f32: simd.TimesParamF32},
+	params:  func(dt dtype.DType) [3]uint64 { return timesParam(dt, 180/math.Pi) },
 }
 
 // Radians converts degrees to radians.
@@ -85,12 +85,16 @@ func Radians(dst, x *tensor.Tensor) (*tensor.Tensor, error) { return radiansBuil
 
 var radiansBuiltin = builtin{
 	name: "Radians", one: func(x float64) float64 { return x * (math.Pi / 180) },
-	kernels: kernels{f16: simd.TimesParamF16, bf16: simd.TimesParamBF16},
-	params:  func(dtype.DType) [3]uint64 { return timesParam(math.Pi / 180) },
+	kernels: kernels{f16: simd.TimesParamF16, bf16: simd.TimesParamBF16, f32: simd.TimesParamF32},
+	params:  func(dt dtype.DType) [3]uint64 { return timesParam(dt, math.Pi/180) },
 }
 
-func timesParam(factor float32) [3]uint64 {
-	return [3]uint64{uint64(math.Float32bits(factor)) * (1<<32 + 1)}
+// timesParam gives a factor twice as wide as dt.
+func timesParam(dt dtype.DType, factor float64) [3]uint64 {
+	if dt == dtype.F32 {
+		return [3]uint64{math.Float64bits(factor)}
+	}
+	return codeParams(dtype.F32, uint64(math.Float32bits(float32(factor))), 0, 0)
 }
 
 // Hypot is Sqrt(x×x + y×y), without overflow on the way.
@@ -123,20 +127,27 @@ var powrBuiltin = builtin{name: "Powr", two: powr}
 // Pown is x**n, for n of any integer dtype.
 func Pown(dst, x, n *tensor.Tensor) (*tensor.Tensor, error) { return pownBuiltin.apply(dst, x, n) }
 
-var pownBuiltin = builtin{name: "Pown", two: pown, roles: [3]role{1: integerOperand}, oddKeepsSign: true}
+var pownBuiltin = builtin{name: "Pown", two: pow, usual: usualPowns, roles: [3]role{1: integerOperand}, oddKeepsSign: true}
 
-// pown takes small powers of a value as short as a half by squaring, with no branch on n.
-func pown(x, n float64) float64 {
-	// With x from 2^-63 to 2^64, no such power leaves float64's range.
-	if bits := math.Float64bits(x); n*n >= 16*16 || bits<<22 != 0 || bits>>52&0x7ff-(1023-63) > 126 {
-		return pow(x, n)
+// usualPowns takes small powers by squaring, as math.Pow does, but with no branch on n.
+func usualPowns(out, x, n []float64) int {
+	x, n = x[:len(out)], n[:len(out)]
+	low, high, results := [4]float64{1}, [4]float64{1}, [2]float64{}
+	for i, base := range x {
+		// With a base from 2^-63 to 2^64, no such power leaves float64's range.
+		if n[i]*n[i] >= 16*16 || math.Float64bits(base)>>52&0x7ff-(1023-63) > 126 {
+			return i
+		}
+		whole, square := int64(n[i]), base*base
+		negative, fourth := whole>>63, square*square
+		k := whole ^ negative - negative
+		low[1], low[2], low[3] = base, square, square*base
+		high[1], high[2], high[3] = fourth, fourth*fourth, fourth*fourth*fourth
+		results[0] = low[k&3] * high[k>>2&3]
+		results[1] = 1 / results[0]
+		out[i] = results[negative&1]
 	}
-	whole, x2 := int64(n), x*x
-	negative, x4 := whole>>63, x2*x2
-	k := whole ^ negative - negative
-	low, high := [4]float64{1, x, x2, x2 * x}, [4]float64{1, x4, x4 * x4, x4 * x4 * x4}
-	power := low[k&3] * high[k>>2&3]
-	return [2]float64{power, 1 / power}[negative&1]
+	return len(out)
 }
 
 // Rootn is the n-th root of x, for n of any integer dtype.
@@ -147,14 +158,36 @@ var rootnBuiltin = builtin{name: "Rootn", two: rootn, roles: [3]role{1: integerO
 // Mod is the remainder of x / y with the sign of x, as C's fmod.
 func Mod(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return modBuiltin.apply(dst, x, y) }
 
-var modBuiltin = builtin{name: "Mod", two: math.Mod, halves: modHalves}
+var modBuiltin = builtin{name: "Mod", two: math.Mod, usual: usualMods, halves: modHalves}
 
 // Remainder is IEEE 754's remainder of x / y: x less the nearest multiple of y.
 func Remainder(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return remainderBuiltin.apply(dst, x, y)
 }
 
-var remainderBuiltin = builtin{name: "Remainder", two: math.Remainder, halves: remainderHalves}
+var remainderBuiltin = builtin{name: "Remainder", two: math.Remainder, usual: usualRemainders, halves: remainderHalves}
+
+func usualMods(out, x, y []float64) int { return usualLeftOvers(out, x, y, false) }
+
+func usualRemainders(out, x, y []float64) int { return usualLeftOvers(out, x, y, true) }
+
+// usualLeftOvers guesses the whole quotient. What that leaves is exact if it lies within the result's range.
+func usualLeftOvers(out, x, y []float64, nearest bool) int {
+	x, y = x[:len(out)], y[:len(out)]
+	for i := range out {
+		a, b := math.Abs(x[i]), math.Abs(y[i])
+		var rest float64
+		if nearest {
+			if rest = math.FMA(-math.RoundToEven(a/b), b, a); !(2*math.Abs(rest) < b) {
+				return i
+			}
+		} else if rest = math.FMA(-math.Trunc(a/b), b, a); !(rest >= 0 && rest < b) {
+			return i
+		}
+		out[i] = math.Float64frombits(math.Float64bits(rest) ^ math.Float64bits(x[i])&(1<<63))
+	}
+	return len(out)
+}
 
 // Dim is x - y where that is positive, and else 0, as C's fdim.
 func Dim(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return dimBuiltin.apply(dst, x, y) }

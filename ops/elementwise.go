@@ -24,6 +24,8 @@ type builtin struct {
 	three func(x, y, z float64) float64
 	// inFormat is for a function that depends on the operands' or the result's dtype.
 	inFormat func(x, y float64, from, to dtype.DType) float64
+	// usual, if set, is a quicker loop for two, as [orElse] takes.
+	usual func(out, x, y []float64) int
 	// rest, if set, has the sign of the exact result less the float64 one.
 	rest func(x, y, z, result float64) float64
 
@@ -41,6 +43,7 @@ type builtin struct {
 	params  func(dt dtype.DType) [3]uint64 // each repeats through a parameter vector
 	// halves, if set, is a loop on the codes of F16 or BF16 that serves wherever no kernel does.
 	halves   func(dt dtype.DType, out, x, y, z []uint16)
+	codes    codeLoops
 	signs    signMove
 	estimate estimate
 }

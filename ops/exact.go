@@ -122,7 +122,10 @@ func Nextafter(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return nextafterBuiltin.apply(dst, x, y)
 }
 
-var nextafterBuiltin = builtin{name: "Nextafter", inFormat: nextafter, halves: nextafterHalves}
+var nextafterBuiltin = builtin{
+	name: "Nextafter", inFormat: nextafter,
+	codes: codeLoops{nextafterCodes[uint16], nextafterCodes[uint32], nextafterCodes[uint64]},
+}
 
 // FMax is the larger of x and y. A NaN loses to a number, and -0 to +0.
 func FMax(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) { return fmaxBuiltin.apply(dst, x, y) }
@@ -166,4 +169,7 @@ func Step(dst, edge, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return stepBuiltin.apply(dst, edge, x)
 }
 
-var stepBuiltin = builtin{name: "Step", two: func(edge, x float64) float64 { return 1 - truth(x < edge) }, halves: stepHalves}
+var stepBuiltin = builtin{
+	name: "Step", two: func(edge, x float64) float64 { return 1 - truth(x < edge) },
+	codes: codeLoops{stepCodes[uint16], stepCodes[uint32], stepCodes[uint64]},
+}

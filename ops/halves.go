@@ -45,10 +45,10 @@ func single(x float64) float32 {
 
 // orElse takes turns between a function's definition and a loop that stops at the
 // first unusual element, and says how many it did. Without calls, a loop keeps its registers.
-func orElse(out, x, y []float32, usual func(out, x, y []float32) int, definition func(x, y float64) float64) {
+func orElse[F float32 | float64](out, x, y []F, usual func(out, x, y []F) int, definition func(x, y float64) float64) {
 	for i := 0; i < len(out); i++ {
 		if i += usual(out[i:], x[i:], y[i:]); i < len(out) {
-			out[i] = single(definition(float64(x[i]), float64(y[i])))
+			out[i] = F(canonical(definition(float64(x[i]), float64(y[i]))))
 		}
 	}
 }
@@ -120,38 +120,4 @@ func fusedSingle(x, y, z float32) float32 {
 	product := float64(float64(x) * float64(y))
 	sum := product + float64(z)
 	return float32(toOdd(sum, sumRest(product, float64(z), 0, sum)))
-}
-
-// halfRank orders the codes of numbers as their values, with the zeros equal.
-func halfRank(code uint16) int32 {
-	negative := int32(int16(code) >> 15)
-	return int32(code&0x7fff) ^ negative - negative
-}
-
-func stepHalves(dt dtype.DType, out, edge, x, _ []uint16) {
-	inf, one := uint16(infCode(dt)), uint16(oneCode(dt))
-	for i := range out {
-		below := uint16((halfRank(x[i]) - halfRank(edge[i])) >> 31)
-		if x[i]&0x7fff > inf || edge[i]&0x7fff > inf {
-			below = 0
-		}
-		out[i] = one &^ below
-	}
-}
-
-func nextafterHalves(dt dtype.DType, out, x, y, _ []uint16) {
-	inf, nan := uint16(infCode(dt)), uint16(nanCode(dt))
-	for i := range out {
-		from, to := x[i], y[i]
-		switch gap := halfRank(to) - halfRank(from); {
-		case from&0x7fff > inf || to&0x7fff > inf:
-			out[i] = nan
-		case gap == 0:
-			out[i] = to
-		case from&0x7fff == 0:
-			out[i] = to&0x8000 | 1
-		default: // the code grows on the way from zero
-			out[i] = from + uint16((gap^int32(int16(from)))>>31|1)
-		}
-	}
 }

@@ -116,21 +116,20 @@ func (l *lines) output(moved *view.View, dst *tensor.Tensor, result dtype.DType,
 	return (*tensor.Tensor)(out), nil
 }
 
-// cut plans batches of at most maxLines, whose segments fit a tile as dt. If mayCross is set, lines that are
+// cut plans batches whose segments fit a tile as dt, or need none. If mayCross is set, lines that are
 // short, or are neighbours in memory, go side by side.
 func (l *lines) cut(dt dtype.DType, mayCross bool) {
 	room := planner.ChunkBytes * 8 / dt.BitSize()
-	outer, strides := l.outer(), l.operands[0].Layout().Strides()
-	last := len(outer) - 1
-	for last > 0 && outer[last] == 1 {
-		last--
+	outer, neighbours := l.outer(), l.neighbours(0)
+	count := min(max(room/max(l.length, 1), 1), tileLines)
+	if mayCross && neighbours >= lanes && l.dtype() == dt && neighbours == l.neighbours(l.arity-1) {
+		l.across, l.batches, l.segment = true, layout.NewChunks(outer, min(neighbours, maxLines)), columnRun
+		return
 	}
-	count := min(max(room/max(l.length, 1), 1), maxLines)
-	sideBySide := last >= 0 && strides[last] == 1 && strides[len(outer)] != 1 && outer[last] >= 4
-	if sideBySide { // read whole cache lines
-		count = max(count, min(outer[last], maxLines))
+	if neighbours >= 4 { // read whole cache lines
+		count = max(count, min(neighbours, tileLines))
 	}
-	l.across = mayCross && (l.length < lanes/2 || sideBySide && outer[last] >= lanes/2)
+	l.across = mayCross && (l.length < lanes/2 || neighbours >= lanes/2)
 	if !mayCross && l.length <= room {
 		count = min(count, room/max(l.length, 1))
 	} else if !mayCross {
@@ -142,7 +141,27 @@ func (l *lines) cut(dt dtype.DType, mayCross bool) {
 	}
 }
 
-const maxLines = 256
+const (
+	// A batch has at most maxLines, or tileLines if it is read through a tile.
+	maxLines, tileLines = 1024, 256
+	// columnRun is the segment of columns that are read in place. A last batch of under 32 still fits a tile.
+	columnRun = 256
+)
+
+// neighbours returns how many lines of an operand lie side by side in memory, if they are not dense themselves.
+func (l *lines) neighbours(operand int) int {
+	outer, strides := l.outer(), l.operands[operand].Layout().Strides()
+	for axis, n := range slices.Backward(outer) {
+		if n == 1 {
+			continue
+		}
+		if strides[axis] == 1 && strides[len(outer)] != 1 {
+			return n
+		}
+		break
+	}
+	return 0
+}
 
 func (l *lines) segments() int { return l.length/l.segment + min(l.length%l.segment, 1) }
 
@@ -164,34 +183,45 @@ func (l *lines) segmentOf(v *view.View, batch, segment int) view.View {
 	return l.part(v, batch, first, min(l.segment, l.length-first))
 }
 
-// read returns a segment as dt. It is in the tile if own is set, and else in place where it can be.
-func (l *lines) read(t *tiles, operand, batch, segment int, dt dtype.DType, own bool) block {
+// read returns a segment as dt: in place where it can be, and else in the operand's tile.
+func (l *lines) read(t *tiles, operand, batch, segment int, dt dtype.DType) block {
 	part := l.segmentOf(&l.operands[operand], batch, segment)
-	shape, strides := part.Layout().Shape(), part.Layout().Strides()
-	last := len(shape) - 1
-	b := block{count: part.Layout().Len() / shape[last], n: shape[last], pitch: shape[last]}
-	if !own && !l.across {
-		if b.data = inPlace(&part, dt, false); b.data != nil {
-			return b
-		}
-	}
-	var dense view.View
+	b, strides := blockOf(&part), part.Layout().Strides()
 	if !l.across {
-		dense.Layout().Set(0, shape, nil)
-	} else {
-		if !own && part.DType() == dt && b.count >= lanes && last > 0 && shape[last-1] == b.count && strides[last-1] == 1 {
-			if b.data, _ = part.Address(part.Layout().Offset()); uintptr(b.data)%uintptr(dt.BitSize()/8) == 0 {
-				b.pitch = strides[last]
-				return b
-			}
+		if b.data = inPlace(&part, dt, false); b.data == nil {
+			return load(t.get(operand), dt, &part)
 		}
-		b.pitch = (b.count + lanes - 1) &^ (lanes - 1)
-		dense.Layout().Set(0, shape[:last], nil)
-		dense.Layout().Set(0, shape, append(append(make([]int, 0, 8), dense.Layout().Strides()...), b.pitch))
+		return b
 	}
-	b.data = t.get(operand)
+	shape, last := part.Layout().Shape(), len(strides)-1
+	if part.DType() == dt && b.count >= lanes && b.count <= l.neighbours(operand) {
+		b.data, _ = part.Address(part.Layout().Offset())
+		b.pitch = strides[last]
+		return b
+	}
+	b.data, b.pitch = t.get(operand), (b.count+lanes-1)&^(lanes-1)
+	var dense view.View
 	dense.SetMemory(b.data, dt)
+	dense.Layout().Set(0, shape[:last], nil)
+	dense.Layout().Set(0, shape, append(append(make([]int, 0, 8), dense.Layout().Strides()...), b.pitch))
 	planner.CopyPart(&dense, &part, false)
+	return b
+}
+
+// blockOf describes dense lines of a part's shape, but for their address.
+func blockOf(part *view.View) block {
+	n := part.Layout().Shape()[part.Layout().Rank()-1]
+	return block{count: part.Layout().Len() / n, n: n, pitch: n}
+}
+
+// load casts a part to dense lines at data.
+func load(data unsafe.Pointer, dt dtype.DType, part *view.View) block {
+	var dense view.View
+	dense.SetMemory(data, dt)
+	dense.Layout().Set(0, part.Layout().Shape(), nil)
+	planner.CopyPart(&dense, part, false)
+	b := blockOf(part)
+	b.data = data
 	return b
 }
 

@@ -28,7 +28,7 @@ const (
 	byKernel
 	byHalves
 	bySigns
-	byChoices
+	byCodes
 	byEstimate
 	byTable
 	withLongInteger
@@ -73,8 +73,8 @@ func (c *call) kindOnCodes() methodKind {
 		return byKernel
 	case c.signs != signMove{}:
 		return bySigns
-	case c.roles[0] == boolOperand:
-		return byChoices
+	case c.codes[0] != nil:
+		return byCodes
 	case c.halves != nil && isHalf(c.from):
 		return byHalves
 	case c.estimate.kernel != simd.None && c.from == dtype.F32 && simd.Enabled():
@@ -100,15 +100,8 @@ func (c *call) compute(out unsafe.Pointer, in *[3]unsafe.Pointer, n int) {
 	case bySigns:
 		parts := n * c.from.BitSize() / 16
 		c.signs.run(c.from, slice[uint16](out, parts), slice[uint16](in[0], parts), slice[uint16](in[c.arity-1], parts))
-	case byChoices:
-		switch c.from.BitSize() {
-		case 16:
-			chooseCodes[uint16](out, in, n)
-		case 32:
-			chooseCodes[uint32](out, in, n)
-		default:
-			chooseCodes[uint64](out, in, n)
-		}
+	case byCodes:
+		c.codes[c.from.BitSize()/32](c.from, out, *in, n)
 	case byEstimate:
 		c.estimate.run(slice[float32](out, n), slice[float32](in[0], n), c.one)
 	case byTable:
@@ -164,9 +157,24 @@ func (c *call) runKernel(out unsafe.Pointer, in *[3]unsafe.Pointer, n int) {
 // evaluate is the definition: it leaves values that the cast to dst rounds as it would the exact ones.
 func (c *call) evaluate(out, x, y, z []float64) {
 	to := c.dst.DType()
-	if two := c.two; two != nil && c.rest == nil && !c.keepsNaN { // the commonest kind, without the choices
-		for i := range out {
-			out[i] = canonical(two(x[i], y[i]))
+	if c.usual != nil {
+		orElse(out, x, y, c.usual, c.two)
+		return
+	}
+	if c.rest == nil && c.inFormat == nil && !c.keepsNaN { // the commonest kinds, without the choices
+		switch one, two, three := c.one, c.two, c.three; {
+		case one != nil:
+			for i := range out {
+				out[i] = canonical(one(x[i]))
+			}
+		case two != nil:
+			for i := range out {
+				out[i] = canonical(two(x[i], y[i]))
+			}
+		default:
+			for i := range out {
+				out[i] = canonical(three(x[i], y[i], z[i]))
+			}
 		}
 		return
 	}

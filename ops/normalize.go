@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/parallel"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
@@ -32,6 +33,8 @@ type normalization struct {
 	dst view.View
 	// work is F64 for an F64 operand or result, and else F32.
 	work dtype.DType
+	// gathers is set when a batch is columns enough to fill cache lines, which outgrow a tile.
+	gathers bool
 
 	// Where threads share a line: their part of it, and how far it has come.
 	window window
@@ -61,6 +64,9 @@ func (n *normalization) run() error {
 		n.work = dtype.F64
 	}
 	n.cut(dtype.F64, false) // with room to spare, to stay in L1
+	if n.gathers = n.segments() == 1 && n.neighbours(0) > blockLen/n.length; n.gathers {
+		n.batches = layout.NewChunks(n.outer(), max(blockLen/n.length, gatheredLines*32/n.work.BitSize()))
+	}
 	switch batches := n.batches.Count(); {
 	case !n.wantsThreads(&n.dst):
 		n.runBatches(0, batches)
@@ -79,7 +85,11 @@ func (n *normalization) runBatches(first, stop int) bool {
 	defer kept.release()
 	for batch := first; batch < stop; batch++ {
 		if n.segments() == 1 {
-			b := n.read(&t, 0, batch, 0, n.work, true)
+			room, part := unsafe.Pointer(kept), n.segmentOf(&n.operands[0], batch, 0)
+			if kept == nil {
+				room = t.get(0)
+			}
+			b := load(room, n.work, &part)
 			for i := range b.count {
 				line := block{b.at(n.work, i*b.pitch), 1, b.n, b.n}
 				peak := n.peak(&line)
@@ -118,12 +128,15 @@ type keptTerms [1 << 18]float32
 
 var keptPool = sync.Pool{New: func() any { return new(keptTerms) }}
 
-// keep returns room for the terms of one long line, or nil.
+// gatheredLines is how many lines of one segment, as float32s, fit the same room.
+const gatheredLines = len(keptTerms{}) / blockLen
+
+// keep returns room for the terms of one long line, or of gathered lines, or else nil.
 func (n *normalization) keep() *keptTerms {
-	if !n.softmax || n.work != dtype.F32 || n.segments() == 1 || n.length > len(keptTerms{}) {
-		return nil
+	if n.gathers || n.softmax && n.work == dtype.F32 && n.segments() > 1 && n.length <= len(keptTerms{}) {
+		return keptPool.Get().(*keptTerms)
 	}
-	return keptPool.Get().(*keptTerms)
+	return nil
 }
 
 func (k *keptTerms) release() {
@@ -137,7 +150,7 @@ func (n *normalization) runStage(t *tiles, kept *keptTerms, stage int, s summary
 	if stage == 0 && n.softmax {
 		var peak [1]float64
 		dt := workType(n.dtype())
-		line := n.read(t, 0, batch, segment, dt, false)
+		line := n.read(t, 0, batch, segment, dt)
 		maxFold.over(peak[:], dt, &line, &line, false)
 		return peak[0]
 	}
@@ -145,8 +158,11 @@ func (n *normalization) runStage(t *tiles, kept *keptTerms, stage int, s summary
 	line := block{count: 1, n: min(n.segment, n.length-first)}
 	if stage == 2 && kept != nil {
 		line.data = unsafe.Pointer(&kept[first])
-	} else if line = n.read(t, 0, batch, segment, n.work, true); stage > 0 {
-		n.makeTerms(&line, s.peak)
+	} else {
+		part := n.segmentOf(&n.operands[0], batch, segment)
+		if line = load(t.get(0), n.work, &part); stage > 0 {
+			n.makeTerms(&line, s.peak)
+		}
 	}
 	switch stage {
 	case 0:

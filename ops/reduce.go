@@ -175,10 +175,10 @@ func (r *reduction) start(all *tally, count int) {
 
 func (r *reduction) foldSegment(t *tiles, out []float64, batch, segment int) block {
 	dt := workType(r.dtype())
-	x := r.read(t, 0, batch, segment, dt, false)
+	x := r.read(t, 0, batch, segment, dt)
 	y := x
 	if r.arity == 2 {
-		y = r.read(t, 1, batch, segment, dt, false)
+		y = r.read(t, 1, batch, segment, dt)
 	}
 	r.fold.over(out, dt, &x, &y, r.across)
 	return x
@@ -207,7 +207,7 @@ func (r *reduction) finish(t *tiles, all *tally, dst *view.View, batch int, last
 		for i := range indices {
 			segment, b := int(all.segments[i]), last
 			if last == nil || r.segments() > 1 {
-				again := r.read(t, 0, batch, segment, dt, false)
+				again := r.read(t, 0, batch, segment, dt)
 				b = &again
 			}
 			indices[i] = int64(segment*r.segment + indexOf(dt, b.at(dt, i*b.pitch), b.n, all.values[i]))

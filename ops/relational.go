@@ -2,7 +2,6 @@ package ops
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
@@ -162,7 +161,7 @@ func Select(dst, condition, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 
 var selectBuiltin = builtin{
 	name: "Select", three: choose, roles: [3]role{boolOperand}, keepsNaN: true,
-	kernels: selectKernels,
+	kernels: selectKernels, codes: codeLoops{chooseCodes[uint16], chooseCodes[uint32], chooseCodes[uint64]},
 }
 
 func choose(condition, x, y float64) float64 {
@@ -170,13 +169,4 @@ func choose(condition, x, y float64) float64 {
 		return x
 	}
 	return y
-}
-
-// chooseCodes is selectKernels in Go. It goes by the codes, so that a signalling NaN stays one.
-func chooseCodes[Code uint16 | uint32 | uint64](out unsafe.Pointer, in *[3]unsafe.Pointer, n int) {
-	chosen, x, y := slice[Code](out, n), slice[Code](in[1], n), slice[Code](in[2], n)
-	for i, condition := range slice[byte](in[0], n) {
-		isSet := -Code(min(condition, 1))
-		chosen[i] = x[i]&isSet | y[i]&^isSet
-	}
 }

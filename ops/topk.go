@@ -97,7 +97,7 @@ func (s *selection) runBatches(first, stop int) bool {
 		l.values, l.indices, l.candidates = l.values[:0], l.indices[:0], l.candidates[:0]
 		bar := math.NaN()
 		for segment := range s.segments() {
-			b := s.read(&t, 0, batch, segment, dtype.F64, false)
+			b := s.read(&t, 0, batch, segment, dtype.F64)
 			for i := range b.count { // more than one only if each is whole
 				bar = l.consider(slice[float64](b.at(dtype.F64, i*b.pitch), b.n), segment*s.segment, s.k, bar)
 				if segment < s.segments()-1 {

@@ -35,7 +35,13 @@ func strided(p *cast.Plan, dst, src *view.View) bool {
 	axes = simplify(axes)
 
 	bytes := p.Traffic(to.Len())
-	j.stream = cast.Streams(bytes)
+	distinct := 1 // a source element that repeats takes room in the cache only once
+	for _, a := range axes {
+		if a.src != 0 {
+			distinct *= a.n
+		}
+	}
+	j.stream = cast.Streams(bytes - int64(to.Len()-distinct)*int64(p.SrcBits)/8)
 	j.path = choosePath(p, axes)
 	capacity := j.path.capacity(p)
 	if to.Len() <= capacity {

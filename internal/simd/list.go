@@ -252,6 +252,8 @@ const (
 	FMAF32
 	// RSqrtF32 is RSqrt on F32.
 	RSqrtF32
+	// TimesParamF32 is TimesParam on F32.
+	TimesParamF32
 	// RoundToEvenF32 is RoundToEven on F32.
 	RoundToEvenF32
 	// FloorF32 is Floor on F32.
@@ -300,19 +302,25 @@ const (
 	EstimateSin
 	// SumLanesF16 adds to 32 float32s.
 	SumLanesF16
+	// SumColumnsF16 adds src, and then aux, to the float32s in dst.
+	SumColumnsF16
 	// DotLanesF16 adds rounded products to 32 float32s.
 	DotLanesF16
 	// SumLanesBF16 adds to 32 float32s.
 	SumLanesBF16
+	// SumColumnsBF16 adds src, and then aux, to the float32s in dst.
+	SumColumnsBF16
 	// DotLanesBF16 adds rounded products to 32 float32s.
 	DotLanesBF16
 	// SumLanesF32 adds to 32 float32s.
 	SumLanesF32
+	// SumColumnsF32 adds src, and then aux, to the float32s in dst.
+	SumColumnsF32
 	// DotLanesF32 adds rounded products to 32 float32s.
 	DotLanesF32
-	// MaxLanes16 keeps the largest rank of floats XORed with parameter 2. A NaN, above parameter 3, ranks highest.
+	// MaxLanes16 keeps the largest rank of floats XORed with parameter 2. Taking parameter 3 away wraps the negative NaNs to the top.
 	MaxLanes16
-	// MaxLanes32 keeps the largest rank of floats XORed with parameter 2. A NaN, above parameter 3, ranks highest.
+	// MaxLanes32 keeps the largest rank of floats XORed with parameter 2. Taking parameter 3 away wraps the negative NaNs to the top.
 	MaxLanes32
 	// ShiftedExp is 2^64 times e to the power of src less parameter 0, which is at least src.
 	ShiftedExp
@@ -515,6 +523,7 @@ var shapes = [256]shape{
 	ReciprocalF32:     {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
 	FMAF32:            {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 32},
 	RSqrtF32:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
+	TimesParamF32:     {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
 	RoundToEvenF32:    {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
 	FloorF32:          {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
 	CeilF32:           {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
@@ -539,10 +548,13 @@ var shapes = [256]shape{
 	EstimateLog:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
 	EstimateSin:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 32, 32, 0},
 	SumLanesF16:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 0},
+	SumColumnsF16:     {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 16, 16},
 	DotLanesF16:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 16},
 	SumLanesBF16:      {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 0},
+	SumColumnsBF16:    {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 16, 16},
 	DotLanesBF16:      {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 16},
 	SumLanesF32:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 32, 0},
+	SumColumnsF32:     {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 32, 32},
 	DotLanesF32:       {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 32, 32},
 	MaxLanes16:        {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 16, 0},
 	MaxLanes32:        {[4]uint16{NEON: 32, AVX2: 32, AVX512: 32}, 0, 32, 0},

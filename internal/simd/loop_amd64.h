@@ -95,6 +95,9 @@ next: \
 	ADDQ CX, SI \
 	ONCE_MORE
 
+// POOL loads a constant.
+#define POOL(offset, register) VMOVUPS offset(R9), register
+
 #define PITCHES \
 	MOVQ Args_SrcPitch(AX), R14 \
 	MOVQ Args_DstPitch(AX), R15

@@ -90,6 +90,9 @@ nextRow: \
 	MADD R14, R1, R6, R1 \
 	ONCE_MORE
 
+// POOL loads a constant.
+#define POOL(offset, register) FMOVQ offset(R4), register
+
 #define PITCHES \
 	MOVD Args_SrcPitch(R5), R14 \
 	MOVD Args_DstPitch(R5), R15

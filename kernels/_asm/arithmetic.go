@@ -63,7 +63,8 @@ func arithmeticSpecs() (list []spec) {
 		if f.bits == 32 {
 			list = append(list,
 				f.arithmetic("FMA", 3, func(x ...vec) vec { return x[2].mulAdd(x[0], x[1]) }),
-				f.arithmetic("RSqrt", 1, func(x ...vec) vec { return reciprocalRoot(x[0].widenFloat()).narrowFloat() }))
+				f.arithmetic("RSqrt", 1, func(x ...vec) vec { return reciprocalRoot(x[0].widenFloat()).narrowFloat() }),
+				f.arithmetic("TimesParam", 1, func(x ...vec) vec { return x[0].widenFloat().floatMul(x[0].k.param(0)).narrowFloat() }))
 		} else {
 			list = append(list,
 				f.arithmetic("FMA", 3, func(x ...vec) vec { return fusedOdd(x[0], x[1], x[2], f.name == "BF16") }),

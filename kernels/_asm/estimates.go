@@ -41,13 +41,18 @@ func estimateSpecs() []spec {
 	}
 }
 
-// series is the sum of term(i) × x^i, for i under n.
+// series is the sum of term(i) × x^i, for i under n. The even and the odd terms make two short chains.
 func series(x vec, n int, term func(i int) float64) vec {
-	sum := x.floatSplat(term(n - 1))
-	for i := n - 2; i >= 0; i-- {
-		sum = sum.timesPlus(x, x.floatSplat(term(i)))
+	var sums [2]vec
+	square := x.floatMul(x)
+	for i := n - 1; i >= 0; i-- {
+		if i >= n-2 {
+			sums[i%2] = x.floatSplat(term(i))
+		} else {
+			sums[i%2] = sums[i%2].timesPlus(square, x.floatSplat(term(i)))
+		}
 	}
-	return sum
+	return sums[1].timesPlus(x, sums[0])
 }
 
 // taylor is x^n / n!.

@@ -20,16 +20,22 @@ type neonInstruction struct {
 
 func newNEON() *neon { return &neon{used: map[string]neonInstruction{}} }
 
-func (a *neon) name() string               { return "neon" }
-func (a *neon) vectorBytes() int           { return 16 }
-func (a *neon) registers() int             { return 32 }
-func (a *neon) canStream() bool            { return false } // these cores detect streams themselves
-func (a *neon) has(o op, _ int) bool       { return o != opWeighHalves }
-func (a *neon) leaveIfAny() string         { return "" }
-func (a *neon) saturates() bool            { return true }
-func (a *neon) register(n, _ int) string   { return fmt.Sprint(n) }
-func (a *neon) load(address string) string { return "FMOVQ " + address + ", F{d}" }
-func (a *neon) move() string               { return "VMOV V{0}.B16, V{d}.B16" }
+func (a *neon) name() string             { return "neon" }
+func (a *neon) vectorBytes() int         { return 16 }
+func (a *neon) registers() int           { return 32 }
+func (a *neon) canStream() bool          { return false } // these cores detect streams themselves
+func (a *neon) has(o op, _ int) bool     { return o != opWeighHalves }
+func (a *neon) leaveIfAny() string       { return "" }
+func (a *neon) saturates() bool          { return true }
+func (a *neon) register(n, _ int) string { return fmt.Sprint(n) }
+func (a *neon) move() string             { return "VMOV V{0}.B16, V{d}.B16" }
+
+func (a *neon) load(address string) string {
+	if offset, ok := strings.CutSuffix(address, "(R4)"); ok {
+		return "POOL(" + offset + ", F{d})"
+	}
+	return "FMOVQ " + address + ", F{d}"
+}
 
 func (a *neon) store(address string, _ bool) string { return "FMOVQ F{0}, " + address }
 

@@ -19,6 +19,12 @@ func reductionSpecs() (list []spec) {
 			name: "SumLanes" + f.name, doc: "adds to 32 float32s.", bits: [3]int{src: f.bits}, elements: reductionLanes,
 			body: func(k *kernel) { k.accumulateLanes(f.widen(k.load(src, f.bits)), vec.floatAdd) },
 		}, spec{
+			name: "SumColumns" + f.name, doc: "adds src, and then aux, to the float32s in dst.",
+			bits: [3]int{dst: 32, src: f.bits, aux: f.bits}, vectors: f.bits / 16,
+			body: func(k *kernel) {
+				k.store(dst, f.widen(k.load(src, f.bits)).floatAdd(k.load(dst, 32)).floatAdd(f.widen(k.load(aux, f.bits))))
+			},
+		}, spec{
 			name: "DotLanes" + f.name, doc: "adds rounded products to 32 float32s.", bits: [3]int{src: f.bits, aux: f.bits}, elements: reductionLanes,
 			body: func(k *kernel) {
 				k.accumulateLanes(f.widen(k.load(src, f.bits)).floatMul(f.widen(k.load(aux, f.bits))), vec.floatAdd)
@@ -28,10 +34,10 @@ func reductionSpecs() (list []spec) {
 	for _, bits := range []int{16, 32} {
 		list = append(list, spec{
 			name: fmt.Sprint("MaxLanes", bits), bits: [3]int{src: bits}, elements: reductionLanes,
-			doc: "keeps the largest rank of floats XORed with parameter 2. A NaN, above parameter 3, ranks highest.",
+			doc: "keeps the largest rank of floats XORed with parameter 2. Taking parameter 3 away wraps the negative NaNs to the top.",
 			body: func(k *kernel) {
 				x := k.load(src, bits).xor(k.param(2))
-				k.accumulateLanes(x.abs().greater(k.param(3)).choose(x.abs(), x.xor(x.negative().shr(1))), vec.max)
+				k.accumulateLanes(x.xor(x.negative().shr(1)).sub(k.param(3)), vec.max)
 			},
 		})
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -90,7 +91,12 @@ func (x x86) storeBlock(block int, address string) string {
 	return fmt.Sprintf("%s $%d, {0}, %s", x.pick("VEXTRACTF128", "VEXTRACTF32X4"), block, address)
 }
 
-func (x x86) load(address string) string { return "VMOVUPS " + address + ", {d}" }
+func (x x86) load(address string) string {
+	if offset, ok := strings.CutSuffix(address, "(R9)"); ok {
+		return "POOL(" + cmp.Or(offset, "0") + ", {d})"
+	}
+	return "VMOVUPS " + address + ", {d}"
+}
 
 func (x x86) store(address string, streaming bool) string {
 	if streaming {
