@@ -18,6 +18,8 @@ require (
 	gorgonia.org/tensor v0.9.24
 )
 
+require github.com/disintegration/imaging v1.6.2
+
 require (
 	github.com/apache/arrow/go/arrow v0.0.0-20201229220542-30ce2eb5d4dc // indirect
 	github.com/chewxy/hm v1.0.0 // indirect

@@ -5,7 +5,7 @@
 //
 //	go run ./examples/images [PICTURE]
 //
-// PICTURE is a JPEG, PNG or GIF file. Without one, it draws its own.
+// PICTURE is a JPEG, PNG, GIF, BMP or TIFF file. Without one, it draws its own.
 package main
 
 import (
@@ -13,10 +13,9 @@ import (
 	"fmt"
 	"image"
 	"image/color"
-	_ "image/gif"
-	_ "image/jpeg"
-	_ "image/png"
 	"os"
+
+	"github.com/disintegration/imaging"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/interop/images"
@@ -72,12 +71,8 @@ func load(args []string) (image.Image, error) {
 	if len(args) > 1 {
 		return nil, errors.New("usage: images [PICTURE]")
 	}
-	file, err := os.Open(args[0])
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	picture, _, err := image.Decode(file)
+	// A phone stores a photo as its sensor saw it, and says in EXIF which way is up.
+	picture, err := imaging.Open(args[0], imaging.AutoOrientation(true))
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", args[0], err)
 	}
