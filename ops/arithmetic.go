@@ -142,8 +142,8 @@ func usualPowns(out, x, n []float64) int {
 		negative, fourth := whole>>63, square*square
 		k := whole ^ negative - negative
 		low[1], low[2], low[3] = base, square, square*base
-		high[1], high[2], high[3] = fourth, fourth*fourth, fourth*fourth*fourth
-		results[0] = low[k&3] * high[k>>2&3]
+		high[1], high[2] = fourth, fourth*fourth
+		results[0] = low[k&3] * high[k>>2&1] * high[k>>2&2]
 		results[1] = 1 / results[0]
 		out[i] = results[negative&1]
 	}

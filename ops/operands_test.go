@@ -402,3 +402,16 @@ func TestThreeArgumentFunctionsMatchExactArithmetic(t *testing.T) {
 		}
 	}
 }
+
+func TestPownOfF64IsMathPow(t *testing.T) {
+	for n := -17; n <= 17; n++ {
+		for _, x := range []float64{1.1, -0.7, 3.3e10} {
+			for _, dt := range []dtype.DType{dtype.I32, dtype.I64} {
+				got := tensor.Must(ops.Pown(nil, refTensor(dtype.F64, []float64{x}), tensor.Must(tensor.Full(dt, int64(n)))))
+				if want := math.Pow(x, float64(n)); engineValues(got)[0] != want {
+					t.Errorf("%v to the %v %d is %v, want %v", x, dt, n, got, want)
+				}
+			}
+		}
+	}
+}

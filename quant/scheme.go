@@ -88,7 +88,7 @@ func (s Scheme) String() string {
 
 // Rule says how a block's scale is chosen. Below, amax is the block's largest
 // magnitude, max is the element's, and emax is the exponent of max. Under every
-// rule, a block with a NaN or an Inf gets a scale of NaN and elements of zero.
+// rule, a run or tile with a NaN or an Inf gets a scale of NaN and elements of zero; see [Quantize].
 type Rule uint8
 
 // The rules. The first four give powers of two from 2^-127 to 2^127.

@@ -126,7 +126,7 @@ type integerLoops struct {
 func loopsOf[S integer]() integerLoops {
 	return integerLoops{
 		wrap:     [...]loop{convert[uint8, S], convert[uint16, S], convert[uint32, S], convert[uint64, S]},
-		nearest:  [...]loop{convert[float32, S], convert[float64, S]},
+		nearest:  [...]loop{integerToSingle[S], convert[float64, S]},
 		toOdd:    [...]loop{integerToOdd[float32, S], integerToOdd[float64, S]},
 		toBFloat: integerToBFloat[S],
 		clamp:    clamp[S],
@@ -204,6 +204,22 @@ func integerToOdd[D float, S integer](dst, src unsafe.Pointer, n int) {
 			x = sticky(x, precision)
 		}
 		out[i] = D(x)
+	}
+}
+
+// integerToSingle avoids the routine that Go uses on 32-bit systems, which
+// rounds some 64-bit integers from 2^46 to 2^48 the wrong way.
+func integerToSingle[S integer](dst, src unsafe.Pointer, n int) {
+	if bits.UintSize == 64 || unsafe.Sizeof(S(0)) < 8 {
+		convert[float32, S](dst, src, n)
+		return
+	}
+	out, in := slices2[float32, S](dst, src, n)
+	for i, x := range in {
+		if !isShort(x, 53) {
+			x = sticky(x, 53)
+		}
+		out[i] = float32(float64(x))
 	}
 }
 
