@@ -3,7 +3,6 @@
 package formats
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -24,19 +23,11 @@ func Open(path string, opts ...Option) (archive.File, error) {
 	if container.IsFolder(path) {
 		return safetensors.Open(path)
 	}
-	source, err := container.Map(path)
+	head, err := container.Head(path)
 	if err != nil {
 		return nil, err
 	}
-	defer source.Close()
-	var head []byte
-	if err := source.Guard(func() error {
-		head = bytes.Clone(headOf(source.Bytes()))
-		return nil
-	}); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return pick(path, head, collect(opts), func(r reader) (archive.File, error) { return r.open(path) })
+	return pick(path, headOf(head), collect(opts), func(r reader) (archive.File, error) { return r.open(path) })
 }
 
 // Decode is [Open] for a file in memory. Its tensors share data where they can.

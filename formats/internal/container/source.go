@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -54,14 +55,37 @@ func FromBytes(data []byte) *Source { return &Source{data: data, family: newFami
 // Map returns a source that maps a file.
 func Map(path string) (*Source, error) { return newFamily().open(path) }
 
-func (f *family) open(path string) (*Source, error) {
-	// Look first, because opening a pipe would wait for a writer.
+// statRegular comes before opening, which for a pipe would wait for a writer.
+func statRegular(path string) (os.FileInfo, error) {
 	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s: %w: not a regular file", path, archive.ErrUnsupported)
+	}
+	return info, err
+}
+
+// Head returns the start of a file that [Map] would take, for much less than a mapping costs.
+func Head(path string) ([]byte, error) {
+	if _, err := statRegular(path); err != nil {
+		return nil, err
+	}
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s: %w: not a regular file", path, archive.ErrUnsupported)
+	defer func() { _ = file.Close() }() // it was only read
+	head := make([]byte, smallFile+1)
+	n, err := file.ReadAt(head, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return head[:n], (&Source{path: path}).named(CheckNotPointer(head[:n]))
+}
+
+func (f *family) open(path string) (*Source, error) {
+	info, err := statRegular(path)
+	if err != nil {
+		return nil, err
 	}
 	if info.Size() > math.MaxInt {
 		return nil, fmt.Errorf("%s: %w: %d bytes do not fit the address space", path, tensor.ErrTooLarge, info.Size())

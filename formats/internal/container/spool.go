@@ -95,8 +95,10 @@ func (s *spool) wait() {
 }
 
 func (s *spool) flush() error {
-	s.send()
-	s.wait()
+	if s.wait(); s.err == nil && s.used > 0 {
+		_, s.err = s.w.Write(s.filling[:s.used])
+		s.used = 0
+	}
 	return s.check()
 }
 
