@@ -66,7 +66,7 @@ func convert(p *cast.Plan, dst, src []byte) error {
 		return ErrOverlap
 	}
 	dst[len(dst)-1] = 0
-	if !p.Convert(to, from, int(n), cast.Streams(p.Traffic(int(n)))) {
+	if !p.Convert(to, from, int(n), p.StreamsDense(int(n))) {
 		return p.Misfit(from, int(n), 0)
 	}
 	return nil
@@ -107,5 +107,5 @@ func direct(to dtype.DType, dst unsafe.Pointer, dstLen int, from dtype.DType, sr
 		panic(fmt.Sprintf("kernels: dst has %d elements and src has %d", dstLen, n))
 	}
 	p := cast.Default(to, from)
-	p.Convert(dst, src, n, cast.Streams(p.Traffic(n)))
+	p.Convert(dst, src, n, p.StreamsDense(n))
 }

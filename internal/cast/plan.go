@@ -159,6 +159,16 @@ func (p *Plan) Traffic(n int) int64 { return int64(uint64(n) * uint64(p.DstBits+
 // cache anyway, so that storing past the cache saves reading it first.
 func Streams(traffic int64) bool { return traffic >= 24<<20 }
 
+// StreamsDense is [Streams] for n contiguous elements. The prefetcher serves such
+// stores well, and some CPUs bypass their cache at only half its speed, so a cast
+// that writes as much as it reads waits until little of it could stay there.
+func (p *Plan) StreamsDense(n int) bool {
+	if p.DstBits >= p.SrcBits {
+		return Streams(p.Traffic(n) / 4)
+	}
+	return Streams(p.Traffic(n))
+}
+
 // IsCopy reports whether the plan only moves bits.
 func (p *Plan) IsCopy() bool { return p.check == nil && len(p.stages) == 1 && p.stages[0].copies }
 
@@ -191,6 +201,17 @@ func (p *Plan) Run(a *simd.Args) bool {
 	}
 	blockPool.Put(scratch)
 	return ok
+}
+
+// Bind readies a for the one kernel that does all that Run would, at any addresses.
+// It returns simd.None, and leaves a alone, if there is no such kernel.
+func (p *Plan) Bind(a *simd.Args) simd.Kernel {
+	s := &p.stages[0]
+	if len(p.stages) > 1 || p.check != nil || a.Stream || s.kernel == simd.None || a.N < p.minRun {
+		return simd.None
+	}
+	a.N, a.Params = a.N*s.eighths/8, s.firstParam()
+	return s.kernel
 }
 
 // runChain takes at most one block through the stages.

@@ -82,7 +82,7 @@ func start(v *view.View) unsafe.Pointer {
 
 func dense(p *cast.Plan, dst, src unsafe.Pointer, n int) bool {
 	bytes := p.Traffic(n)
-	stream := cast.Streams(bytes)
+	stream := p.StreamsDense(n)
 	if bytes < ThreadBytes || parallel.Threads() == 1 {
 		return p.Convert(dst, src, n, stream)
 	}
