@@ -160,13 +160,13 @@ func (p *Plan) Traffic(n int) int64 { return int64(uint64(n) * uint64(p.DstBits+
 func Streams(traffic int64) bool { return traffic >= 24<<20 }
 
 // StreamsDense is [Streams] for n contiguous elements. The prefetcher serves such
-// stores well, and some CPUs bypass their cache at only half its speed, so a cast
-// that writes as much as it reads waits until little of it could stay there.
+// stores well, and some CPUs bypass their cache at only half its speed, so these
+// wait longer: the more so if they write as much as they read.
 func (p *Plan) StreamsDense(n int) bool {
 	if p.DstBits >= p.SrcBits {
 		return Streams(p.Traffic(n) / 4)
 	}
-	return Streams(p.Traffic(n))
+	return Streams(p.Traffic(n) / 2)
 }
 
 // IsCopy reports whether the plan only moves bits.

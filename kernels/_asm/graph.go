@@ -28,6 +28,8 @@ type node struct {
 	interned bool
 	// pinned is set for an accumulator, which owns a register for the whole call.
 	pinned bool
+	// storesApart is set on a join of two 16-byte args, which are quicker to store than to join.
+	storesApart bool
 }
 
 func (n *node) invariant() bool { return n.inMemory && n.base >= params && !n.pinned }

@@ -156,16 +156,22 @@ func (k *kernel) store(b base, v vec) {
 		panic(fmt.Sprintf("%s stores %d bits, not %d", k.name, got, want))
 	}
 	for i, r := range v.ordered().regs {
-		k.storeAt(operand{address: k.isa.address(b, i*k.isa.vectorBytes())}, r)
+		if !r.storesApart {
+			k.storeAt(k.isa, operand{address: k.isa.address(b, i*k.isa.vectorBytes())}, r)
+			continue
+		}
+		for half, part := range r.args {
+			k.storeAt(k.isa.oneBlock(), operand{address: k.isa.address(b, i*k.isa.vectorBytes()+16*half)}, part)
+		}
 	}
 }
 
 // storeRow writes one register to a row of dst.
-func (k *kernel) storeRow(r int, v vec) { k.storeAt(k.isa.row(dst, r), v.regs[0]) }
+func (k *kernel) storeRow(r int, v vec) { k.storeAt(k.isa, k.isa.row(dst, r), v.regs[0]) }
 
-func (k *kernel) storeAt(at operand, value *node) {
+func (k *kernel) storeAt(by isa, at operand, value *node) {
 	k.stores = append(k.stores, output{k.intern(value), func(streaming bool) string {
-		return at.setup + k.isa.store(at.address, streaming)
+		return at.setup + by.store(at.address, streaming)
 	}})
 }
 

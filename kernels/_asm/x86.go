@@ -100,9 +100,9 @@ func (x x86) load(address string) string {
 
 func (x x86) store(address string, streaming bool) string {
 	if streaming {
-		return "VMOVNTPS {0}, " + address
+		return fmt.Sprintf("VMOVNTPS {0:%d}, %s", x.bytes, address)
 	}
-	return "VMOVUPS {0}, " + address
+	return fmt.Sprintf("VMOVUPS {0:%d}, %s", x.bytes, address)
 }
 
 func (x x86) leaveIfAny() string {
@@ -213,7 +213,7 @@ func (x x86) narrow(k *kernel, o op, bits int, a, b *node) (*node, bool) {
 		return converted
 	}
 	join := fmt.Sprintf("%s $1, {1:%d}, {0}, {d}", x.pick("VINSERTI128", "VINSERTI64X4"), x.bytes/2)
-	return &node{text: join, args: []*node{half(a), half(b)}}, false
+	return &node{text: join, args: []*node{half(a), half(b)}, storesApart: x.bytes == 32}, false
 }
 
 func (x x86) halves(k *kernel, high bool, bits int, a, b *node) *node {
