@@ -326,3 +326,10 @@ func BenchmarkPairs(b *testing.B) {
 		}
 	}
 }
+
+// Every program that imports the package pays for this table in each collection.
+func TestThePlansCostTheCollectorLittle(t *testing.T) {
+	if size := unsafe.Sizeof(plans); size > 128<<10 {
+		t.Errorf("the table of plans has %d bytes of pointers", size)
+	}
+}

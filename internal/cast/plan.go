@@ -38,15 +38,26 @@ type Plan struct {
 const (
 	// dtypes bounds their numbers, with room for new ones. A test holds it to dtype.All.
 	dtypes = 32
-	// Slot 0 is the default mode. The others count roundings, then ranges, then strictness.
-	modeSlots = 1 + 5*2*2
+	// A mode's slot counts roundings, then ranges, then strictness.
+	modeSlots = 5 * 2 * 2
 )
 
-// plans is filled on first use. Its first index is the tier.
-var plans [simd.AVX512 + 1][modeSlots][dtypes][dtypes]atomic.Pointer[Plan]
+// plans is filled on first use. Its first index is the tier. Every collection
+// scans all of it, so a pair's other modes take room only once one is used.
+var plans [simd.AVX512 + 1][dtypes][dtypes]pairPlans
 
-func cached(slot int, to, from dtype.DType) *atomic.Pointer[Plan] {
-	return &plans[simd.Current()&3][slot][to][from]
+type pairPlans struct {
+	byDefault atomic.Pointer[Plan]
+	byMode    atomic.Pointer[[modeSlots]atomic.Pointer[Plan]]
+}
+
+func cached(to, from dtype.DType) *pairPlans { return &plans[simd.Current()&3][to][from] }
+
+func (c *pairPlans) slot(m dtype.Mode) *atomic.Pointer[Plan] {
+	if c.byMode.Load() == nil {
+		c.byMode.CompareAndSwap(nil, new([modeSlots]atomic.Pointer[Plan]))
+	}
+	return &c.byMode.Load()[int(m.Rounding-dtype.NearestEven)*4+bit(m.Saturate)*2+bit(m.Strict)]
 }
 
 func bit(b bool) int {
@@ -59,7 +70,7 @@ func bit(b bool) int {
 // Lookup returns the plan for a cast.
 func Lookup(to, from dtype.DType, opts ...dtype.Option) (*Plan, error) {
 	if len(opts) == 0 && int(to) < dtypes && int(from) < dtypes {
-		if p := cached(0, to, from).Load(); p != nil {
+		if p := cached(to, from).byDefault.Load(); p != nil {
 			return p, nil
 		}
 	}
@@ -67,21 +78,21 @@ func Lookup(to, from dtype.DType, opts ...dtype.Option) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	slot := cached(1+int(mode.Rounding-dtype.NearestEven)*4+bit(mode.Saturate)*2+bit(mode.Strict), to, from)
+	slot := cached(to, from).slot(mode)
 	p := slot.Load()
 	if p == nil {
 		p = build(to, from, mode)
 		slot.Store(p)
 	}
 	if len(opts) == 0 {
-		cached(0, to, from).Store(p)
+		cached(to, from).byDefault.Store(p)
 	}
 	return p, nil
 }
 
 // Default returns the plan for a cast that is known to exist, without options.
 func Default(to, from dtype.DType) *Plan {
-	if p := cached(0, to, from).Load(); p != nil {
+	if p := cached(to, from).byDefault.Load(); p != nil {
 		return p
 	}
 	p, err := Lookup(to, from)
