@@ -3,6 +3,7 @@ module github.com/tensorbuf/tensorbuf
 go 1.26.0
 
 require (
+	github.com/disintegration/imaging v1.6.2
 	github.com/ebitengine/purego v0.11.3
 	github.com/edsrzf/mmap-go v1.2.0
 	github.com/go-json-experiment/json v1.27.2
@@ -17,8 +18,6 @@ require (
 	google.golang.org/protobuf v1.25.0
 	gorgonia.org/tensor v0.9.24
 )
-
-require github.com/disintegration/imaging v1.6.2
 
 require (
 	github.com/apache/arrow/go/arrow v0.0.0-20201229220542-30ce2eb5d4dc // indirect

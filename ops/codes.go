@@ -6,7 +6,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 )
 
-// Loops on the codes of floats, which leave a signalling NaN as it is, and need no cast.
+// Loops on the codes of floats, which need no cast. So chooseCodes leaves a signalling NaN as it is.
 
 type code interface{ uint16 | uint32 | uint64 }
 

@@ -257,7 +257,6 @@ func (c *call) runChunks(first, stop int) bool {
 	for i := first; i < stop; i++ {
 		dst := planner.Chunk(&c.dst, &c.chunks, i)
 		n := dst.Layout().Len()
-		var dense view.View
 		var in [3]unsafe.Pointer
 		for k := range c.arity {
 			chunk := planner.Chunk(&c.operands[k], &c.chunks, i)
@@ -265,9 +264,7 @@ func (c *call) runChunks(first, stop int) bool {
 				continue
 			}
 			if in[k] = t.get(k); filled[k].offset != chunk.Layout().Offset() || filled[k].n < n {
-				dense.SetMemory(in[k], c.in[k])
-				dense.Layout().Set(0, chunk.Layout().Shape(), nil)
-				planner.CopyPart(&dense, &chunk, false)
+				load(in[k], c.in[k], &chunk)
 				filled[k].offset, filled[k].n = chunk.Layout().Offset(), n
 			}
 		}

@@ -186,10 +186,10 @@ func (l *lines) segmentOf(v *view.View, batch, segment int) view.View {
 // read returns a segment as dt: in place where it can be, and else in the operand's tile.
 func (l *lines) read(t *tiles, operand, batch, segment int, dt dtype.DType) block {
 	part := l.segmentOf(&l.operands[operand], batch, segment)
-	b, strides := blockOf(&part), part.Layout().Strides()
+	b, strides := blockOf(nil, &part), part.Layout().Strides()
 	if !l.across {
 		if b.data = inPlace(&part, dt, false); b.data == nil {
-			return load(t.get(operand), dt, &part)
+			b.data = load(t.get(operand), dt, &part)
 		}
 		return b
 	}
@@ -208,21 +208,19 @@ func (l *lines) read(t *tiles, operand, batch, segment int, dt dtype.DType) bloc
 	return b
 }
 
-// blockOf describes dense lines of a part's shape, but for their address.
-func blockOf(part *view.View) block {
+// blockOf describes dense lines of a part's shape.
+func blockOf(data unsafe.Pointer, part *view.View) block {
 	n := part.Layout().Shape()[part.Layout().Rank()-1]
-	return block{count: part.Layout().Len() / n, n: n, pitch: n}
+	return block{data: data, count: part.Layout().Len() / n, n: n, pitch: n}
 }
 
-// load casts a part to dense lines at data.
-func load(data unsafe.Pointer, dt dtype.DType, part *view.View) block {
+// load casts a part to dense values at data, which it returns.
+func load(data unsafe.Pointer, dt dtype.DType, part *view.View) unsafe.Pointer {
 	var dense view.View
 	dense.SetMemory(data, dt)
 	dense.Layout().Set(0, part.Layout().Shape(), nil)
 	planner.CopyPart(&dense, part, false)
-	b := blockOf(part)
-	b.data = data
-	return b
+	return data
 }
 
 // write casts dense values to a part of a destination.

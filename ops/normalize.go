@@ -89,7 +89,7 @@ func (n *normalization) runBatches(first, stop int) bool {
 			if kept == nil {
 				room = t.get(0)
 			}
-			b := load(room, n.work, &part)
+			b := blockOf(load(room, n.work, &part), &part)
 			for i := range b.count {
 				line := block{b.at(n.work, i*b.pitch), 1, b.n, b.n}
 				peak := n.peak(&line)
@@ -160,7 +160,7 @@ func (n *normalization) runStage(t *tiles, kept *keptTerms, stage int, s summary
 		line.data = unsafe.Pointer(&kept[first])
 	} else {
 		part := n.segmentOf(&n.operands[0], batch, segment)
-		if line = load(t.get(0), n.work, &part); stage > 0 {
+		if line.data = load(t.get(0), n.work, &part); stage > 0 {
 			n.makeTerms(&line, s.peak)
 		}
 	}
