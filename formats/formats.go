@@ -88,8 +88,12 @@ func Write(ctx context.Context, path string, c archive.Contents) error {
 	return f.write(ctx, path, c)
 }
 
+// IsModelFolder reports whether [Write] takes path for a folder or a safetensors
+// index. Only those outputs have the Companions of archive.Contents.
+func IsModelFolder(path string) bool { return safetensors.IsModelFolder(path) }
+
 // Outputs returns the paths of the files that [Write] would make or replace.
-// There are several for a sharded model.
+// There are several for a sharded model, or one with companions.
 func Outputs(path string, c archive.Contents) ([]string, error) {
 	f, err := forWriting(path)
 	switch {
@@ -108,6 +112,10 @@ func forWriting(path string) (format, error) {
 	}
 	if f, found := byExtension(all, name); found {
 		return f, nil
+	}
+	if container.HasSuffix(path, ".bin") {
+		return format{}, fmt.Errorf("%s: %w: a .bin file is usually a PyTorch pickle, which cannot be written; "+
+			"use .safetensors for a model, or .raw for one tensor's bytes with no header", path, archive.ErrUnsupported)
 	}
 	var known []string
 	for _, f := range all {

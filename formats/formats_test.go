@@ -76,7 +76,11 @@ func TestFolderAndIndex(t *testing.T) {
 func TestRaw(t *testing.T) {
 	t.Chdir(t.TempDir())
 	item := archive.CastItem("w", sample, dtype.BF16)
-	must(t, formats.Write(t.Context(), "a.BIN", only(item)))
+	err := formats.Write(t.Context(), "a.BIN", only(item))
+	if !errors.Is(err, archive.ErrUnsupported) || !strings.Contains(err.Error(), ".raw") || !strings.Contains(err.Error(), ".safetensors") {
+		t.Errorf("writing .bin: %v", err)
+	}
+	must(t, errors.Join(formats.Write(t.Context(), "a.RAW", only(item)), os.Rename("a.RAW", "a.BIN")))
 	data, err := os.ReadFile("a.BIN")
 	if want := []byte{0x80, 0x3F, 0x80, 0x40, 0, 0xC0, 0xA0, 0x40, 0, 0x3F, 0xC0, 0x40}; !slices.Equal(data, want) {
 		t.Errorf("got %x: %v", data, err)

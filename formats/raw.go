@@ -15,7 +15,7 @@ import (
 )
 
 // rawExtensions serve writing only: no name tells a reader the dtype and shape.
-var rawExtensions = []string{".raw", ".bin"}
+var rawExtensions = []string{".raw"}
 
 func (o options) rawReader() reader {
 	return reader{

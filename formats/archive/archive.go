@@ -4,6 +4,7 @@ package archive
 
 import (
 	"errors"
+	"io"
 	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
@@ -80,7 +81,23 @@ func CastItem(name string, t *tensor.Tensor, dt dtype.DType, opts ...dtype.Optio
 type Contents struct {
 	Items    []Item
 	Metadata map[string]string
-	// KeepExisting makes a write fail with fs.ErrExist rather than replace a
-	// file, even one that appears while the write is under way.
+	// Companions are the other files of a model folder. They are published with
+	// the weights if the output is a folder or an index; other outputs ignore them.
+	Companions []Companion
+	// Stem names the weights in a folder, as STEM.safetensors or its index, and
+	// is "model" if empty. A model that is replaced keeps its own stem instead.
+	Stem string
+	// KeepExisting makes a write fail with fs.ErrExist rather than replace or
+	// remove a file, even one that appears while the write is under way.
 	KeepExisting bool
+	// Sync makes a write return only when every file, and its name in its folder, is on the disk.
+	Sync bool
+}
+
+// Companion is a file that lies beside a model's weights, such as config.json.
+type Companion struct {
+	// Name is a slash-separated path within the model's folder. Missing subfolders are made.
+	Name string
+	// Write produces the file. If it is nil, the file is removed if it is there.
+	Write func(io.Writer) error
 }

@@ -17,7 +17,8 @@ import (
 )
 
 // Open maps a model or a TensorProto, whichever the file holds. It opens the
-// files of external data too, which must lie in or below the same folder.
+// files of external data too, which must lie in or below the same folder. A
+// symbolic link may also lead into the folder of the model's real file.
 func Open(path string) (archive.File, error) {
 	source, err := container.Map(path)
 	if err != nil {
@@ -45,7 +46,7 @@ type file struct {
 }
 
 func load(source *container.Source) (archive.File, error) {
-	r := reader{source: source}
+	r := reader{source: source, externalFiles: map[string]*container.Source{}}
 	f, err := container.Load(source, func(*container.Source) (container.Index, error) { return r.index() })
 	if err != nil {
 		return nil, err
@@ -59,6 +60,8 @@ type reader struct {
 	entries   []archive.Entry
 	loaders   []loader // one for each entry
 	operators int
+
+	externalFiles map[string]*container.Source // by location
 }
 
 // A loader returns the row-major bytes of an entry. It is nil for one that has no dtype.

@@ -131,7 +131,7 @@ func (r *reader) external(e archive.Entry, m onnxproto.Message) (loader, error) 
 			return nil, fmt.Errorf("%w: the data is in the file %q: open the model by its path", archive.ErrUnsupported, location)
 		}, nil
 	}
-	sibling, err := r.source.Sibling(location)
+	sibling, err := r.externalFile(location)
 	if err != nil {
 		return nil, fmt.Errorf("external data: %w", err)
 	}
@@ -150,4 +150,14 @@ func (r *reader) external(e archive.Entry, m onnxproto.Message) (loader, error) 
 		length = 0
 	}
 	return exactly(e, data[offset:offset+length], fmt.Sprintf("its part of %q", location))
+}
+
+// externalFile resolves each location once, since thousands of tensors may share it.
+func (r *reader) externalFile(location string) (*container.Source, error) {
+	if file := r.externalFiles[location]; file != nil {
+		return file, nil
+	}
+	file, err := r.source.ConfinedSibling(location)
+	r.externalFiles[location] = file
+	return file, err
 }

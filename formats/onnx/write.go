@@ -73,7 +73,7 @@ func write(ctx context.Context, path string, c archive.Contents, inlineLimit int
 		return fmt.Errorf("%w: %q is a model with operators, which a file of weights only would lose: write to another name", archive.ErrUnsupported, path)
 	}
 	if inline := model(parts, c.Metadata, ""); inline.size() <= inlineLimit {
-		return container.WriteFiles(ctx, []container.Output{{Path: path, Write: inline.encode}}, c.KeepExisting)
+		return container.WriteFiles(ctx, []container.Output{{Path: path, Write: inline.encode}}, c)
 	}
 	dataPath := path + ".data"
 	if exists(dataPath) && !exists(path) {
@@ -82,7 +82,7 @@ func write(ctx context.Context, path string, c archive.Contents, inlineLimit int
 	return container.WriteFiles(ctx, []container.Output{
 		{Path: dataPath, Write: externalData(parts).stream},
 		{Path: path, Write: model(parts, c.Metadata, filepath.Base(dataPath)).encode},
-	}, c.KeepExisting)
+	}, c)
 }
 
 // hasOperators reports whether path is a model with nodes, even if its external data is missing.

@@ -85,7 +85,7 @@ func readShards(source *container.Source) (catalog, error) {
 		}
 		for key, value := range shard.metadata {
 			if earlier, taken := all.metadata[key]; taken && earlier != value {
-				key = name + ":" + key
+				key = shardKey(name, key)
 			}
 			all.metadata[key] = value
 		}
@@ -97,6 +97,8 @@ func readShards(source *container.Source) (catalog, error) {
 	return all, nil
 }
 
+// readShard follows a link wherever it leads, since users keep shards on other
+// disks. That exposes no other kind of file, because a shard has to parse.
 func readShard(index *container.Source, name string) (catalog, error) {
 	source, err := index.Sibling(name)
 	if err != nil {
@@ -133,12 +135,13 @@ func newIndex(shards []shard, metadata map[string]string) (shardIndex, error) {
 	}
 	var total int64
 	for _, s := range shards {
+		size, err := s.size()
+		if err != nil {
+			return index, err
+		}
+		total += size
 		for _, item := range s.items {
-			size, err := container.Size(item.DType, item.Shape)
-			if err != nil {
-				return index, err
-			}
-			index.WeightMap[item.Name], total = s.name, total+size
+			index.WeightMap[item.Name] = s.name
 		}
 	}
 	index.Metadata[totalSizeKey] = strconv.AppendInt(nil, total, 10)

@@ -36,7 +36,7 @@ func supports(dt dtype.DType) bool { return int(dt) < len(typeNames) && typeName
 // Open maps a safetensors file, an index and its shards, or the model in a folder.
 func Open(path string) (archive.File, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		if path, err = findModel(path); err != nil {
+		if path, err = Find(path); err != nil {
 			return nil, err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -19,7 +18,8 @@ import (
 
 // Encode streams c to w as one file, whatever the shards of its items.
 //
-// The header keeps the order of the items. Their data is produced and stored
+// The header keeps the order of the items, and so does the data of those whose
+// size is a multiple of 8 bytes. The others are produced and stored after them,
 // widest dtype first, so that every tensor is aligned.
 func Encode(w io.Writer, c archive.Contents) error {
 	if err := container.Check(c, supports); err != nil {
@@ -36,43 +36,45 @@ func Encode(w io.Writer, c archive.Contents) error {
 // there unless c.KeepExisting is set.
 //
 // A path that ends in ".index.json" gets an index, and beside it one file for
-// each distinct Shard of the items. A folder, which is made if the path ends in
-// a separator, gets model.safetensors, or an index of that name if the items
-// have shards. Any other path gets one file. [Outputs] lists the files.
-func Write(ctx context.Context, path string, c archive.Contents) (err error) {
+// each distinct Shard of the items. A folder, or a path that ends in a
+// separator, gets STEM.safetensors, or an index of that name if the items have
+// shards. Both kinds of path also get c.Companions and any missing folders, and
+// lose the files of the model that they replace. Any other path gets one file.
+// [Outputs] lists the files.
+func Write(ctx context.Context, path string, c archive.Contents) error {
 	if err := container.Check(c, supports); err != nil {
 		return err
 	}
-	d := destinationOf(path, c)
-	outputs, err := d.outputs(c.Metadata)
+	if container.IsFolder(path) {
+		if err := checkStem(c.Stem); err != nil {
+			return err
+		}
+	}
+	outputs, err := destinationOf(path, c).outputs(c)
 	if err != nil {
 		return err
 	}
-	if d.newFolder != "" {
-		if err := os.Mkdir(d.newFolder, 0o777); err != nil {
-			return err
-		}
-		defer func() {
-			if err != nil {
-				_ = os.Remove(d.newFolder) // it stays if someone else has put a file in it
-			}
-		}()
-	}
-	return container.WriteFiles(ctx, outputs, c.KeepExisting)
+	return container.WriteFiles(ctx, outputs, c)
 }
 
-// Outputs returns the paths of the files that [Write] would make or replace.
+// Outputs returns the paths of the files that [Write] would make or replace:
+// the weights, and then the companions. It leaves out files that would be removed.
 func Outputs(path string, c archive.Contents) []string {
 	d := destinationOf(path, c)
 	var paths []string
-	for _, s := range d.shards {
-		paths = append(paths, d.folder+s.name)
+	for _, name := range d.weightNames() {
+		paths = append(paths, d.folder+name)
 	}
-	if d.index != "" {
-		paths = append(paths, d.folder+d.index)
+	for _, companion := range d.companions {
+		if companion.Write != nil {
+			paths = append(paths, d.folder+localName(companion))
+		}
 	}
 	return paths
 }
+
+// maxAlignment is the size in bytes of the format's widest dtype.
+const maxAlignment = 8
 
 // plannedFile is a file whose header is ready.
 type plannedFile struct {
@@ -88,18 +90,9 @@ type headerEntry struct {
 
 // layOut plans a file for contents that have passed container.Check.
 func layOut(c archive.Contents) (plannedFile, error) {
-	order := make([]int, len(c.Items))
-	for i := range order {
-		order[i] = i
-	}
-	width := func(i int) int { return max(8, c.Items[i].DType.BitSize()) }
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(width(b), width(a)) })
-
 	var file plannedFile
-	var offset int64
-	entries := make([]headerEntry, len(c.Items))
-	for _, i := range order {
-		item := c.Items[i]
+	order, sizes := make([]int, len(c.Items)), make([]int64, len(c.Items))
+	for i, item := range c.Items {
 		if item.Name == metadataKey {
 			return file, fmt.Errorf("%w: safetensors reserves the name %q", archive.ErrUnsupported, metadataKey)
 		}
@@ -107,8 +100,23 @@ func layOut(c archive.Contents) (plannedFile, error) {
 		if err != nil {
 			return file, fmt.Errorf("tensor %q: %w: %w", item.Name, archive.ErrUnsupported, err)
 		}
-		entries[i] = headerEntry{typeNames[item.DType], item.Shape, [2]int64{offset, offset + size}}
-		file.items, offset = append(file.items, item), offset+size
+		order[i], sizes[i] = i, size
+	}
+	// An item may follow any other that leaves the offset aligned for it.
+	alignmentAfter := func(i int) int {
+		if sizes[i]%maxAlignment == 0 {
+			return maxAlignment
+		}
+		return max(1, c.Items[i].DType.BitSize()/8)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(alignmentAfter(b), alignmentAfter(a)) })
+
+	var offset int64
+	entries := make([]headerEntry, len(c.Items))
+	for _, i := range order {
+		item := c.Items[i]
+		entries[i] = headerEntry{typeNames[item.DType], item.Shape, [2]int64{offset, offset + sizes[i]}}
+		file.items, offset = append(file.items, item), offset+sizes[i]
 	}
 	var err error
 	file.header, err = encodeHeader(c, entries)
@@ -129,7 +137,7 @@ func encodeHeader(c archive.Contents, entries []headerEntry) ([]byte, error) {
 		return nil, err
 	}
 	header := bytes.TrimSuffix(text.Bytes(), []byte("\n"))
-	for len(header)%8 != 0 {
+	for len(header)%maxAlignment != 0 {
 		header = append(header, ' ')
 	}
 	length := len(header) - lengthBytes

@@ -27,7 +27,7 @@ func text(s string) func(io.Writer) error {
 }
 
 func writeOne(t *testing.T, path string, write func(io.Writer) error) error {
-	return WriteFiles(t.Context(), []Output{{path, write}}, false)
+	return WriteFiles(t.Context(), []Output{{Path: path, Write: write}}, archive.Contents{})
 }
 
 func must(t *testing.T, err error) {
@@ -81,11 +81,11 @@ func TestLinkIsReplacedAndPipeIsNot(t *testing.T) {
 
 func TestFailureKeepsTheOldFiles(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, WriteFiles(t.Context(), []Output{{"a", text("old a")}, {"c", text("old c")}}, false))
+	must(t, WriteFiles(t.Context(), []Output{{Path: "a", Write: text("old a")}, {Path: "c", Write: text("old c")}}, archive.Contents{}))
 	old := map[string]string{"a": "old a", "c": "old c"}
 	try := func(ctx context.Context, want error, last func(io.Writer) error) {
 		t.Helper()
-		err := WriteFiles(ctx, []Output{{"a", text("new")}, {"b", text("new")}, {"c", last}}, false)
+		err := WriteFiles(ctx, []Output{{Path: "a", Write: text("new")}, {Path: "b", Write: text("new")}, {Path: "c", Write: last}}, archive.Contents{})
 		if !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
+	"github.com/tensorbuf/tensorbuf/internal/safepath"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -123,18 +124,43 @@ func (s *Source) Bytes() []byte { return s.data[:len(s.data):len(s.data)] }
 // Path returns the name that the file was opened by, or "" for bytes.
 func (s *Source) Path() string { return s.path }
 
-// Sibling maps a file that s names, by a path relative to its own folder.
-// Each is mapped once, and ends with s.
+// Sibling maps a file that s names, by a path relative to its own folder. It
+// follows any symbolic link. Each file is mapped once, and ends with s.
 func (s *Source) Sibling(relative string) (*Source, error) {
-	if err := CheckLocal(relative); err != nil {
-		return nil, fmt.Errorf("%w: %w", archive.ErrCorrupt, err)
-	}
-	if s.path == "" {
-		return nil, fmt.Errorf("%w: the data is in another file, %q, so open this one by its path", archive.ErrUnsupported, relative)
+	if err := s.checkSibling(relative); err != nil {
+		return nil, err
 	}
 	folder, _ := filepath.Split(s.path)
-	path := folder + filepath.Clean(relative)
+	return s.mapOnce(folder + filepath.Clean(relative))
+}
 
+// ConfinedSibling is [Source.Sibling] that follows only the links that
+// [safepath.Resolve] allows. It is for data with no header, which any file would pass for.
+func (s *Source) ConfinedSibling(relative string) (*Source, error) {
+	if err := s.checkSibling(relative); err != nil {
+		return nil, err
+	}
+	path, err := safepath.Resolve(s.path, relative)
+	if errors.Is(err, safepath.ErrOutside) {
+		return nil, fmt.Errorf("%w: %w", archive.ErrCorrupt, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.mapOnce(path)
+}
+
+func (s *Source) checkSibling(relative string) error {
+	if err := CheckLocal(relative); err != nil {
+		return fmt.Errorf("%w: %w", archive.ErrCorrupt, err)
+	}
+	if s.path == "" {
+		return fmt.Errorf("%w: the data is in another file, %q, so open this one by its path", archive.ErrUnsupported, relative)
+	}
+	return nil
+}
+
+func (s *Source) mapOnce(path string) (*Source, error) {
 	var sibling *Source
 	err := s.Guard(func() (err error) {
 		s.family.mu.Lock()
@@ -153,7 +179,7 @@ func (s *Source) Sibling(relative string) (*Source, error) {
 // CheckLocal refuses a file name that leaves its folder, or that would not stay text in a message.
 func CheckLocal(relative string) error {
 	if !filepath.IsLocal(relative) {
-		return fmt.Errorf("the path %q leaves the model's folder", relative)
+		return fmt.Errorf("the path %q %w", relative, safepath.ErrOutside)
 	}
 	if strings.ContainsFunc(relative, unicode.IsControl) {
 		return fmt.Errorf("the path %q holds a control character", relative)
