@@ -24,14 +24,14 @@ func (x Float16) FMA(y, z Float16) Float16 { return roundF16(sumToOdd(x.wide()*y
 func (x Float16) Sqrt() Float16 { return roundF16(math.Sqrt(x.wide())) }
 
 // Neg flips the sign bit, even of a NaN.
-func (x Float16) Neg() Float16 { return Float16FromBits(x.bits ^ halfSign) }
+func (x Float16) Neg() Float16 { return Float16FromBits(x.scalar.Bits ^ halfSign) }
 
 // Abs clears the sign bit, even of a NaN.
-func (x Float16) Abs() Float16 { return Float16FromBits(x.bits &^ halfSign) }
+func (x Float16) Abs() Float16 { return Float16FromBits(x.scalar.Bits &^ halfSign) }
 
 // Nextafter returns the neighbour of x towards y, or y if they are equal.
 func (x Float16) Nextafter(y Float16) Float16 {
-	return Float16FromBits(nextHalf(x.bits, x.wide(), y.wide(), quietNaNF16))
+	return Float16FromBits(nextHalf(x.scalar.Bits, x.wide(), y.wide(), quietNaNF16))
 }
 
 func (x Float16) wide() float64 { return float64(x.Float32()) }
@@ -64,14 +64,14 @@ func (x BFloat16) FMA(y, z BFloat16) BFloat16 {
 func (x BFloat16) Sqrt() BFloat16 { return roundBF16(math.Sqrt(x.wide())) }
 
 // Neg flips the sign bit, even of a NaN.
-func (x BFloat16) Neg() BFloat16 { return BFloat16FromBits(x.bits ^ halfSign) }
+func (x BFloat16) Neg() BFloat16 { return BFloat16FromBits(x.scalar.Bits ^ halfSign) }
 
 // Abs clears the sign bit, even of a NaN.
-func (x BFloat16) Abs() BFloat16 { return BFloat16FromBits(x.bits &^ halfSign) }
+func (x BFloat16) Abs() BFloat16 { return BFloat16FromBits(x.scalar.Bits &^ halfSign) }
 
 // Nextafter returns the neighbour of x towards y, or y if they are equal.
 func (x BFloat16) Nextafter(y BFloat16) BFloat16 {
-	return BFloat16FromBits(nextHalf(x.bits, x.wide(), y.wide(), quietNaNBF16))
+	return BFloat16FromBits(nextHalf(x.scalar.Bits, x.wide(), y.wide(), quietNaNBF16))
 }
 
 func (x BFloat16) wide() float64 { return float64(x.Float32()) }

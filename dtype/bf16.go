@@ -19,19 +19,19 @@ const (
 // NewBFloat16 rounds f once, to nearest with ties to even.
 // Overflow gives ±Inf.
 func NewBFloat16[F float32 | float64](f F) (x BFloat16) {
-	x.bits = byFloatSize(f, float32ToBF16, float64ToBF16)
+	x.scalar.Bits = byFloatSize(f, float32ToBF16, float64ToBF16)
 	return
 }
 
 // BFloat16FromBits returns the value whose raw code is b.
 func BFloat16FromBits(b uint16) (x BFloat16) {
-	x.bits = b
+	x.scalar.Bits = b
 	return x
 }
 
 // ParseBFloat16 reads a number as [ParseFloat16] does.
 func ParseBFloat16(s string) (BFloat16, error) {
-	code, err := parseBits(BF16, s)
+	code, err := parseNarrowFloat(BF16, s)
 	return BFloat16FromBits(uint16(code)), err
 }
 
@@ -39,7 +39,7 @@ func ParseBFloat16(s string) (BFloat16, error) {
 func (BFloat16) DType() DType { return BF16 }
 
 // Bits returns the raw code of x.
-func (x BFloat16) Bits() uint16 { return x.bits }
+func (x BFloat16) Bits() uint16 { return x.scalar.Bits }
 
 // Equal compares values, as [Float16.Equal] does.
 func (x BFloat16) Equal(y BFloat16) bool { return x.Float64() == y.Float64() }
@@ -51,7 +51,7 @@ func (x BFloat16) Less(y BFloat16) bool { return x.Float64() < y.Float64() }
 func (x BFloat16) Compare(y BFloat16) int { return cmp.Compare(x.Float64(), y.Float64()) }
 
 // Float32 returns x exactly.
-func (x BFloat16) Float32() float32 { return math.Float32frombits(uint32(x.bits) << 16) }
+func (x BFloat16) Float32() float32 { return math.Float32frombits(uint32(x.scalar.Bits) << 16) }
 
 func float32ToBF16(f float32) uint16 {
 	b := math.Float32bits(f)

@@ -31,6 +31,50 @@ func FormatBits(dt DType, bits uint64) string {
 	return fmt.Sprintf("%#x", bits)
 }
 
+// ParseBits is the reverse of [FormatBits], for any dtype that is not complex.
+// An integer is in base 10, and a float is rounded once, as by [ParseFloat16].
+// A number that dt cannot hold gives [ErrRange], and other text [strconv.ErrSyntax].
+func ParseBits(dt DType, text string) (uint64, error) {
+	var code uint64
+	var err error
+	switch {
+	case !dt.IsValid():
+		return 0, invalidDType(dt)
+	case dt.IsComplex():
+		return 0, fmt.Errorf("%w: parse each part of a %v as %v", ErrElementType, dt, dt.Real())
+	case dt == Bool:
+		if text == "true" {
+			code = 1
+		} else if text != "false" {
+			err = strconv.ErrSyntax
+		}
+	case dt.IsInteger() && dt.IsSigned():
+		var n int64
+		n, err = strconv.ParseInt(text, 10, dt.BitSize())
+		code = uint64(n) & dt.describe().mask()
+	case dt.IsInteger():
+		digits, negative := strings.CutPrefix(text, "-")
+		if code, err = strconv.ParseUint(digits, 10, dt.BitSize()); negative && code != 0 {
+			err = strconv.ErrRange
+		}
+	case dt == F32 || dt == F64:
+		var f float64
+		if f, err = strconv.ParseFloat(text, dt.BitSize()); math.IsNaN(f) {
+			f = math.Float64frombits(0x7FF8 << 48) // Go's own NaN has a payload.
+		}
+		code, _ = roundNearest(dt, f)
+	default:
+		return parseNarrowFloat(dt, text)
+	}
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return 0, parseError(dt, text, ErrRange)
+	case err != nil:
+		return 0, parseError(dt, text, strconv.ErrSyntax)
+	}
+	return code, nil
+}
+
 // shortest returns the decimal that FormatBits prints for a float of 16 bits
 // or fewer. It has so few digits that a float64 identifies it.
 func shortest(dt DType, code uint64) float64 {
@@ -81,12 +125,12 @@ func roundNearest(dt DType, f float64) (code uint64, fits bool) {
 }
 
 // maxDecimalLength bounds the cost of exact arithmetic. Any value that
-// parseBits returns, and any midpoint, can be written in full in 150 bytes.
+// parseNarrowFloat returns, and any midpoint, can be written in full in 150 bytes.
 const maxDecimalLength = 800
 
-// parseBits rounds the number in text once, to nearest, into a float of 16
+// parseNarrowFloat rounds the number in text once, to nearest, into a float of 16
 // bits or fewer.
-func parseBits(dt DType, text string) (uint64, error) {
+func parseNarrowFloat(dt DType, text string) (uint64, error) {
 	if len(text) > maxDecimalLength {
 		return 0, parseError(dt, text, fmt.Errorf("%w: longer than %d bytes", strconv.ErrSyntax, maxDecimalLength))
 	}

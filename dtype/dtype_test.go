@@ -74,9 +74,9 @@ func TestByteSize(t *testing.T) {
 
 func TestParse(t *testing.T) {
 	for want, names := range map[dtype.DType]string{
-		dtype.F16:        "half FP16 FLOAT16 torch.float16 np.half TYPE_FP16",
+		dtype.F16:        "half FP16 FLOAT16 torch.float16 np.half TYPE_FP16 tensor(float16) TensorProto.FLOAT16",
 		dtype.BF16:       "bfloat16 bf16 ml_dtypes.bfloat16",
-		dtype.F32:        "float32 torch.float single",
+		dtype.F32:        "float32 torch.float single tensor(float) TensorProto.FLOAT onnx.TensorProto.FLOAT",
 		dtype.F64:        "DOUBLE fp64",
 		dtype.I8:         "i8 INT8",
 		dtype.I64:        "torch.long",
@@ -96,6 +96,7 @@ func TestParse(t *testing.T) {
 	for name, want := range map[string]string{
 		"float": "one of F32, F64", "INT": "one of I32, I64", "byte": "one of I8, U8", "fp6": "one of F6E2M3, F6E3M2",
 		"": "unknown", "torch.": "unknown", "\x1b[0m": `"\x1b[0m"`,
+		"np.float": "ambiguous", "tensor(float": "unknown", "tensor(string)": "unknown", "seq(tensor(float))": "unknown",
 		"float8_e4m3":      "unknown", // in ml_dtypes, a format with infinities
 		"float4_e2m1fn_x2": "unknown", // in PyTorch, two values to an element
 	} {

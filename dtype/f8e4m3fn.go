@@ -22,13 +22,13 @@ func NewFloat8E4M3FN[F float32 | float64](f F) Float8E4M3FN {
 
 // Float8E4M3FNFromBits returns the value whose raw code is b.
 func Float8E4M3FNFromBits(b uint8) (x Float8E4M3FN) {
-	x.bits = b
+	x.scalar.Bits = b
 	return x
 }
 
 // ParseFloat8E4M3FN reads a number as [ParseFloat16] does.
 func ParseFloat8E4M3FN(s string) (Float8E4M3FN, error) {
-	code, err := parseBits(F8E4M3FN, s)
+	code, err := parseNarrowFloat(F8E4M3FN, s)
 	return Float8E4M3FNFromBits(uint8(code)), err
 }
 
@@ -36,7 +36,7 @@ func ParseFloat8E4M3FN(s string) (Float8E4M3FN, error) {
 func (Float8E4M3FN) DType() DType { return F8E4M3FN }
 
 // Bits returns the raw code of x.
-func (x Float8E4M3FN) Bits() uint8 { return x.bits }
+func (x Float8E4M3FN) Bits() uint8 { return x.scalar.Bits }
 
 // Equal compares values, as [Float16.Equal] does.
 func (x Float8E4M3FN) Equal(y Float8E4M3FN) bool { return x.Float64() == y.Float64() }

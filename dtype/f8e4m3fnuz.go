@@ -22,13 +22,13 @@ func NewFloat8E4M3FNUZ[F float32 | float64](f F) Float8E4M3FNUZ {
 
 // Float8E4M3FNUZFromBits returns the value whose raw code is b.
 func Float8E4M3FNUZFromBits(b uint8) (x Float8E4M3FNUZ) {
-	x.bits = b
+	x.scalar.Bits = b
 	return x
 }
 
 // ParseFloat8E4M3FNUZ reads a number as [ParseFloat16] does.
 func ParseFloat8E4M3FNUZ(s string) (Float8E4M3FNUZ, error) {
-	code, err := parseBits(F8E4M3FNUZ, s)
+	code, err := parseNarrowFloat(F8E4M3FNUZ, s)
 	return Float8E4M3FNUZFromBits(uint8(code)), err
 }
 
@@ -36,7 +36,7 @@ func ParseFloat8E4M3FNUZ(s string) (Float8E4M3FNUZ, error) {
 func (Float8E4M3FNUZ) DType() DType { return F8E4M3FNUZ }
 
 // Bits returns the raw code of x.
-func (x Float8E4M3FNUZ) Bits() uint8 { return x.bits }
+func (x Float8E4M3FNUZ) Bits() uint8 { return x.scalar.Bits }
 
 // Equal compares values, as [Float16.Equal] does.
 func (x Float8E4M3FNUZ) Equal(y Float8E4M3FNUZ) bool { return x.Float64() == y.Float64() }

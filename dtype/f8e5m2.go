@@ -21,13 +21,13 @@ func NewFloat8E5M2[F float32 | float64](f F) Float8E5M2 {
 
 // Float8E5M2FromBits returns the value whose raw code is b.
 func Float8E5M2FromBits(b uint8) (x Float8E5M2) {
-	x.bits = b
+	x.scalar.Bits = b
 	return x
 }
 
 // ParseFloat8E5M2 reads a number as [ParseFloat16] does.
 func ParseFloat8E5M2(s string) (Float8E5M2, error) {
-	code, err := parseBits(F8E5M2, s)
+	code, err := parseNarrowFloat(F8E5M2, s)
 	return Float8E5M2FromBits(uint8(code)), err
 }
 
@@ -35,7 +35,7 @@ func ParseFloat8E5M2(s string) (Float8E5M2, error) {
 func (Float8E5M2) DType() DType { return F8E5M2 }
 
 // Bits returns the raw code of x.
-func (x Float8E5M2) Bits() uint8 { return x.bits }
+func (x Float8E5M2) Bits() uint8 { return x.scalar.Bits }
 
 // Equal compares values, as [Float16.Equal] does.
 func (x Float8E5M2) Equal(y Float8E5M2) bool { return x.Float64() == y.Float64() }

@@ -22,13 +22,13 @@ func NewFloat8E5M2FNUZ[F float32 | float64](f F) Float8E5M2FNUZ {
 
 // Float8E5M2FNUZFromBits returns the value whose raw code is b.
 func Float8E5M2FNUZFromBits(b uint8) (x Float8E5M2FNUZ) {
-	x.bits = b
+	x.scalar.Bits = b
 	return x
 }
 
 // ParseFloat8E5M2FNUZ reads a number as [ParseFloat16] does.
 func ParseFloat8E5M2FNUZ(s string) (Float8E5M2FNUZ, error) {
-	code, err := parseBits(F8E5M2FNUZ, s)
+	code, err := parseNarrowFloat(F8E5M2FNUZ, s)
 	return Float8E5M2FNUZFromBits(uint8(code)), err
 }
 
@@ -36,7 +36,7 @@ func ParseFloat8E5M2FNUZ(s string) (Float8E5M2FNUZ, error) {
 func (Float8E5M2FNUZ) DType() DType { return F8E5M2FNUZ }
 
 // Bits returns the raw code of x.
-func (x Float8E5M2FNUZ) Bits() uint8 { return x.bits }
+func (x Float8E5M2FNUZ) Bits() uint8 { return x.scalar.Bits }
 
 // Equal compares values, as [Float16.Equal] does.
 func (x Float8E5M2FNUZ) Equal(y Float8E5M2FNUZ) bool { return x.Float64() == y.Float64() }

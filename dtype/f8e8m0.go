@@ -20,7 +20,7 @@ func NewFloat8E8M0[F float32 | float64](f F) Float8E8M0 {
 
 // Float8E8M0FromBits returns the value whose raw code is b.
 func Float8E8M0FromBits(b uint8) (x Float8E8M0) {
-	x.bits = b
+	x.scalar.Bits = b
 	return x
 }
 
@@ -28,7 +28,7 @@ func Float8E8M0FromBits(b uint8) (x Float8E8M0) {
 // [NewFloat8E8M0] it rounds to nearest. Zero and negatives give [ErrRange];
 // a positive number below the range gives 2^-127.
 func ParseFloat8E8M0(s string) (Float8E8M0, error) {
-	code, err := parseBits(F8E8M0, s)
+	code, err := parseNarrowFloat(F8E8M0, s)
 	return Float8E8M0FromBits(uint8(code)), err
 }
 
@@ -36,7 +36,7 @@ func ParseFloat8E8M0(s string) (Float8E8M0, error) {
 func (Float8E8M0) DType() DType { return F8E8M0 }
 
 // Bits returns the raw code of x.
-func (x Float8E8M0) Bits() uint8 { return x.bits }
+func (x Float8E8M0) Bits() uint8 { return x.scalar.Bits }
 
 // Equal compares values, as [Float16.Equal] does.
 func (x Float8E8M0) Equal(y Float8E8M0) bool { return x.Float64() == y.Float64() }

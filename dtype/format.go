@@ -93,7 +93,7 @@ var descriptors = [numDTypes + 1]descriptor{
 		kindFloat, 16, 1 << 15, Format{5, 10, 15, true, true, true, 0x7BFF}},
 	BF16: {"BF16", "bfloat16",
 		kindFloat, 16, 1 << 15, Format{8, 7, 127, true, true, true, 0x7F7F}},
-	F32: {"F32", "float32 fp32 single torch.float",
+	F32: {"F32", "float32 fp32 single torch.float onnx.float",
 		kindFloat, 32, 1 << 31, Format{8, 23, 127, true, true, true, 0x7F7FFFFF}},
 	F64: {"F64", "float64 fp64 double",
 		kindFloat, 64, 1 << 63, Format{11, 52, 1023, true, true, true, 0x7FEFFFFFFFFFFFFF}},

@@ -19,13 +19,13 @@ const (
 // NewFloat16 rounds f once, to nearest with ties to even.
 // Overflow gives ±Inf.
 func NewFloat16[F float32 | float64](f F) (x Float16) {
-	x.bits = byFloatSize(f, float32ToF16, float64ToF16)
+	x.scalar.Bits = byFloatSize(f, float32ToF16, float64ToF16)
 	return
 }
 
 // Float16FromBits returns the value whose raw code is b.
 func Float16FromBits(b uint16) (x Float16) {
-	x.bits = b
+	x.scalar.Bits = b
 	return x
 }
 
@@ -34,7 +34,7 @@ func Float16FromBits(b uint16) (x Float16) {
 // gives [strconv.ErrSyntax]. Overflow, or an infinity that the type lacks,
 // gives [ErrRange].
 func ParseFloat16(s string) (Float16, error) {
-	code, err := parseBits(F16, s)
+	code, err := parseNarrowFloat(F16, s)
 	return Float16FromBits(uint16(code)), err
 }
 
@@ -42,7 +42,7 @@ func ParseFloat16(s string) (Float16, error) {
 func (Float16) DType() DType { return F16 }
 
 // Bits returns the raw code of x.
-func (x Float16) Bits() uint16 { return x.bits }
+func (x Float16) Bits() uint16 { return x.scalar.Bits }
 
 // Equal compares values as IEEE 754 does: -0 equals +0, and a NaN equals
 // nothing. The == operator compares bits.
@@ -58,7 +58,7 @@ func (x Float16) Compare(y Float16) int { return cmp.Compare(x.Float64(), y.Floa
 // Float32 returns x exactly. A signalling NaN becomes quiet.
 func (x Float16) Float32() float32 {
 	// Put the sign, exponent and mantissa in place, and change the bias.
-	b := uint32(int16(x.bits))<<13&0x8FFFE000 + (127-15)<<23
+	b := uint32(int16(x.scalar.Bits))<<13&0x8FFFE000 + (127-15)<<23
 	if (b+17<<23)&(30<<23) == 0 { // the exponent was 0 or 31, and is now 112 or 143
 		if b&(1<<23) == 0 { // subnormal or zero
 			b = b&(1<<31) | math.Float32bits(float32(b&0x7FFFFF)*0x1p-37)

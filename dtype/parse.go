@@ -8,20 +8,21 @@ import (
 
 // Parse returns the dtype with the given name, in any letter case. It takes
 // this package's names and the long names of PyTorch, NumPy, ONNX, safetensors
-// and Triton, such as "half", "torch.bfloat16", "TYPE_FP16" and "F8_E4M3".
+// and Triton, such as "half", "torch.bfloat16", "TYPE_FP16", "F8_E4M3",
+// "tensor(float16)" and "onnx.TensorProto.FLOAT".
 //
 // Sizes are in bits: "i8" is I8, not NumPy's code for int64. A name on which
 // those libraries disagree, such as "float", gets an error that lists the
 // choices. Every error wraps [ErrInvalid].
 func Parse(name string) (DType, error) {
-	full := strings.ToLower(strings.TrimSpace(name))
-	bare := withoutNamespace(full)
+	library, bare := splitNamespace(strings.ToLower(strings.TrimSpace(name)))
+	qualified := library + "." + bare
 	for d := DType(1); d.IsValid(); d++ {
 		if strings.EqualFold(bare, d.String()) {
 			return d, nil
 		}
 		for alias := range strings.FieldsSeq(d.describe().aliases) {
-			if alias == bare || alias == full {
+			if alias == bare || alias == qualified {
 				return d, nil
 			}
 		}
@@ -32,13 +33,32 @@ func Parse(name string) (DType, error) {
 	return 0, fmt.Errorf("%w: unknown name %.64q; the dtypes are %s", ErrInvalid, name, join(All()))
 }
 
-func withoutNamespace(name string) string {
-	for _, prefix := range [...]string{"torch.", "numpy.", "np.", "ml_dtypes.", "tensorproto.", "tl.", "type_"} {
-		if bare, ok := strings.CutPrefix(name, prefix); ok {
-			return bare
+// namespaces lists what libraries write around a dtype's name, in lower case.
+// The library decides what a name such as "float" means.
+var namespaces = [...]struct{ library, prefix, suffix string }{
+	{"torch", "torch.", ""},
+	{"numpy", "numpy.", ""},
+	{"numpy", "np.", ""},
+	{"numpy", "ml_dtypes.", ""},
+	{"triton", "tl.", ""},
+	{"triton", "triton.language.", ""},
+	{"triton", "type_", ""},
+	{"onnx", "tensor(", ")"},
+	{"onnx", "tensorproto.datatype.", ""},
+	{"onnx", "tensorproto.", ""},
+	{"onnx", "onnx.tensorproto.datatype.", ""},
+	{"onnx", "onnx.tensorproto.", ""},
+	{"onnx", "onnx_tensor_element_data_type_", ""},
+}
+
+func splitNamespace(name string) (library, bare string) {
+	for _, n := range namespaces {
+		rest, hasPrefix := strings.CutPrefix(name, n.prefix)
+		if bare, hasSuffix := strings.CutSuffix(rest, n.suffix); hasPrefix && hasSuffix {
+			return n.library, bare
 		}
 	}
-	return name
+	return "", name
 }
 
 // meanings returns what an ambiguous name may stand for, and otherwise nil.

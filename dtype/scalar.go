@@ -1,6 +1,7 @@
 package dtype
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"unsafe"
@@ -11,7 +12,11 @@ import (
 // that a conversion such as Float16(someBFloat16) does not compile.
 // A method whose signature names B or T is declared on each type instead, as
 // go doc would show the placeholders.
-type scalar[B uint8 | uint16, T narrowFloat] struct{ bits B }
+type scalar[B uint8 | uint16, T narrowFloat] struct {
+	// Bits is exported because binary.Read can set only exported fields. Each
+	// type's Bits method hides it, so the types stay opaque to other packages.
+	Bits B
+}
 
 type narrowFloat interface {
 	DType() DType
@@ -23,16 +28,16 @@ func (scalar[B, T]) dtype() DType {
 	return t.DType()
 }
 
-func (x scalar[B, T]) decode() value { return x.dtype().describe().decode(uint64(x.bits)) }
+func (x scalar[B, T]) decode() value { return x.dtype().describe().decode(uint64(x.Bits)) }
 
 // Float32 returns x exactly.
 func (x scalar[B, T]) Float32() float32 {
-	wide, _ := ConvertBits(F32, x.dtype(), uint64(x.bits), Mode{})
+	wide, _ := ConvertBits(F32, x.dtype(), uint64(x.Bits), Mode{})
 	return math.Float32frombits(uint32(wide))
 }
 
 // Float64 returns x exactly.
-func (x scalar[B, T]) Float64() float64 { return toFloat64(x.dtype(), uint64(x.bits)) }
+func (x scalar[B, T]) Float64() float64 { return toFloat64(x.dtype(), uint64(x.Bits)) }
 
 // IsNaN reports whether x is not a number.
 func (x scalar[B, T]) IsNaN() bool { return x.decode().class == classNaN }
@@ -59,7 +64,7 @@ func (x scalar[B, T]) IsSubnormal() bool {
 func (x scalar[B, T]) Signbit() bool { return x.decode().negative }
 
 // String returns the shortest decimal that parses back to x. See [FormatBits].
-func (x scalar[B, T]) String() string { return FormatBits(x.dtype(), uint64(x.bits)) }
+func (x scalar[B, T]) String() string { return FormatBits(x.dtype(), uint64(x.Bits)) }
 
 // Format lets fmt print x as it prints a float. Without a precision, %v and %g
 // give the digits of String; every other form starts from the exact value.
@@ -72,7 +77,7 @@ func (x scalar[B, T]) Format(state fmt.State, verb rune) {
 		fmt.Fprintf(state, format, x.String())
 		return
 	case !hasPrecision && (verb == 'v' || verb == 'g' || verb == 'G'):
-		f = shortest(x.dtype(), uint64(x.bits))
+		f = shortest(x.dtype(), uint64(x.Bits))
 	}
 	fmt.Fprintf(state, format, f)
 }
@@ -82,9 +87,9 @@ func (x scalar[B, T]) MarshalText() ([]byte, error) { return []byte(x.String()),
 
 // UnmarshalText reads a number as [ParseFloat16] does, for x's own dtype.
 func (x *scalar[B, T]) UnmarshalText(text []byte) error {
-	code, err := parseBits(x.dtype(), string(text))
+	code, err := parseNarrowFloat(x.dtype(), string(text))
 	if err == nil {
-		x.bits = B(code)
+		x.Bits = B(code)
 	}
 	return err
 }
@@ -104,6 +109,23 @@ func (x *scalar[B, T]) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	return x.UnmarshalText(data)
+}
+
+// AppendBinary appends the raw code of x to dst, in little-endian order.
+func (x scalar[B, T]) AppendBinary(dst []byte) ([]byte, error) {
+	return binary.Append(dst, binary.LittleEndian, x.Bits)
+}
+
+// MarshalBinary returns the bytes of AppendBinary. Package gob uses it.
+func (x scalar[B, T]) MarshalBinary() ([]byte, error) { return x.AppendBinary(nil) }
+
+// UnmarshalBinary reads the bytes of MarshalBinary. Any other length gives [ErrElementType].
+func (x *scalar[B, T]) UnmarshalBinary(data []byte) error {
+	if size := x.dtype().BitSize() / 8; len(data) != size {
+		return fmt.Errorf("%w: one %v takes %d bytes, not %d", ErrElementType, x.dtype(), size, len(data))
+	}
+	_, err := binary.Decode(data, binary.LittleEndian, &x.Bits)
+	return err
 }
 
 // castFloat casts f to dt with the default options.
