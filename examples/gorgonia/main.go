@@ -25,7 +25,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	input, err := gorgonia.ToDense(tensor.Must(tensor.FromSlice([]float32{1, 0, 0, 1, 1, 1}, 3, 2))) // no copy
+	input, err := gorgonia.ToDense(tensor.Must(tensor.FromSlice([]float32{1, 0, 0, 1, 1, 1}, 3, 2)))
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 // Package gorgonia converts to and from the Dense of gorgonia.org/tensor.
 //
-// [FromDense] shares any view. [ToDense] shares a tensor if every Gorgonia
-// operation is safe on it, and otherwise copies. [ShareDense] never copies, and
+// [FromDense] shares any view. [ToDense] copies, because Gorgonia reorders the
+// memory of a Dense in place. [ShareDense] never copies, and
 // hands over transposed and sliced views too, for the operations that honour them.
 //
 // Gorgonia has no half, 8-bit float or sub-byte types. Convert their values with

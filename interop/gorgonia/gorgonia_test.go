@@ -20,7 +20,7 @@ func roundTrip[T gorgonia.Element](t *testing.T, data ...T) {
 	d := gt.New(gt.WithShape(len(data)), gt.WithBacking(data))
 	x := must(gorgonia.FromDense(d))
 	back := must(gorgonia.ToDenseAs[T](x))
-	if x.DType() != dtype.Of[T]() || &back.Data().([]T)[0] != &data[0] || !back.Eq(d) {
+	if x.DType() != dtype.Of[T]() || &back.Data().([]T)[0] == &data[0] || !back.Eq(d) {
 		t.Errorf("%T became %v, then %v", data, x, back)
 	}
 	if d.Dtype() != gt.Int && d.Dtype() != gt.Uint && !must(gorgonia.ToDense(x)).Eq(d) {
@@ -51,9 +51,22 @@ func TestHalves(t *testing.T) {
 	if got := must(gorgonia.ToDenseAs[float32](half)).Float32s(); !slices.Equal(got, []float32{1, -2.5}) {
 		t.Errorf("values %v", got)
 	}
-	bits := must(gorgonia.ToDense(must(half.Bitcast(dtype.U16))))
+	bits := must(gorgonia.ShareDense(must(half.Bitcast(dtype.U16))))
 	if !shares(half, bits) || !slices.Equal(bits.Uint16s(), []uint16{0x3C00, 0xC100}) {
 		t.Errorf("bits %v, shared %v", bits, shares(half, bits))
+	}
+}
+
+func TestReorderingADenseLeavesTheTensor(t *testing.T) {
+	data := []float64{0, 1, 2, 3, 4, 5}
+	x := must(tensor.FromSlice(data, 2, 3))
+	for _, d := range []*gt.Dense{must(gorgonia.ToDense(x)), must(gorgonia.ToDenseAs[float64](x))} {
+		if err := errors.Join(d.T(), d.Reshape(6)); err != nil || !slices.Equal(d.Float64s(), []float64{0, 3, 1, 4, 2, 5}) {
+			t.Errorf("the Dense became %v: %v", d, err)
+		}
+		if !slices.Equal(data, []float64{0, 1, 2, 3, 4, 5}) {
+			t.Fatalf("the source became %v", data)
+		}
 	}
 }
 

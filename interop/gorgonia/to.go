@@ -2,7 +2,6 @@ package gorgonia
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -15,29 +14,28 @@ import (
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-// ToDense returns t as a row-major Dense, on which every Gorgonia operation is safe.
-//
-// It shares t's memory if that is contiguous, aligned, writable and owned by the
-// garbage collector. Otherwise it copies, so the result outlives a wrapped, pooled
-// or mapped buffer. Use [ShareDense] where a write must reach t.
+// ToDense returns a row-major copy of t. No Gorgonia operation on it can change t,
+// and it outlives a wrapped, pooled or mapped buffer. [ShareDense] saves the copy.
 func ToDense(t *tensor.Tensor) (*gt.Dense, error) {
 	e, err := typeOfTensor(t)
 	if err != nil {
 		return nil, err
 	}
-	return shareOrCopy(t, e.share)
+	packed, err := castCopy(t, t.DType())
+	if err != nil {
+		return nil, err
+	}
+	return e.share(packed)
 }
 
 // ToDenseAs is [ToDense] with elements of type T. If t has another dtype, it casts
 // in one pass, under the options. It is also the way to Gorgonia's int and uint.
 func ToDenseAs[T Element](t *tensor.Tensor, opts ...dtype.Option) (*gt.Dense, error) {
-	if dt := dtype.Of[T](); t.DType() != dt || len(opts) > 0 {
-		var err error
-		if t, err = t.Cast(dt, opts...); err != nil {
-			return nil, err
-		}
+	packed, err := castCopy(t, dtype.Of[T](), opts...)
+	if err != nil {
+		return nil, err
 	}
-	return shareOrCopy(t, share[T])
+	return share[T](packed)
 }
 
 // ShareDense returns a Dense over t's own memory, or an error: it never copies.
@@ -45,6 +43,7 @@ func ToDenseAs[T Element](t *tensor.Tensor, opts ...dtype.Option) (*gt.Dense, er
 // Bool bytes above 1. If t's buffer is wrapped, pooled or mapped, the Dense is
 // valid only until that is closed.
 //
+// Gorgonia moves elements in place: T and then Reshape or Transpose reorder t's memory.
 // A view that is not contiguous becomes what Gorgonia's own T or Slice would give,
 // with their faults. At, SetAt, elementwise arithmetic and Materialize are right on
 // both. On a transposed view, Transpose, Reshape and T may reorder t's memory.
@@ -57,25 +56,15 @@ func ShareDense(t *tensor.Tensor) (*gt.Dense, error) {
 	return e.share(t)
 }
 
-func shareOrCopy(t *tensor.Tensor, share func(*tensor.Tensor) (*gt.Dense, error)) (*gt.Dense, error) {
-	if t.IsContiguous() && !t.ReadOnly() && (*view.View)(t).Lifetime() == nil {
-		d, err := share(t)
-		if !errors.Is(err, tensor.ErrMisaligned) && !errors.Is(err, dtype.ErrElementType) {
-			return d, err
-		}
-	}
-	source := t
-	if t.DType() == dtype.Bool { // Only a cast from another dtype makes every true a 1.
+// castCopy is Cast, but its Bool bytes are always 0 or 1, as Go's must be.
+func castCopy(t *tensor.Tensor, dt dtype.DType, opts ...dtype.Option) (*tensor.Tensor, error) {
+	if dt == dtype.Bool && t.DType() == dtype.Bool { // Only a cast from another dtype makes every true a 1.
 		var err error
-		if source, err = t.Bitcast(dtype.U8); err != nil {
+		if t, err = t.Bitcast(dtype.U8); err != nil {
 			return nil, err
 		}
 	}
-	packed, err := source.Cast(t.DType())
-	if err != nil {
-		return nil, err
-	}
-	return share(packed)
+	return t.Cast(dt, opts...)
 }
 
 // share is ShareDense for a tensor of T's dtype.

@@ -140,7 +140,7 @@ func TestRandomViewsToGorgonia(t *testing.T) {
 		x := randomView(r)
 		d := must(gorgonia.ToDense(x))
 		checkArithmetic(t, x, d)
-		if shares(x, d) != x.IsContiguous() || d.RequiresIterator() {
+		if shares(x, d) || d.RequiresIterator() {
 			t.Fatalf("shape %v, strides %v: shared is %v, as %v", x.Shape(), x.Strides(), shares(x, d), d.Info())
 		}
 
@@ -163,7 +163,7 @@ func TestRandomViewsToGorgonia(t *testing.T) {
 	}
 }
 
-// These faults of Gorgonia's are why ToDense copies a view that is not contiguous.
+// These faults of Gorgonia's are why ToDense copies.
 func TestToDenseAvoidsStrideFaults(t *testing.T) {
 	data := ramp(6)
 	x := must(tensor.FromSlice(data, 2, 3))
