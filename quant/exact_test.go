@@ -32,6 +32,14 @@ func roundTo(dt dtype.DType, x float64, opts ...dtype.Option) float64 {
 	return math.Float64frombits(code)
 }
 
+// roundScale rounds a normal scale to nearest, and a subnormal one up.
+func roundScale(dt dtype.DType, x float64) float64 {
+	if x < 0x1p-126 || dt == dtype.F16 && x < 0x1p-14 {
+		return roundTo(dt, x, dtype.TowardPositive)
+	}
+	return roundTo(dt, x, dtype.Saturate)
+}
+
 // quotient returns x/y rounded to odd, from exact arithmetic.
 func quotient(x, y float64) float64 {
 	q, _ := new(big.Float).SetPrec(50).SetMode(big.ToZero).Quo(big.NewFloat(x), big.NewFloat(y)).Float64()
@@ -71,7 +79,7 @@ func (c testCase) scale(low, high, tensorScale float64, single bool) (scale, zer
 		if x == 0 {
 			return 1
 		}
-		return max(roundTo(s.Scale, x, dtype.Saturate), roundTo(s.Scale, 1e-300, dtype.TowardPositive))
+		return roundScale(s.Scale, x)
 	}
 	switch {
 	case math.IsNaN(amax) || math.IsInf(amax, 0):
@@ -112,7 +120,7 @@ func (c testCase) check(t *testing.T, x *tensor.Tensor, to dtype.DType, rng *ran
 		}
 	}
 	if s.Rule == quant.TwoLevel && amax > 0 {
-		tensorScale = max(roundTo(dtype.F32, amax/(6*448), dtype.Saturate), 0x1p-149)
+		tensorScale = roundScale(dtype.F32, amax/(6*448))
 	}
 	scales, zeros := make([]float64, blocks), make([]float64, blocks)
 	for b := range scales {

@@ -152,7 +152,7 @@ func largestCode(magnitudes []float32) int32 {
 // run reports whether f is not nil, and did all the work.
 func (f *fused) run(d direction) bool {
 	switch {
-	case f == nil || d == encoding:
+	case f == nil || d == encoding || !isFinite(f.tensorScale):
 		return false
 	case f.Rule == AbsMax:
 		return f.runBands(d)
@@ -164,6 +164,9 @@ func (f *fused) run(d direction) bool {
 		at, n := part(i, runLen, f.n)
 		own := scales[(f.first+at)/side:][:n/side]
 		if d != quantizing {
+			if f.hasNaN(own) {
+				return false
+			}
 			spreadCodes(s.codes[:n/groupLen], own)
 		} else if !f.chooseCodes(s, own, f.findMaxima(s, at, n)) {
 			return false
@@ -171,6 +174,11 @@ func (f *fused) run(d direction) bool {
 		f.convert(k, d, t, s.codes[:], at, n, 1, 0)
 		return true
 	})
+}
+
+// hasNaN reports whether any of some F8E8M0 or F8E4M3FN scales is a NaN.
+func (f *fused) hasNaN(scales []byte) bool {
+	return bytes.IndexByte(scales, 0xff) >= 0 || f.Scale == dtype.F8E4M3FN && bytes.IndexByte(scales, 0x7f) >= 0
 }
 
 // spreadCodes gives each group the code of its block.
@@ -191,13 +199,13 @@ func (f *fused) chooseCodes(s *scratch, scales []byte, maxima []float32) bool {
 		f.blockScales(maxima, maxima)
 		cast.Default(f.Scale, dtype.F32).Convert(view.Pointer(scales), view.Pointer(maxima), len(scales), false)
 		spreadCodes(s.codes[:len(scales)], scales)
-		return bytes.IndexByte(scales, 0x7f) < 0
+		return !f.hasNaN(scales)
 	}
 	const shorter = mantissaBits - 23
 	params := [...]simd.Vector{simd.Splat(32, f.rule.carry>>shorter), simd.Splat(32, uint64(f.rule.offset-(1023-127)))}
 	run(simd.PowerCodes, &s.codes, &s.maxima, len(maxima), nil, unsafe.Pointer(&params))
 	cast.Default(dtype.U8, dtype.U32).Convert(view.Pointer(scales), unsafe.Pointer(&s.codes), len(scales), false)
-	return bytes.IndexByte(scales, 0xff) < 0
+	return !f.hasNaN(scales)
 }
 
 // fillTable gives each code of an 8-bit scale its row, and returns the kernel that reads them.

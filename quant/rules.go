@@ -53,19 +53,23 @@ func (r rule) tensorScale(amax float64) float32 {
 	return positiveScale(amax/(r.largest*largestBlockScale), dtype.F32)
 }
 
-// positiveScale rounds a scale to a value of dt that can divide.
+// positiveScale rounds a scale to a value of dt that can divide. A subnormal
+// scale has so few bits that rounding it down would clip the block, so it rounds up.
 func positiveScale(scale float64, dt dtype.DType) float32 {
 	switch {
 	case !isFinite(scale):
 		return float32(math.NaN())
 	case scale == 0:
 		return 1
-	case dt == dtype.F32:
-		return float32(min(max(scale, math.SmallestNonzeroFloat32), math.MaxFloat32))
+	case dt == dtype.F32 && scale >= 0x1p-126:
+		return float32(min(scale, math.MaxFloat32))
 	}
 	mode := dtype.Mode{Rounding: dtype.NearestEven, Saturate: true}
+	if scale < math.Ldexp(1, 1-dt.Format().Bias) {
+		mode.Rounding = dtype.TowardPositive
+	}
 	code, _ := dtype.ConvertBits(dt, dtype.F64, math.Float64bits(scale), mode)
-	code, _ = dtype.ConvertBits(dtype.F32, dt, max(code, 1), mode)
+	code, _ = dtype.ConvertBits(dtype.F32, dt, code, mode)
 	return math.Float32frombits(uint32(code))
 }
 

@@ -119,6 +119,26 @@ func multiply[F float](j *job, t *tile[F], zeroPoints bool) {
 	}
 }
 
+// canonicalizeNaNs gives the positive quiet NaN wherever a scale of NaN, Inf or zero
+// has made one. The sign of such a product depends on the CPU and the order of the operands.
+func canonicalizeNaNs[F float](j *job, t *tile[F]) {
+	if tame(j, t) {
+		return
+	}
+	nan := F(math.Float32frombits(0x7fc00000))
+	for b, scale := range t.scales[:t.blocks] {
+		if factor := float64(scale) * float64(j.tensorScale); factor != 0 && isFinite(factor) {
+			continue
+		}
+		block := t.block(b)
+		for i, x := range block {
+			if x != x {
+				block[i] = nan
+			}
+		}
+	}
+}
+
 // toOdd narrows x so that rounding the result again is like rounding x.
 func toOdd[F float](x float64) F {
 	if unsafe.Sizeof(F(0)) == 8 {

@@ -207,6 +207,7 @@ func (p *pass[F]) decode(t *tile[F], i int) {
 	p.read(t, &p.elements, i)
 	p.loadScales(t, i)
 	multiply(p.job, t, !p.zeroPoints.IsNil())
+	canonicalizeNaNs(p.job, t)
 	p.write(t, &p.values, i, p.streams())
 }
 
