@@ -66,6 +66,17 @@ type shortlist struct {
 
 var shortlists = sync.Pool{New: func() any { return new(shortlist) }}
 
+// reserve makes room for the best k of a line. Growing a long list with append
+// would copy it in one piece, which holds up the garbage collector.
+func (l *shortlist) reserve(k, length int) {
+	if most := k + min(k+2, length-k); cap(l.candidates) < most {
+		l.candidates = make([]candidate, 0, most)
+	}
+	if min(cap(l.values), cap(l.indices)) < k {
+		l.values, l.indices = make([]float64, 0, k), make([]int64, 0, k)
+	}
+}
+
 // keepBest returns the value that a later one must exceed.
 func (l *shortlist) keepBest(k int) float64 {
 	slices.SortFunc(l.candidates, func(a, b candidate) int {
@@ -93,6 +104,7 @@ func (s *selection) runBatches(first, stop int) bool {
 	defer t.release()
 	l := shortlists.Get().(*shortlist)
 	defer shortlists.Put(l)
+	l.reserve(s.k, s.length)
 	for batch := first; batch < stop; batch++ {
 		l.values, l.indices, l.candidates = l.values[:0], l.indices[:0], l.candidates[:0]
 		bar := math.NaN()
