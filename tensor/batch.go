@@ -2,7 +2,6 @@ package tensor
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
@@ -68,7 +67,10 @@ func PadBatchInto[T dtype.Element](ids, mask *Tensor, rows [][]T, pad T, side Si
 	if shared {
 		source = make([][]T, len(rows))
 		for i, row := range rows {
-			source[i] = slices.Clone(row)
+			var err error
+			if source[i], err = cloneRow(row); err != nil {
+				return err
+			}
 		}
 	}
 	outputs := []*Tensor{ids, mask}
@@ -82,6 +84,15 @@ func PadBatchInto[T dtype.Element](ids, mask *Tensor, rows [][]T, pad T, side Si
 		}
 		return writeRagged(mask, source, 0, side, nil, func(out []uint8, _ []T) { repeatValue(out, 1) })
 	})
+}
+
+// cloneRow is slices.Clone in pieces, so that a long row does not hold up the garbage collector.
+func cloneRow[T dtype.Element](row []T) ([]T, error) {
+	t, err := FromSlice(row, len(row))
+	if err != nil {
+		return nil, err
+	}
+	return ToSlice[T](t)
 }
 
 func checkBatch(ids, mask *Tensor, rows int) error {

@@ -3,7 +3,7 @@ package tensor
 import (
 	"encoding/binary"
 	"fmt"
-	"slices"
+	"math"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
@@ -103,7 +103,7 @@ func (t *Tensor) AppendBytes(dst []byte, order binary.ByteOrder) ([]byte, error)
 	if order == nil {
 		return dst, fmt.Errorf("%w: the byte order", ErrNil)
 	}
-	grown, err := appendPacked(dst, t.view())
+	grown, err := appendPacked(dst, nil, t.view())
 	if err != nil {
 		return dst, err
 	}
@@ -116,7 +116,8 @@ func (t *Tensor) AppendBytes(dst []byte, order binary.ByteOrder) ([]byte, error)
 // littleEndianOne tells the byte orders apart, binary.NativeEndian included.
 var littleEndianOne = []byte{1, 0}
 
-func appendPacked(dst []byte, src *view.View) (_ []byte, err error) {
+// appendPacked appends a header and then the elements of src, and grows dst at most once.
+func appendPacked(dst, header []byte, src *view.View) (_ []byte, err error) {
 	hold, err := src.Hold()
 	if err != nil {
 		return nil, err
@@ -127,16 +128,17 @@ func appendPacked(dst []byte, src *view.View) (_ []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if size > cap(dst)-len(dst) {
-		// A sum that overflows is negative, and is refused too.
-		if err := memory.CheckSize(len(dst) + size); err != nil {
-			return nil, fmt.Errorf("%s: %w", src.Describe(), err)
-		}
+	if size > math.MaxInt-len(header) {
+		return nil, fmt.Errorf("%w: the size in bytes of %s overflows int", ErrTooLarge, src.Describe())
 	}
-	grown := slices.Grow(dst, size)[:len(dst)+size]
-	if err := planner.Pack(view.Pointer(grown[len(dst):]), src.DType(), src); err != nil {
+	grown, err := memory.Extend(dst, len(header)+size)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", src.Describe(), err)
+	}
+	if err := planner.Pack(view.Pointer(grown[len(dst)+len(header):]), src.DType(), src); err != nil {
 		return nil, err
 	}
+	copy(grown[len(dst):], header)
 	if size > 0 {
 		grown[len(grown)-1] &= lastByteMask(src.DType(), src.Layout().Len())
 	}

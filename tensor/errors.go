@@ -1,6 +1,8 @@
 package tensor
 
 import (
+	"errors"
+
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/view"
@@ -33,4 +35,8 @@ var (
 	ErrClosed = memory.ErrClosed
 	// ErrFault reports wrapped memory that could not be reached, such as a mapped file that was cut short.
 	ErrFault = memory.ErrFault
+	// ErrEncoding reports JSON or bytes that are not the encoding of a tensor.
+	ErrEncoding = errors.New("bad tensor encoding")
+	// ErrInitialized reports unmarshaling into a Tensor that is not the zero value.
+	ErrInitialized = errors.New("tensor is already initialized")
 )

@@ -13,6 +13,7 @@ const MaxRank = layout.MaxRank
 // i*Strides[0] + j*Strides[1] + ... elements from the one at (0, 0, ...).
 //
 // On a nil Tensor, methods that can fail return [ErrNil], and the rest return zero values.
+// The exception is [Tensor.MarshalJSON], whose receiver is a value.
 type Tensor view.View
 
 func (t *Tensor) view() *view.View { return (*view.View)(t) }
