@@ -29,7 +29,7 @@ func Letterbox(canvas draw.Image, src image.Image, fill color.Color, scaler draw
 	outer, source := to.bounds, from.bounds
 	if from.sharesMemory(&to) { // a scaler would read pixels that it has overwritten
 		apart := image.NewRGBA64(source)
-		draw.Draw(apart, source, src, source.Min, draw.Src)
+		drawInBands(apart, source, src, source.Min)
 		src, from.img = apart, apart
 	}
 	if fill == nil {
@@ -41,7 +41,7 @@ func Letterbox(canvas draw.Image, src image.Image, fill color.Color, scaler draw
 	inner := placed.Add(outer.Min)
 	switch {
 	case size == source.Size():
-		draw.Draw(canvas, inner, src, source.Min, draw.Src)
+		drawInBands(canvas, inner, src, source.Min)
 	case scaler == nil:
 		resize(canvas, inner, &from)
 	default:
@@ -54,9 +54,20 @@ func Letterbox(canvas draw.Image, src image.Image, fill color.Color, scaler draw
 		{image.Pt(outer.Min.X, inner.Max.Y), outer.Max},
 		{image.Pt(inner.Max.X, outer.Min.Y), outer.Max},
 	} {
-		draw.Draw(canvas, border, paint, image.Point{}, draw.Src)
+		drawInBands(canvas, border, paint, image.Point{})
 	}
 	return Transform{Source: source, Placed: placed}, nil
+}
+
+// drawInBands is draw.Draw with draw.Src, a few rows at a time. One call would
+// copy row after row with no point at which the garbage collector can stop it.
+func drawInBands(dst draw.Image, r image.Rectangle, src image.Image, from image.Point) {
+	const bandPixels = 64 << 10 // 256 KiB of RGBA, as much as one call of a kernel
+	rows := max(bandPixels/max(r.Dx(), 1), 1)
+	for y := 0; y < r.Dy(); y += rows {
+		band := image.Rect(0, y, r.Dx(), min(y+rows, r.Dy()))
+		draw.Draw(dst, band.Add(r.Min), src, from.Add(band.Min), draw.Src)
+	}
 }
 
 func inspectWithPixels(img image.Image) (source, error) {
