@@ -19,6 +19,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/formats/internal/container"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -75,8 +76,10 @@ func FromByteArray(data []byte) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, _, err := decodeElements(entry, elements)
-	return t, err
+	if elements, err = decodeElements(entry, elements); err != nil {
+		return nil, err
+	}
+	return tensor.FromBlob(entry.DType, elements, entry.Shape...)
 }
 
 // Open maps a file that holds one tensor, and lists it as [Name].
@@ -158,22 +161,18 @@ func parse(data []byte) (entry archive.Entry, elements []byte, err error) {
 	return archive.Entry{Name: Name, DType: scalar.dtype, Type: scalar.name, Shape: shape, Size: int64(len(elements))}, elements, nil
 }
 
-// decodeElements returns a new tensor of big-endian elements, and its memory.
-func decodeElements(entry archive.Entry, elements []byte) (*tensor.Tensor, []byte, error) {
+// decodeElements returns a little-endian copy of big-endian elements.
+func decodeElements(entry archive.Entry, elements []byte) ([]byte, error) {
 	if !entry.DType.IsValid() {
-		return nil, nil, fmt.Errorf("%w: toByteArray defines no layout for %s", archive.ErrUnsupported, entry.Type)
+		return nil, fmt.Errorf("%w: toByteArray defines no layout for %s", archive.ErrUnsupported, entry.Type)
 	}
-	t, err := tensor.Zeros(entry.DType, entry.Shape...)
+	data, err := memory.ForDecoding(len(elements))
 	if err != nil {
-		return nil, nil, err
-	}
-	data, err := t.Bytes()
-	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	copy(data, elements)
 	cast.SwapBytes(data, entry.DType.BitSize()/8)
-	return t, data, nil
+	return data, nil
 }
 
 func index(source *container.Source) (container.Index, error) {
@@ -184,7 +183,7 @@ func index(source *container.Source) (container.Index, error) {
 	return container.Index{Entries: []archive.Entry{entry}, Load: func(int) (_ *tensor.Tensor, err error) {
 		data := elements
 		if entry.DType.BitSize() != 8 { // single bytes have no order, and stay a view
-			if _, data, err = decodeElements(entry, elements); err != nil {
+			if data, err = decodeElements(entry, elements); err != nil {
 				return nil, err
 			}
 		}

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tensorbuf/tensorbuf/buffer"
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/formats/internal/container"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -61,12 +61,17 @@ func (a *array) tensor(source *container.Source) (*tensor.Tensor, error) {
 	}
 	switch bits := a.DType.Real().BitSize(); {
 	case bits < 8:
-		data, err = pack(a.DType, data)
-	case bits > 8 && a.bigEndian:
-		if !a.private {
-			data, err = grow(data, len(data))
+		size, _ := a.DType.ByteSize(len(data)) // at most len(data)
+		codes := data
+		if data, err = a.roomFor(codes, size); err == nil {
+			err = pack(a.DType, data, codes)
 		}
-		cast.SwapBytes(data, bits/8)
+	case bits > 8 && a.bigEndian:
+		swapped := data
+		if data, err = a.roomFor(swapped, len(swapped)); err == nil {
+			copy(data, swapped)
+			cast.SwapBytes(data, bits/8)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -86,30 +91,23 @@ func (a *array) strides() []int {
 	return strides
 }
 
-// grow returns size aligned bytes that start with a copy of data, or an error past the allocation limit.
-func grow(data []byte, size int) ([]byte, error) {
-	b, err := buffer.New(dtype.U8, size)
-	if err != nil {
-		return nil, err
+// roomFor returns size bytes to decode fetched bytes into. A private copy is
+// decoded in place, so that a member is never in memory twice.
+func (a *array) roomFor(fetched []byte, size int) ([]byte, error) {
+	if a.private {
+		return fetched[:size], nil
 	}
-	grown, err := b.Bytes()
-	copy(grown, data)
-	return grown, err
+	return memory.ForDecoding(size)
 }
 
-// pack joins elements that ml_dtypes keeps in the low bits of one byte each.
-func pack(dt dtype.DType, codes []byte) ([]byte, error) {
-	size, _ := dt.ByteSize(len(codes)) // at most len(codes)
-	packed, err := grow(nil, size)
-	if err != nil {
-		return nil, err
-	}
+// pack joins elements that ml_dtypes keeps in the low bits of one byte each. The two slices may start together.
+func pack(dt dtype.DType, packed, codes []byte) error {
 	bits, isFloat := dt.BitSize(), dt.IsFloat()
 	var pending, held, next int
 	for i, code := range codes {
 		// ml_dtypes ignores an integer's spare bits, but takes a float's for its sign.
 		if isFloat && code>>bits != 0 {
-			return nil, corrupt("element %d is the byte %#02x, which is no %v", i, code, dt)
+			return corrupt("element %d is the byte %#02x, which is no %v", i, code, dt)
 		}
 		pending |= int(code) & (1<<bits - 1) << held
 		if held += bits; held >= 8 {
@@ -120,5 +118,5 @@ func pack(dt dtype.DType, codes []byte) ([]byte, error) {
 	if held > 0 {
 		packed[next] = byte(pending)
 	}
-	return packed, nil
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -33,7 +34,7 @@ func listNPZ(file []byte, void dtype.DType) ([]array, error) {
 		return nil, corrupt("the archive is damaged or cut short: %w", err)
 	}
 	arrays := make([]array, 0, len(z.File))
-	room := uint64(len(file))
+	room, largest := uint64(len(file)), largestInflated(z.File)
 	for _, member := range z.File {
 		if strings.HasSuffix(member.Name, "/") && member.UncompressedSize64 == 0 {
 			continue // a folder
@@ -43,7 +44,7 @@ func listNPZ(file []byte, void dtype.DType) ([]array, error) {
 			return nil, corrupt("the members up to %q claim more than the file's %d bytes", member.Name, len(file))
 		}
 		room -= member.CompressedSize64
-		a, err := readMember(file, member, void)
+		a, err := readMember(file, member, void, largest)
 		if err != nil {
 			return nil, fmt.Errorf("member %q: %w", member.Name, err)
 		}
@@ -53,7 +54,17 @@ func listNPZ(file []byte, void dtype.DType) ([]array, error) {
 	return arrays, nil
 }
 
-func readMember(file []byte, member *zip.File, void dtype.DType) (array, error) {
+func largestInflated(members []*zip.File) int {
+	var largest uint64
+	for _, member := range members {
+		if member.Method == zip.Deflate {
+			largest = max(largest, member.UncompressedSize64)
+		}
+	}
+	return int(min(largest, math.MaxInt))
+}
+
+func readMember(file []byte, member *zip.File, void dtype.DType, largest int) (array, error) {
 	offset, err := member.DataOffset()
 	if err != nil {
 		return array{}, corrupt("%w", err)
@@ -86,7 +97,7 @@ func readMember(file []byte, member *zip.File, void dtype.DType) (array, error) 
 			a.Type, a.Shape, a.Size, int64(size)-int64(a.start))
 	}
 	if a.private = member.Method == zip.Deflate; a.private {
-		a.fetch = func() ([]byte, error) { return inflate(member, a.start) }
+		a.fetch = func() ([]byte, error) { return inflate(member, a.start, largest) }
 	} else {
 		a.fetch = checkOnce(file[offset:][:size], a.start, member.CRC32)
 	}
@@ -117,40 +128,50 @@ func checkOnce(member []byte, start int, want uint32) func() ([]byte, error) {
 	}
 }
 
-// inflate returns a compressed member's bytes from start on. Its buffer grows
-// with the bytes that arrive, so a false size costs little.
-func inflate(member *zip.File, start int) ([]byte, error) {
-	failed := func(err error) error {
-		if errors.Is(err, zip.ErrFormat) {
-			return corrupt("the member inflates past the %d bytes that it declares", member.UncompressedSize64)
-		}
-		return corrupt("inflating %d bytes: %w", member.UncompressedSize64, err)
-	}
+// inflate returns a compressed member's bytes from start on, in one
+// allocation. No member of its archive inflates to more than largest.
+func inflate(member *zip.File, start, largest int) ([]byte, error) {
 	size := member.UncompressedSize64 - uint64(start)
 	if size > math.MaxInt {
 		return nil, fmt.Errorf("%w: %d bytes", tensor.ErrTooLarge, size)
 	}
-	r, err := member.Open()
-	if err != nil {
-		return nil, failed(err)
-	}
-	defer r.Close()
-	if _, err := io.CopyN(io.Discard, r, int64(start)); err != nil {
-		return nil, failed(err)
-	}
-	var data []byte
-	for known := member.CompressedSize64; uint64(len(data)) < size; known = uint64(len(data)) {
-		filled := len(data)
-		if data, err = grow(data, int(min(size, known*trustedInflation))); err != nil {
+	// A false size must cost little, so a member that claims to shrink very
+	// well first has to show a part of its bytes, which are not kept.
+	if proof := size / trustedInflation; proof > member.CompressedSize64 {
+		if err := readInflated(member, int64(start)+int64(proof), func(io.Reader) error { return nil }); err != nil {
 			return nil, err
 		}
-		if _, err := io.ReadFull(r, data[filled:]); err != nil {
-			return nil, failed(err)
+	}
+	data, err := memory.ForDecodingAmong(int(size), largest)
+	if err != nil {
+		return nil, err
+	}
+	return data, readInflated(member, int64(start), func(r io.Reader) error {
+		if _, err := io.ReadFull(r, data); err != nil {
+			return err
+		}
+		// Only at the end does the reader check the length and the checksum.
+		_, err := io.Copy(io.Discard, r)
+		return err
+	})
+}
+
+// readInflated skips the first bytes of a compressed member, and passes the rest to read.
+func readInflated(member *zip.File, skip int64, read func(io.Reader) error) error {
+	r, err := member.Open()
+	if err == nil {
+		defer r.Close()
+		if _, err = io.CopyN(io.Discard, r, skip); err == nil {
+			err = read(r)
 		}
 	}
-	// Only at the end does the reader check the length and the checksum.
-	if _, err := io.Copy(io.Discard, r); err != nil {
-		return nil, failed(err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, zip.ErrFormat):
+		return corrupt("the member inflates past the %d bytes that it declares", member.UncompressedSize64)
+	case errors.Is(err, io.EOF):
+		err = io.ErrUnexpectedEOF
 	}
-	return data, nil
+	return corrupt("inflating %d bytes: %w", member.UncompressedSize64, err)
 }

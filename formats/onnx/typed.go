@@ -2,13 +2,14 @@ package onnx
 
 import (
 	"fmt"
+	"math"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
-	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
 // A typedField is a list of numbers that holds elements in place of raw_data.
@@ -62,11 +63,7 @@ func (f typedField) loader(e archive.Entry, m onnxproto.Message) (loader, error)
 }
 
 func (f typedField) decode(e archive.Entry, m onnxproto.Message) ([]byte, error) {
-	storage, err := tensor.Zeros(dtype.U8, int(e.Size)) // aligned, and within the allocation limit
-	if err != nil {
-		return nil, err
-	}
-	data, err := storage.Bytes()
+	data, err := memory.ForDecoding(int(min(e.Size, math.MaxInt)))
 	if err != nil {
 		return nil, err
 	}

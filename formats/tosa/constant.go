@@ -6,6 +6,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -44,7 +45,11 @@ func DecodeConstant(typ Type, data []byte, shape ...int) (*tensor.Tensor, error)
 	if !typ.fits(data, shape) {
 		return nil, typ.errMisfit(data, shape)
 	}
-	return tensor.FromBlob(typ.DType(), typ.elements(data, shape), shape...)
+	elements, err := typ.elements(data, shape)
+	if err != nil {
+		return nil, err
+	}
+	return tensor.FromBlob(typ.DType(), elements, shape...)
 }
 
 func errNoLayout(typ Type) error {
@@ -52,21 +57,24 @@ func errNoLayout(typ Type) error {
 }
 
 // elements turns data that fits into the packed elements of t.DType().
-func (t Type) elements(data []byte, shape []int) []byte {
+func (t Type) elements(data []byte, shape []int) ([]byte, error) {
 	size, _ := t.byteSize(shape)
 	if t == Int48 {
 		return widenInt48(data[:size])
 	}
-	return data[:size]
+	return data[:size], nil
 }
 
-func widenInt48(data []byte) []byte {
-	wide := make([]byte, 0, len(data)/int48Bytes*8)
-	for ; len(data) > 0; data = data[int48Bytes:] {
+func widenInt48(data []byte) ([]byte, error) {
+	wide, err := memory.ForDecoding(len(data) / int48Bytes * 8)
+	if err != nil {
+		return nil, err
+	}
+	for wide = wide[:0]; len(data) > 0; data = data[int48Bytes:] {
 		low, high := binary.LittleEndian.Uint32(data), int16(binary.LittleEndian.Uint16(data[4:]))
 		wide = binary.LittleEndian.AppendUint64(wide, uint64(high)<<32|uint64(low))
 	}
-	return wide
+	return wide, nil
 }
 
 // narrowToInt48 works in place.
@@ -83,7 +91,11 @@ func narrowToInt48(wide []byte) ([]byte, error) {
 
 // narrowToBF16 returns the BF16 elements that a 0.x writer stored as float32.
 func narrowToBF16(wide []byte) ([]byte, error) {
-	narrow := make([]byte, 0, len(wide)/2)
+	narrow, err := memory.ForDecoding(len(wide) / 2)
+	if err != nil {
+		return nil, err
+	}
+	narrow = narrow[:0]
 	for i := 0; i < len(wide); i += 4 {
 		if !allZero(wide[i : i+2]) {
 			return nil, corruptf("element %d has the float32 bits %#08x, which are no BF16 value", i/4, binary.LittleEndian.Uint32(wide[i:]))

@@ -81,16 +81,17 @@ func (s settings) index(source *container.Source, g *graph) (container.Index, er
 			return container.Index{}, c.wrap(err)
 		}
 	}
-	return container.Index{Entries: entries, Load: func(i int) (_ *tensor.Tensor, err error) {
+	return container.Index{Entries: entries, Load: func(i int) (*tensor.Tensor, error) {
 		c, typ := &g.constants[i], Type(entries[i].Type)
 		if !entries[i].DType.IsValid() {
 			return nil, c.wrap(errNoLayout(typ))
 		}
-		elements := stored[i].elements(c.data, c.shape)
-		if stored[i] != typ {
-			if elements, err = narrowToBF16(elements); err != nil {
-				return nil, c.wrap(err)
-			}
+		elements, err := stored[i].elements(c.data, c.shape)
+		if err == nil && stored[i] != typ {
+			elements, err = narrowToBF16(elements)
+		}
+		if err != nil {
+			return nil, c.wrap(err)
 		}
 		return source.Tensor(typ.DType(), elements, c.shape, nil)
 	}}, nil

@@ -13,29 +13,27 @@ const Alignment = 64
 
 // Zeroed returns size aligned bytes of zeros, or ErrTooLarge.
 func Zeroed(size int) ([]byte, error) {
-	if err := CheckSize(size); err != nil {
-		return nil, err
-	}
-	return prepare(make([]byte, size+Alignment), size), nil
+	return obtain(size, func(size int) []byte { return make([]byte, size) })
 }
 
 // Unzeroed is Zeroed for a result that is about to be wholly overwritten. The
 // bytes are stale, so the caller must drop them if it fails before it has
 // written them all. The last byte is zero, for the spare bits of a sub-byte dtype.
 func Unzeroed(size int) ([]byte, error) {
-	if err := CheckSize(size); err != nil {
-		return nil, err
+	data, err := obtain(size, staleBytes)
+	if len(data) > 0 {
+		data[size-1] = 0
 	}
+	return data, err
+}
+
+func staleBytes(size int) []byte {
 	// A Builder is the one public source of memory that the runtime does not
 	// clear. The string is dropped here, so nothing sees it change.
 	var builder strings.Builder
-	builder.Grow(size + Alignment)
+	builder.Grow(size)
 	builder.WriteByte(0) // An empty string need not point at the buffer.
-	data := prepare(unsafe.Slice(unsafe.StringData(builder.String()), builder.Cap()), size)
-	if size > 0 {
-		data[size-1] = 0
-	}
-	return data, nil
+	return unsafe.Slice(unsafe.StringData(builder.String()), builder.Cap())
 }
 
 // Clear is the builtin clear in pieces, between which the garbage collector can

@@ -67,7 +67,14 @@ func CheckSize(size int) error {
 		measureDefault() // A quota may have grown, or a mapped file been closed.
 	}
 	if limit := Limit(); uint(size) > uint(limit) {
-		return fmt.Errorf("%w: %d bytes is over the limit of %d (see buffer.SetAllocationLimit)", ErrTooLarge, size, limit)
+		return fmt.Errorf("%w: %d bytes is over the limit of %d (%s)", ErrTooLarge, size, limit, limitHint())
 	}
 	return nil
+}
+
+func limitHint() string {
+	if chosenLimit.Load() <= 0 && isCapped() {
+		return "see ulimit -v and -d, and buffer.SetAllocationLimit"
+	}
+	return "see buffer.SetAllocationLimit"
 }

@@ -3,12 +3,9 @@ package memory
 import (
 	"io/fs"
 	"math"
-	"os"
 	"path"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 const unlimited = math.MaxInt64
@@ -45,28 +42,4 @@ func tightest(root fs.FS, mount, group, setting string) uint64 {
 			return least
 		}
 	}
-}
-
-// The columns of /proc/self/statm that count pages against each resource limit.
-const (
-	addressSpaceColumn = 0
-	dataColumn         = 5
-)
-
-// roomUnder returns the largest block that fits under a limit of ulimit -v or -d.
-func roomUnder(resource, column int) uint64 {
-	var limit unix.Rlimit
-	if unix.Getrlimit(resource, &limit) != nil || limit.Cur >= unlimited {
-		return unlimited
-	}
-	var pages uint64
-	statm, _ := os.ReadFile("/proc/self/statm") // Without it, the whole limit is the best guess.
-	if columns := strings.Fields(string(statm)); column < len(columns) {
-		pages, _ = strconv.ParseUint(columns[column], 10, 64)
-	}
-	// Go maps its heap in aligned arenas of 64 MiB, and needs a little more to describe them.
-	const arena = 64 << 20
-	used := pages*uint64(os.Getpagesize()) + 2*arena + limit.Cur/256
-	// Small blocks come from the heap that is already there, however little room is left.
-	return max(limit.Cur-min(used, limit.Cur), arena/4)
 }
