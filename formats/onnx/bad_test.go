@@ -110,7 +110,8 @@ func TestExternalData(t *testing.T) {
 		want                     float64 // 0 for an error
 	}{
 		{"w.bin", "", "1", 7}, {"./w.bin", "1", "1", 8}, {"w.bin", "2", "", 9},
-		{"w.bin", "", "", 0}, {"w.bin", "3", "1", 0}, {"w.bin", "4", "", 0}, {"w.bin", "-1", "1", 0}, {"w.bin", "0", "x", 0},
+		{"w.bin", "", "", 7}, {"w.bin", "1", "", 8}, {"w.bin", "1", "0", 8}, {"w.bin", "3", "", 0}, {"w.bin", "3", "0", 0},
+		{"w.bin", "0", "2", 0}, {"w.bin", "3", "1", 0}, {"w.bin", "4", "", 0}, {"w.bin", "-1", "1", 0}, {"w.bin", "0", "x", 0},
 		{"w.bin", "1", "18446744073709551615", 0}, {"missing", "0", "1", 0}, {"../w.bin", "0", "1", 0}, {outside, "0", "1", 0},
 	} {
 		check(t, os.WriteFile(path, modelOf(message{}.Nested(5, externalTensor(c.location, c.offset, c.length))), 0o600))

@@ -138,15 +138,16 @@ func (r *reader) external(e archive.Entry, m onnxproto.Message) (loader, error) 
 	data := sibling.Bytes()
 	total := uint64(len(data))
 	offset, errOffset := strconv.ParseUint(cmp.Or(keys["offset"], "0"), 10, 64)
-	length, errLength := total-offset, error(nil)
-	if text := keys["length"]; text != "" {
-		length, errLength = strconv.ParseUint(text, 10, 64)
+	length, errLength := strconv.ParseUint(cmp.Or(keys["length"], "0"), 10, 64)
+	// With no length, or 0, ONNX Runtime reads as many bytes as the shape needs.
+	if length == 0 {
+		length = uint64(e.Size)
 	}
 	if errors.Join(errOffset, errLength) != nil || offset > total || length > total-offset {
-		return nil, fmt.Errorf("%w: offset %q and length %q name no part of %q, which has %d bytes",
-			archive.ErrCorrupt, keys["offset"], keys["length"], location, total)
+		return nil, fmt.Errorf("%w: offset %q and length %q name no %d bytes of %q, which has %d",
+			archive.ErrCorrupt, keys["offset"], keys["length"], e.Size, location, total)
 	}
-	if e.Size == 0 && length == total-offset { // an empty tensor may state no length
+	if e.Size == 0 && length == total-offset { // an empty tensor may state the rest of the file
 		length = 0
 	}
 	return exactly(e, data[offset:offset+length], fmt.Sprintf("its part of %q", location))
