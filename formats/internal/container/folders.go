@@ -14,7 +14,8 @@ import (
 
 // parent is filepath.Dir without the cleaning, which would change where ".." leads after a link.
 func parent(path string) string {
-	folder, _ := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	isSeparator := func(r rune) bool { return r == '/' || r == filepath.Separator }
+	folder, _ := filepath.Split(strings.TrimRightFunc(path, isSeparator))
 	return cmp.Or(folder, ".")
 }
 
