@@ -60,10 +60,12 @@ func describe(t *testing.T, path string) []described {
 	return all
 }
 
-// tensorFiles lists all of the corpus but its notes, raw files and external data.
+// tensorFiles lists all of the corpus but its notes, raw files and external data,
+// and the formats that have no reader here.
 func tensorFiles(t *testing.T) (paths []string) {
+	skipped := []string{".md", ".tsv", ".f16", ".bin", ".gguf", ".pt", ".pte"}
 	must(t, filepath.WalkDir(testenv.Corpus(t), func(path string, d fs.DirEntry, err error) error {
-		if err == nil && !d.IsDir() && !slices.Contains([]string{".md", ".tsv", ".f16", ".bin"}, filepath.Ext(path)) {
+		if err == nil && !d.IsDir() && !slices.Contains(skipped, filepath.Ext(path)) {
 			paths = append(paths, path)
 		}
 		return err
