@@ -4,6 +4,7 @@
 // Usage:
 //
 //	go run . [-run REGEXP] [-ours] [-chart FILE] [SUITE ...]
+//	go run . -perplexity
 package main
 
 import (
@@ -32,7 +33,7 @@ var suites = []suite{
 	halfSuite, shortSuite, scalarSuite, viewsSuite, assemblySuite,
 	permuteSuite, oddPermuteSuite, imagesSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
-	runtimeSuite, convertSuite, openSuite, quantSuite,
+	runtimeSuite, convertSuite, quantizeSuite, openSuite, quantSuite,
 	opsSuite, logitsSuite, opsRestSuite, opsSingleSuite, callsSuite, commandsSuite,
 }
 
@@ -50,9 +51,16 @@ func main() {
 	})
 	flag.BoolVar(&opts.oursOnly, "ours", false, "time only tensorbuf")
 	flag.StringVar(&opts.chart, "chart", "", "draw one suite as an SVG bar chart in this `file`")
+	perplexity := flag.Bool("perplexity", false, "time nothing, and print SmolLM2's size and perplexity in each layout")
 	flag.Usage = usage
 	flag.Parse()
-	if err := run(flag.Args(), opts); err != nil {
+	var err error
+	if *perplexity {
+		err = printPerplexities()
+	} else {
+		err = run(flag.Args(), opts)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}

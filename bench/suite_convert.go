@@ -17,7 +17,7 @@ import (
 const checkpointTensors, checkpointSide = 32, 4096
 
 var convertSuite = suite{
-	name: "convert", about: "The command on a 1 GiB safetensors checkpoint, from file to new file in one folder, two threads",
+	name: "convert", about: "The command on a 1 GiB safetensors checkpoint, from file to new file in one folder, synced, two threads",
 	cases: func() []raceCase {
 		return []raceCase{{
 			name: "BF16 to F16", threads: 2, elements: checkpointTensors * checkpointSide * checkpointSide,
@@ -27,7 +27,8 @@ var convertSuite = suite{
 }
 
 // convertLineup times our whole process, and PyTorch after its import. Each
-// side removes the last output first, so that neither overwrites a file.
+// side removes the last output first, so that neither overwrites a file, and
+// syncs the new one.
 func convertLineup() lineup {
 	dir := must(os.MkdirTemp("", "tensorbuf-bench-"))
 	command, in, out := filepath.Join(dir, "tensorbuf"), filepath.Join(dir, "in.safetensors"), filepath.Join(dir, "out.safetensors")
@@ -46,8 +47,9 @@ func convertLineup() lineup {
 		}),
 		peers: []contender{{
 			name: "PyTorch", python: torchEnv,
-			setup: fmt.Sprintf("from pathlib import Path\nfrom safetensors.torch import load_file, save_file\nsrc, dst = %q, %q", in, out),
-			stmt:  "Path(dst).unlink(missing_ok=True); save_file({name: t.half() for name, t in load_file(src).items()}, dst)",
+			setup: fmt.Sprintf("from safetensors.torch import load_file, save_file\nsrc, dst = %q, %q", in, out),
+			stmt: "Path(dst).unlink(missing_ok=True); " +
+				"save_file({name: t.half() for name, t in load_file(src).items()}, dst); sync(dst, Path(dst).parent)",
 		}},
 	}
 }

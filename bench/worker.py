@@ -7,13 +7,18 @@ global of this file. The only argument is the environment's name.
 import contextlib
 import json
 import math
+import os
 import sys
 import time
 import timeit
 import traceback
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypedDict
 
 import ml_dtypes
 import numpy as np
+import numpy.typing as npt
 
 ENV = sys.argv[1]
 if ENV == "torch":
@@ -22,7 +27,9 @@ else:
     import onnx
     import onnxruntime as ort
 
-DTYPES = {
+Array = npt.NDArray[np.generic]
+
+DTYPES: dict[str, type[np.generic]] = {
     "F64": np.float64,
     "F32": np.float32,
     "F16": np.float16,
@@ -38,12 +45,21 @@ DTYPES = {
 }
 
 
+class InputFile(TypedDict):
+    """The raw elements of one of a case's inputs."""
+
+    name: str
+    path: str
+    dtype: str
+    shape: list[int] | None
+
+
 class Unsupported(Exception):
     """Raised by a set-up whose library lacks the operation."""
 
 
 @contextlib.contextmanager
-def unsupported_if(kind, text):
+def unsupported_if(kind: type[Exception], text: str) -> Iterator[None]:
     """Turns one expected error, and no other, into Unsupported."""
     try:
         yield
@@ -53,31 +69,44 @@ def unsupported_if(kind, text):
         raise
 
 
-def zeros(shape, dtype):
+def zeros(shape: Sequence[int], dtype: str) -> Array:
     """Returns an array that starts on a page, as large Go slices do, and is paged in."""
-    dtype = np.dtype(DTYPES[dtype])
-    size = math.prod(shape) * dtype.itemsize
+    element = np.dtype(DTYPES[dtype])
+    size = math.prod(shape) * element.itemsize
     raw = np.empty(size + 4096, np.uint8)
     raw.fill(0)
     start = -raw.ctypes.data % 4096
-    return raw[start : start + size].view(dtype).reshape(shape)
+    return raw[start : start + size].view(element).reshape(shape)
 
 
-def torch_dtype(dtype):
-    return getattr(torch, np.dtype(dtype).name)
+def sync(*paths: str | Path) -> None:
+    """Flushes files and folders to the disk, as the command does with its output."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
-def as_torch(array):
+def torch_dtype(dtype: npt.DTypeLike) -> "torch.dtype":
+    found: torch.dtype = getattr(torch, np.dtype(dtype).name)
+    return found
+
+
+def as_torch(array: Array) -> "torch.Tensor":
     """Shares an array with PyTorch, whose from_numpy does not know ml_dtypes."""
     raw = torch.from_numpy(array.reshape(-1).view(np.uint8))
     return raw.view(torch_dtype(array.dtype)).reshape(array.shape)
 
 
-def onnx_type(array):
-    return onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+def onnx_type(array: Array) -> int:
+    return int(onnx.helper.np_dtype_to_tensor_dtype(array.dtype))
 
 
-def onnx_bind(op, out, *args, threads, **attributes):
+def onnx_bind(
+    op: str, out: Array, *args: Array, threads: int, **attributes: int
+) -> tuple["ort.InferenceSession", "ort.IOBinding"]:
     """Returns the session and IO binding of a model of one node that writes into out."""
     helper = onnx.helper
     inputs = {f"x{i}": a for i, a in enumerate(args)}
@@ -103,39 +132,39 @@ def onnx_bind(op, out, *args, threads, **attributes):
 class Worker:
     """Each method is a request, and returns seconds or nothing."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.clear()
 
-    def clear(self):
-        self.variables = {}
-        self.timers = {}
+    def clear(self) -> None:
+        self.variables: dict[str, int | Array] = {}
+        self.timers: dict[str, timeit.Timer] = {}
 
-    def load(self, threads, files=()):
+    def load(self, threads: int, files: Sequence[InputFile] = ()) -> None:
         if ENV == "torch":
             torch.set_num_threads(threads)
         self.variables["threads"] = threads
         for f in files:
             array = zeros(f["shape"] or (), f["dtype"])
             with open(f["path"], "rb") as stream:
-                if stream.readinto(array.reshape(-1).view(np.uint8)) != array.nbytes:
+                if stream.readinto(array.reshape(-1).view(np.uint8).data) != array.nbytes:
                     raise EOFError(f["path"])
             self.variables[f["name"]] = array
 
-    def prepare(self, name, stmt, setup=""):
+    def prepare(self, name: str, stmt: str, setup: str = "") -> None:
         scope = globals() | self.variables
         exec(setup, scope)
         # timeit compiles the statement into its loop, so no call is added to it.
         self.timers[name] = timeit.Timer(stmt, globals=scope)
 
-    def time(self, name, calls, warm_up=0):
+    def time(self, name: str, calls: int, warm_up: int = 0) -> float:
         self.timers[name].timeit(warm_up)
         return self.timers[name].timeit(calls)
 
-    def cpu_time(self):
+    def cpu_time(self) -> float:
         return time.process_time()
 
 
-def serve():
+def serve() -> None:
     replies, sys.stdout = sys.stdout, sys.stderr
     np.seterr(all="ignore")
     worker = Worker()
