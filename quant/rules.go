@@ -78,9 +78,13 @@ func chooseScales[F float](j *job, t *tile[F]) {
 	above, scales := t.above[:t.blocks], t.scales[:t.blocks]
 	clear(t.zeroPoints[:t.blocks])
 	switch r := j.rule; j.Rule {
-	case AbsMax:
+	case AbsMax, FullRange:
+		reach := r.largest
+		if j.Rule == FullRange {
+			reach = (r.largest - r.least) / 2
+		}
 		for b, amax := range above {
-			scales[b] = positiveScale(float64(amax)/r.largest, j.Scale)
+			scales[b] = positiveScale(float64(amax)/reach, j.Scale)
 		}
 	case MinMax:
 		steps := r.largest - r.least

@@ -109,6 +109,9 @@ const (
 	// MinMax spreads the block's range, with 0 in it, over all the integers, and
 	// gives each block a zero point.
 	MinMax
+	// FullRange is amax/(max + 1/2) for signed integers, as compressed-tensors has
+	// it. It uses the least integer too, so its steps are finer than those of AbsMax.
+	FullRange
 )
 
 func (s Scheme) check() error {
@@ -119,8 +122,9 @@ func (s Scheme) check() error {
 		ok = s.Scale == dtype.F8E8M0 && (e.IsFloat() || e == dtype.I8)
 	case TwoLevel:
 		ok = s.Scale == dtype.F8E4M3FN && e.IsFloat()
-	case AbsMax, MinMax:
-		ok = s.Scale.IsFloat() && (s.Scale.BitSize() == 16 || s.Scale == dtype.F32) && (s.Rule == AbsMax || e.IsInteger())
+	case AbsMax, MinMax, FullRange:
+		ok = s.Scale.IsFloat() && (s.Scale.BitSize() == 16 || s.Scale == dtype.F32) && (s.Rule == AbsMax || e.IsInteger()) &&
+			(s.Rule != FullRange || e.IsSigned())
 	}
 	isElement := e.IsFloat() && e.IsSigned() && e.BitSize() <= 8 || e.IsInteger() && e.BitSize() <= 16
 	switch {
@@ -133,10 +137,10 @@ func (s Scheme) check() error {
 }
 
 func (r Rule) String() string {
-	if r < Floor || r > MinMax {
+	if r < Floor || r > FullRange {
 		return fmt.Sprintf("Rule(%d)", uint8(r))
 	}
-	return [...]string{"Floor", "Ceil", "Even", "RCeil", "TwoLevel", "AbsMax", "MinMax"}[r-Floor]
+	return [...]string{"Floor", "Ceil", "Even", "RCeil", "TwoLevel", "AbsMax", "MinMax", "FullRange"}[r-Floor]
 }
 
 // unit is the value of an element of 1, before scaling.

@@ -13,6 +13,7 @@ import (
 type histogram struct {
 	edges  []float64 // ascending, from the least value
 	counts []int
+	high   float64
 }
 
 const histogramBins, histogramWidth = 16, 40
@@ -33,27 +34,35 @@ func binEdges(low, high float64, whole bool) []float64 {
 	return edges
 }
 
-func newHistogram(values sequence, whole bool, low, high float64) (histogram, error) {
+func newHistogram(whole bool, low, high float64) histogram {
 	edges := binEdges(low, high, whole)
-	h := histogram{edges, make([]int, len(edges))}
-	return h, values.each(func(t *tensor.Tensor) error { return h.add(t, high) })
+	return histogram{edges, make([]int, len(edges)), high}
 }
 
-func (h histogram) add(t *tensor.Tensor, high float64) error {
-	scratch := make([]float64, min(t.Len(), pieceElements))
-	all, low := cut(t), h.edges[0]
-	binsPerUnit := float64(len(h.edges)) / (high - low)
-	for i := range all.Count() {
-		piece := all.at(i)
-		values := scratch[:piece.Len()]
-		if err := tensor.CopyToSlice(values, piece); err != nil {
+// add counts the values of t, and of complex numbers both parts.
+func (h histogram) add(t *tensor.Tensor) error {
+	low := h.edges[0]
+	binsPerUnit := float64(len(h.edges)) / (h.high - low)
+	count := func(x float64) {
+		if x >= low && x <= h.high {
+			h.counts[binOf(h.edges, x, int((x-low)*binsPerUnit))]++
+		}
+	}
+	if t.DType().IsComplex() {
+		for z, err := range tensor.Values[complex128](t) {
+			if err != nil {
+				return err
+			}
+			count(real(z))
+			count(imag(z))
+		}
+		return nil
+	}
+	for x, err := range tensor.Values[float64](t) {
+		if err != nil {
 			return err
 		}
-		for _, x := range values {
-			if x >= low && x <= high {
-				h.counts[binOf(h.edges, x, int((x-low)*binsPerUnit))]++
-			}
-		}
+		count(x)
 	}
 	return nil
 }
@@ -70,7 +79,7 @@ func binOf(edges []float64, x float64, guess int) int {
 	return bin
 }
 
-func (h histogram) print(t table) {
+func (h histogram) print(t *table) {
 	t.row("FROM", "COUNT", "HISTOGRAM")
 	tallest := float64(slices.Max(h.counts))
 	for i, n := range h.counts {

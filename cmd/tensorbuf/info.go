@@ -19,7 +19,7 @@ func infoCommand() *cobra.Command {
 		Short: "List the names, dtypes, shapes and sizes in a file",
 		Args:  takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			file, err := in.open(args[0])
+			file, err := in.openFile(args[0])
 			if err != nil {
 				return err
 			}

@@ -3,12 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tensorbuf/tensorbuf/checkpoint"
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
@@ -17,9 +17,10 @@ import (
 
 // inputFlags supply what a file does not say of itself.
 type inputFlags struct {
-	dtype  dtype.DType
-	shape  []int
-	schema tosa.Schema
+	dtype   dtype.DType
+	shape   []int
+	schema  tosa.Schema
+	packing checkpoint.Packing
 }
 
 func (in *inputFlags) register(cmd *cobra.Command) {
@@ -30,6 +31,11 @@ func (in *inputFlags) register(cmd *cobra.Command) {
 	})
 	choiceFlag(cmd, &in.schema, "tosa-schema", "the `SCHEMA` of a .tosa file that leaves it in doubt",
 		map[string]tosa.Schema{"old": tosa.SchemaOld, "new": tosa.SchemaNew})
+	packings := map[string]checkpoint.Packing{}
+	for _, p := range checkpoint.Packings() {
+		packings[string(p)] = p
+	}
+	choiceFlag(cmd, &in.packing, "packing", "the `PACKING` of NVFP4 or MXFP8 weights that leave it in doubt", packings)
 }
 
 // parseShape takes a shape as this command or Python prints it, or as 2x3.
@@ -45,7 +51,7 @@ func parseShape(s string) ([]int, error) {
 	return shape, nil
 }
 
-func (in *inputFlags) open(path string) (archive.File, error) {
+func (in *inputFlags) formatOptions() ([]formats.Option, error) {
 	opts := []formats.Option{formats.WithTOSASchema(in.schema)}
 	if in.dtype.IsValid() {
 		opts = append(opts, formats.WithDType(in.dtype))
@@ -56,18 +62,36 @@ func (in *inputFlags) open(path string) (archive.File, error) {
 		}
 		opts = append(opts, formats.WithRaw(in.dtype, in.shape))
 	}
-	file, err := formats.Open(path, opts...)
-	if errors.Is(err, archive.ErrAmbiguous) {
-		if info, failure := os.Stat(path); failure == nil && !info.IsDir() {
-			return nil, fmt.Errorf("%w (see --dtype, --shape and --tosa-schema)", err)
-		}
+	return opts, nil
+}
+
+func (in *inputFlags) options() ([]checkpoint.Option, error) {
+	opts, err := in.formatOptions()
+	return []checkpoint.Option{checkpoint.WithFormat(opts...), checkpoint.WithPacking(in.packing)}, err
+}
+
+// openFile opens the tensors as they are stored, which needs only the header.
+func (in *inputFlags) openFile(path string) (archive.File, error) {
+	opts, err := in.formatOptions()
+	if err != nil {
+		return nil, err
 	}
-	return file, err
+	file, err := formats.Open(path, opts...)
+	return file, explainFormat(path, err)
+}
+
+func (in *inputFlags) open(path string) (*checkpoint.Model, error) {
+	opts, err := in.options()
+	if err != nil {
+		return nil, err
+	}
+	model, err := checkpoint.Open(path, opts...)
+	return model, explainFormat(path, err)
 }
 
 // plainNames lists the names that are safe to hand to a shell for completion.
 func (in *inputFlags) plainNames(path string) (names []string) {
-	file, err := in.open(path)
+	file, err := in.openFile(path)
 	if err != nil {
 		return nil
 	}

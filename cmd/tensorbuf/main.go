@@ -4,8 +4,8 @@
 //
 //	tensorbuf info FILE [--json]
 //	tensorbuf show FILE [NAME]
-//	tensorbuf convert IN OUT [--to DTYPE]
-//	tensorbuf diff A B
+//	tensorbuf convert IN OUT [--to DTYPE|LAYOUT]
+//	tensorbuf diff A B [--tolerance LIMIT]
 package main
 
 import (
@@ -37,7 +37,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetOut(out)
 	root.SetErr(stderr)
 	if err := cmp.Or(root.ExecuteContext(ctx), out.Flush()); err != nil {
-		fmt.Fprintln(stderr, "tensorbuf:", escape(err.Error()))
+		fmt.Fprintln(stderr, "tensorbuf:", escape(withHint(err).Error()))
 		return 1
 	}
 	return 0

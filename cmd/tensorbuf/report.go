@@ -4,103 +4,91 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
+	"strconv"
 
-	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/formats"
-	"github.com/tensorbuf/tensorbuf/formats/archive"
-	"github.com/tensorbuf/tensorbuf/formats/onnx"
-	"github.com/tensorbuf/tensorbuf/formats/tosa"
+	"github.com/tensorbuf/tensorbuf/checkpoint"
+	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
 // mostLossRows keeps the report of a whole model on one screen.
 const mostLossRows = 10
 
-// report says what a finished conversion lost. It learns what the format could
-// not hold from the header of the output itself.
-func report(w io.Writer, out string, p plan, meant archive.Contents, j *job) error {
-	written, err := formats.Open(out, formats.WithRaw(dtype.U8, nil))
-	if err != nil {
-		return fmt.Errorf("wrote %s, but cannot read it back: %w", out, err)
+func printReport(w io.Writer, out string, r *checkpoint.Report) error {
+	fmt.Fprintf(w, "Wrote %s: %s (%s), %d cast", display(out), count(r.Tensors, "tensor"), byteSize(r.Bytes), r.Cast)
+	if r.Quantized > 0 {
+		fmt.Fprintf(w, ", %d quantized", r.Quantized)
 	}
-	defer written.Close()
-	var size int64
-	for _, e := range written.Entries() {
-		size += e.Size
-	}
-	fmt.Fprintf(w, "Wrote %s: %s (%s), %d cast", display(out), count(len(meant.Items), "tensor"), byteSize(size), len(j.changes)-p.quantised-p.dequantised)
-	switch {
-	case p.quantised > 0:
-		fmt.Fprintf(w, ", %d quantised", p.quantised)
-	case p.dequantised > 0:
-		fmt.Fprintf(w, ", %d dequantised", p.dequantised)
+	if r.Dequantized > 0 {
+		fmt.Fprintf(w, ", %d dequantized", r.Dequantized)
 	}
 	fmt.Fprintln(w, ".")
-	if p.unfit != nil {
-		fmt.Fprintf(w, "Left %s unquantised (%v).\n", someOf(p.unfit), p.misfit)
+	if r.ConfigChanged {
+		fmt.Fprintln(w, "Updated config.json.")
 	}
-	if p.dropped != nil {
-		fmt.Fprintf(w, "Dropped %s.\n", someOf(p.dropped))
+	for _, line := range []struct {
+		format string
+		names  []string
+	}{
+		{"Copied %s.", r.Copied},
+		{"Did not copy %s: other copies of the old weights.", r.OtherWeights},
+		{"Did not copy %s: links that lead to no file within the model's folder.", r.Unfollowed},
+		{"Left %s as wide as it was, since the model keeps it wider than its other weights; --only converts it.", r.KeptWide},
+		{"Dropped %s.", r.Dropped},
+		{"Dropped %s: markers and activation scales of the old layout.", r.Orphans},
+		{"Found no scale beside %s: cast as plain numbers.", r.Unscaled},
+		{"The output cannot hold the metadata %s.", r.LostMetadata},
+		{"The output cannot hold the name %s.", r.LostNames},
+	} {
+		if len(line.names) > 0 {
+			fmt.Fprintf(w, line.format+"\n", checkpoint.Abridge(line.names))
+		}
 	}
-	if n := onnx.Operators(j.file) + tosa.Operators(j.file); n > 0 {
-		fmt.Fprintf(w, "Dropped the graph of %s: the output holds tensors only, and cannot be run.\n", count(n, "operator"))
+	if r.Unfit != nil {
+		fmt.Fprintf(w, "Left %s unquantized (%v).\n", checkpoint.Abridge(r.Unfit), r.UnfitReason)
 	}
-	if p.unscaled != nil {
-		fmt.Fprintf(w, "Found no scale beside %s: cast as plain numbers.\n", someOf(p.unscaled))
+	if r.Operators > 0 {
+		fmt.Fprintf(w, "Dropped the graph of %s: the output holds tensors only, and cannot be run.\n", count(r.Operators, "operator"))
 	}
-	reportStructure(w, meant, written)
-	return reportLosses(w, j.changes)
+	if r.JoinedShards > 0 {
+		fmt.Fprintf(w, "Joined %d shards into one file; a folder as OUT keeps them apart.\n", r.JoinedShards)
+	}
+	return printLosses(w, r.Changes)
 }
 
-func reportStructure(w io.Writer, meant archive.Contents, written archive.File) {
-	var keys, names []string
-	for _, key := range slices.Sorted(maps.Keys(meant.Metadata)) {
-		if value, ok := written.Metadata()[key]; !ok || value != meant.Metadata[key] {
-			keys = append(keys, key)
-		}
-	}
-	entries, merged := byName(written.Entries()), map[string]bool{}
-	for _, item := range meant.Items {
-		e, ok := entries[item.Name]
-		if !ok {
-			names = append(names, item.Name)
-		}
-		if item.Shard != "" && e.Shard == "" {
-			merged[item.Shard] = true
-		}
-	}
-	if keys != nil {
-		fmt.Fprintf(w, "The output cannot hold the metadata %s.\n", someOf(keys))
-	}
-	if names != nil {
-		fmt.Fprintf(w, "The output cannot hold the name %s.\n", someOf(names))
-	}
-	if len(merged) > 1 {
-		fmt.Fprintf(w, "Joined %d shards into one file; a folder as OUT keeps them apart.\n", len(merged))
-	}
-}
-
-func reportLosses(w io.Writer, changes []change) error {
-	lossy := slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return isExact(c.Loss) })
+func printLosses(w io.Writer, changes []checkpoint.Change) error {
+	lossy := slices.DeleteFunc(slices.Clone(changes), checkpoint.Change.IsExact)
 	if len(lossy) == 0 {
 		fmt.Fprintln(w, "No value changed.")
 		return nil
 	}
-	slices.SortStableFunc(lossy, func(a, b change) int {
+	slices.SortStableFunc(lossy, func(a, b checkpoint.Change) int {
 		return cmp.Or(cmp.Compare(b.Overflowed+b.NonFiniteChanged, a.Overflowed+a.NonFiniteChanged), cmp.Compare(b.MaxError, a.MaxError))
 	})
 	fmt.Fprintf(w, "Values changed in %s, worst first:\n\n", count(len(lossy), "tensor"))
 	t := newTable(w, lossHeader...)
 	for _, c := range lossy[:min(len(lossy), mostLossRows)] {
-		t.row(lossCells(c.name, c.from, c.to, c.Loss)...)
+		t.row(lossCells(c)...)
 	}
 	if len(lossy) > mostLossRows {
-		var rest change
+		var rest tensor.Loss
 		for _, c := range lossy[mostLossRows:] {
 			rest.Merge(c.Loss)
 		}
-		t.row(append([]string{fmt.Sprintf("(%d more)", len(lossy)-mostLossRows), ""}, lossNumbers(rest.Loss)...)...)
+		t.row(append([]string{fmt.Sprintf("(%d more)", len(lossy)-mostLossRows), ""}, lossNumbers(rest)...)...)
 	}
 	return t.Flush()
+}
+
+var lossHeader = []string{"NAME", "DTYPE", "MAX ERROR", "RMS ERROR", "OVERFLOWED", "ZEROED", "NAN/INF CHANGED"}
+
+func lossCells(c checkpoint.Change) []string {
+	return append([]string{display(c.Name), c.From + " → " + c.To}, lossNumbers(c.Loss)...)
+}
+
+func lossNumbers(l tensor.Loss) []string {
+	return []string{
+		fmt.Sprintf("%.3g", l.MaxError), fmt.Sprintf("%.3g", l.RMSError),
+		strconv.Itoa(l.Overflowed), strconv.Itoa(l.BecameZero), strconv.Itoa(l.NonFiniteChanged),
+	}
 }

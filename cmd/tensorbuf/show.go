@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -9,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tensorbuf/tensorbuf/formats/archive"
+	"github.com/tensorbuf/tensorbuf/checkpoint"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -22,12 +23,12 @@ func showCommand() *cobra.Command {
 			"NAME may be a glob. Without it, a file of several tensors gets one row of statistics for each.",
 		Args: takes(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			file, err := in.open(args[0])
+			model, err := in.open(args[0])
 			if err != nil {
 				return err
 			}
-			defer file.Close()
-			return show(cmd.OutOrStdout(), file, args[1:])
+			defer model.Close()
+			return show(cmd.OutOrStdout(), model, args[1:])
 		},
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			if len(args) != 1 {
@@ -40,70 +41,57 @@ func showCommand() *cobra.Command {
 	return cmd
 }
 
-func show(w io.Writer, file archive.File, patterns []string) error {
-	weights := weightsOf(file.Entries())
+func show(w io.Writer, model *checkpoint.Model, patterns []string) (err error) {
+	weights := model.Weights()
 	if len(patterns) > 0 {
-		chosen, err := matching(everyName(weights), "NAME", patterns)
-		if err != nil {
+		if weights, err = model.Match(patterns[0]); err != nil {
 			return err
 		}
-		weights = named(weights, chosen)
 	}
 	t := newTable(w)
 	if len(weights) == 1 {
-		if err := showOne(w, file, weights[0]); err != nil {
-			return err
-		}
-	} else if err := showRows(t, file, weights); err != nil {
+		err = showOne(w, model, weights[0])
+	} else {
+		err = showRows(t, model, weights)
+	}
+	if err != nil {
 		return err
 	}
 	warnOfDoubts(t, weights)
 	return t.Flush()
 }
 
-// named returns the chosen weights, and as they are stored, the chosen parts of the others.
-func named(weights []*weight, chosen map[string]bool) (found []*weight) {
-	for _, w := range weights {
-		if chosen[w.Name] {
-			found = append(found, w)
-			continue
-		}
-		for _, part := range w.parts {
-			if chosen[part.Name] {
-				found = append(found, plain(part))
-			}
-		}
-	}
-	return found
-}
-
-func warnOfDoubts(t table, weights []*weight) {
+func warnOfDoubts(t *table, weights []checkpoint.Weight) {
 	var names []string
+	var reason error
 	for _, w := range weights {
-		if w.doubt != "" {
+		if w.Err != nil && !errors.Is(w.Err, checkpoint.ErrNoDType) {
 			names = append(names, w.Name)
+		}
+		if errors.Is(w.Err, checkpoint.ErrAmbiguousLayout) {
+			reason = w.Err
 		}
 	}
 	if slices.Sort(names); names != nil {
-		t.row("Quantised in a layout that is not known, so read as stored, with no scale applied: " + someOf(slices.Compact(names)) + ".")
+		t.row("Quantized in a layout that is not known, so read as stored, with no scale applied: " + checkpoint.Abridge(slices.Compact(names)) + ".")
+	}
+	if reason != nil {
+		t.row(escape(withHint(reason).Error()))
 	}
 }
 
-func showRows(t table, file archive.File, weights []*weight) error {
+func showRows(t *table, model *checkpoint.Model, weights []checkpoint.Weight) error {
 	t.row(append([]string{"NAME", "DTYPE", "SHAPE"}, statisticNames...)...)
-	for _, e := range weights {
-		label, cells := typeLabel(e.Entry), slices.Repeat([]string{"-"}, len(statisticNames))
-		if e.DType.IsValid() {
-			_, stats, err := measure(file, e)
+	for _, w := range weights {
+		label, cells := typeLabel(w.Parts[0]), slices.Repeat([]string{"-"}, len(statisticNames))
+		if !errors.Is(w.Err, checkpoint.ErrNoDType) {
+			stats, err := model.Stats(w.Name)
 			if err != nil {
 				return err
 			}
-			cells = statisticCells(stats)
+			label, cells = w.Kind(), statisticCells(stats)
 		}
-		if e.packing != nil {
-			label = e.packing.name
-		}
-		t.row(append([]string{display(e.Name), label, fmt.Sprint(e.Shape)}, cells...)...)
+		t.row(append([]string{display(w.Name), label, fmt.Sprint(w.Shape)}, cells...)...)
 	}
 	return nil
 }
@@ -120,59 +108,42 @@ func statisticCells(s tensor.Statistics) []string {
 	return []string{finite(s.Min), finite(s.Max), finite(s.Mean), strconv.Itoa(s.Zeros), strconv.Itoa(s.NaNs), strconv.Itoa(s.Infs)}
 }
 
-func measure(file archive.File, w *weight) (values sequence, all tensor.Statistics, err error) {
-	if values, err = w.whole(file); err != nil {
-		return values, all, err
+func showOne(w io.Writer, model *checkpoint.Model, weight checkpoint.Weight) error {
+	stats, err := model.Stats(weight.Name)
+	if err != nil {
+		return err
 	}
-	all.Min, all.Max, all.Mean = math.NaN(), math.NaN(), math.NaN()
-	var finite float64
-	err = values.each(func(piece *tensor.Tensor) error {
-		s, err := tensor.Stats(piece)
-		all.Zeros, all.NaNs, all.Infs = all.Zeros+s.Zeros, all.NaNs+s.NaNs, all.Infs+s.Infs
-		n := float64(piece.Len() - s.NaNs - s.Infs)
-		if finite == 0 {
-			all.Min, all.Max, all.Mean = s.Min, s.Max, s.Mean
-		} else if n > 0 {
-			all.Min, all.Max, all.Mean = min(all.Min, s.Min), max(all.Max, s.Max), (all.Mean*finite+s.Mean*n)/(finite+n)
+	if weight.Name != "" {
+		fmt.Fprintln(w, display(weight.Name))
+	}
+	if weight.Layout != "" {
+		fmt.Fprintf(w, "Dequantized from %v, of shape %v.\n", weight.Layout, weight.Shape)
+	}
+	h, isFirst := newHistogram(weight.Layout == "" && !weight.DType.Real().IsFloat(), stats.Min, stats.Max), true
+	for piece, err := range model.Pieces(weight.Name) {
+		if err != nil {
+			return err
 		}
-		finite += n
-		return err
-	})
-	return values, all, inTensor(w.Name, err)
-}
-
-func showOne(w io.Writer, file archive.File, e *weight) error {
-	values, stats, err := measure(file, e)
-	if err != nil {
-		return err
+		if isFirst {
+			if int64(piece.Len()) < elements(weight.Shape) {
+				fmt.Fprintf(w, "The first %s:\n", count(piece.Len(), "element"))
+			}
+			fmt.Fprintf(w, "%v\n\n", piece)
+		}
+		if isFirst = false; !math.IsNaN(stats.Min) {
+			if err := h.add(piece); err != nil {
+				return err
+			}
+		}
 	}
-	t, err := values.at(0)
-	if err != nil {
-		return err
-	}
-	if e.Name != "" {
-		fmt.Fprintln(w, display(e.Name))
-	}
-	if e.packing != nil {
-		fmt.Fprintf(w, "Dequantised from %v, of shape %v.\n", e.packing, e.Shape)
-	}
-	if values.count > 1 {
-		fmt.Fprintf(w, "The first %s:\n", count(t.Dim(0), "row"))
-	}
-	fmt.Fprintf(w, "%v\n\n", t)
-	if t.DType().IsComplex() {
+	if weight.DType.IsComplex() {
 		fmt.Fprintln(w, "Of the real and imaginary parts together:")
 	}
 	summary := newTable(w, statisticNames...)
 	summary.row(statisticCells(stats)...)
-	if math.IsNaN(stats.Min) {
-		return summary.Flush()
+	if !math.IsNaN(stats.Min) {
+		summary.row()
+		h.print(summary)
 	}
-	h, err := newHistogram(values, !e.DType.Real().IsFloat(), stats.Min, stats.Max)
-	if err != nil {
-		return inTensor(e.Name, err)
-	}
-	summary.row()
-	h.print(summary)
 	return summary.Flush()
 }

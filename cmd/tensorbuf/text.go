@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -55,34 +56,32 @@ func writeJSON[T any](w io.Writer, value T) error {
 // A table aligns rows of cells. Text from a file must go through display first.
 type table struct{ *tabwriter.Writer }
 
-func newTable(w io.Writer, header ...string) table {
-	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+// widestCell is wider than any real name. If a column grew to fit a longer
+// cell, the output would be that cell's length times the number of rows.
+const widestCell = 160
+
+func newTable(w io.Writer, header ...string) *table {
+	t := &table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
 	if header != nil {
 		t.row(header...)
 	}
 	return t
 }
 
-func (t table) row(cells ...string) { fmt.Fprintln(t, strings.Join(cells, "\t")) }
+// row adds a row. One with a very long cell is not aligned, and the alignment starts anew after it.
+func (t *table) row(cells ...string) {
+	separator := "\t"
+	if slices.ContainsFunc(cells[:max(len(cells)-1, 0)], func(cell string) bool { return len(cell) > widestCell }) {
+		separator = "  "
+	}
+	fmt.Fprintln(t, strings.Join(cells, separator))
+}
 
 func count[N int | int64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
-}
-
-// someOf names the first few of a list.
-func someOf(names []string) string {
-	const most = 3
-	var shown []string
-	for _, name := range names[:min(len(names), most)] {
-		shown = append(shown, strconv.Quote(name))
-	}
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(names)-most)
-	}
-	return strings.Join(shown, ", ")
 }
 
 func byteSize(n int64) string {

@@ -161,3 +161,10 @@ func (j *job) fail(panicked any) {
 	j.panicked.Store(&panicked)
 	j.unclaimed.Store(0)
 }
+
+// Occupy counts a goroutine of the caller's own against the limit until it calls
+// [Vacate], so that work which it shares gets no helper that would lack a core.
+func Occupy() { working.Add(1) }
+
+// Vacate ends an [Occupy].
+func Vacate() { working.Add(-1) }

@@ -1,0 +1,167 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/tensorbuf/tensorbuf/formats"
+	"github.com/tensorbuf/tensorbuf/formats/archive"
+	"github.com/tensorbuf/tensorbuf/formats/safetensors"
+)
+
+// Convert writes the model at in to out, whose extension picks the format. It
+// streams, so the model may be larger than memory. The output appears whole or
+// not at all, and is on the disk when Convert returns.
+//
+// If in is a model's folder and out is a folder, or a name that ends in a
+// separator, the result is a model folder too: the other files are copied, and
+// config.json describes the new weights. If Transformers would not load those,
+// Convert fails with [ErrNoLoader] before it starts.
+func Convert(ctx context.Context, in, out string, opts ...Option) (*Report, error) {
+	o := collect(opts)
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	m, err := open(in, o)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = m.Close() }() // it was only read
+	states := m.home.states(m.file.Entries())
+
+	inPlace, path := m.home.isAt(out), out
+	if inPlace && m.home.config != nil && !m.home.isLoneShard && !formats.IsModelFolder(out) {
+		path = m.home.folder + "." + string(filepath.Separator) // so that config.json changes with the weights
+	}
+	if o.maxShardSize > 0 && !formats.IsModelFolder(path) {
+		return nil, fmt.Errorf("%w: shards need a folder or an index to go to, not %s", ErrOption, out)
+	}
+	isWhole := (m.home.wasNamed || inPlace || formats.IsModelFolder(in)) && m.home.isModelFolder()
+	p, err := newPlan(m, &o, isWhole && formats.IsModelFolder(path) && !o.weightsOnly)
+	if err != nil {
+		return nil, err
+	}
+	j := &job{model: m, options: &o, pipeline: newPipeline(ctx)}
+	defer j.pipeline.drain()
+	contents, err := p.contents(j, path, inPlace)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkOutputs(path, contents); err != nil {
+		return nil, err
+	}
+	checkAfter(contents.Items, states.check)
+	if !p.forLoader && p.report.Quantized > 0 {
+		o.warn("The output has no config.json that names its layout, so Transformers will not load it. For that, convert a model's folder to a folder.")
+	}
+	if err := formats.Write(ctx, path, contents); err != nil {
+		if ctx.Err() != nil {
+			err = fmt.Errorf("%w; nothing was written", context.Cause(ctx))
+		} else if errors.Is(err, archive.ErrUnsupported) && (caster{to: o.to}).needsScale() {
+			err = fmt.Errorf("%w; the layouts with scales are %v", err, Layouts())
+		}
+		return nil, err
+	}
+	p.report.Changes = j.changes
+	if err := p.report.complete(path, m.file, contents); err != nil {
+		return nil, fmt.Errorf("wrote %s, but cannot read it back: %w", out, err)
+	}
+	return p.report, nil
+}
+
+// contents lists all that is to be written.
+func (p *plan) contents(j *job, out string, inPlace bool) (c archive.Contents, err error) {
+	h := p.model.home
+	c = archive.Contents{Metadata: p.model.file.Metadata(), KeepExisting: !p.overwrite, Sync: true}
+	if p.changesLayouts() || p.renames != nil {
+		if c.Metadata, err = updatedMetadata(p.model.file, p.keptQuantized()); err != nil {
+			return c, err
+		}
+	}
+	switch {
+	case p.forLoader:
+		folder := out
+		if safetensors.Stem(out) != filepath.Base(out) && !isFolder(out) && !os.IsPathSeparator(out[len(out)-1]) {
+			folder = filepath.Dir(out) // out names the index
+		}
+		if !inPlace && isSameFile(folder, h.folder+".") {
+			return c, fmt.Errorf("%w: %s would share one config.json with the input; name another folder", ErrNoLoader, out)
+		}
+		c.Stem = safetensors.Stem(h.file)
+		if c.Companions, err = p.companions(folder, inPlace); err != nil {
+			return c, err
+		}
+	case inPlace && h.config != nil && p.changesLayouts():
+		return c, fmt.Errorf("%w: the folder's config.json would no longer describe its weights; name another output", ErrOption)
+	}
+	shards := sharder{limit: p.maxShardSize}
+	for _, s := range p.steps {
+		items := j.items(s)
+		shard := shards.place(s.weight, items)
+		for i := range items {
+			items[i].Shard = shard
+		}
+		c.Items = append(c.Items, items...)
+	}
+	if p.maxShardSize > 0 && shards.count <= 1 {
+		for i := range c.Items {
+			c.Items[i].Shard = ""
+		}
+	}
+	return c, nil
+}
+
+// A sharder fills one shard after another. With no limit, it keeps the input's shards.
+type sharder struct {
+	limit, used int64
+	count       int
+}
+
+// place returns the shard for a weight's items. They stay together, as some loaders need.
+func (s *sharder) place(w *Weight, items []archive.Item) string {
+	if s.limit == 0 {
+		return w.Parts[0].Shard
+	}
+	var size int64
+	for _, item := range items {
+		size += (elementCount(item.Shape)*int64(item.DType.BitSize()) + 7) / 8
+	}
+	if s.count == 0 || s.used+size > s.limit && s.used > 0 {
+		s.count, s.used = s.count+1, 0
+	}
+	s.used += size
+	return strconv.Itoa(s.count) // the format names the files
+}
+
+// checkOutputs refuses a bad name or an existing file before any warning is given.
+func checkOutputs(out string, c archive.Contents) error {
+	paths, err := formats.Outputs(out, c)
+	if err != nil || !c.KeepExisting {
+		return err
+	}
+	for _, path := range paths {
+		if _, err := os.Lstat(path); err == nil {
+			return fmt.Errorf("%s: %w", path, fs.ErrExist)
+		}
+	}
+	return nil
+}
+
+// checkAfter makes the last of the items to be produced run a check, before any output appears.
+func checkAfter(items []archive.Item, check func() error) {
+	var produced atomic.Int64
+	for i, item := range items {
+		items[i].Produce = func(write writeFunc) error {
+			if err := item.Produce(write); err != nil || produced.Add(1) < int64(len(items)) {
+				return err
+			}
+			return check()
+		}
+	}
+}
