@@ -33,6 +33,10 @@ func Convert(ctx context.Context, in, out string, opts ...Option) (*Report, erro
 		return nil, err
 	}
 	defer func() { _ = m.Close() }() // it was only read
+	return convert(ctx, m, out, o)
+}
+
+func convert(ctx context.Context, m *Model, out string, o options) (*Report, error) {
 	states := m.home.states(m.file.Entries())
 
 	inPlace, path := m.home.isAt(out), out
@@ -42,7 +46,7 @@ func Convert(ctx context.Context, in, out string, opts ...Option) (*Report, erro
 	if o.maxShardSize > 0 && !formats.IsModelFolder(path) {
 		return nil, fmt.Errorf("%w: shards need a folder or an index to go to, not %s", ErrOption, out)
 	}
-	isWhole := (m.home.wasNamed || inPlace || formats.IsModelFolder(in)) && m.home.isModelFolder()
+	isWhole := (m.home.wasNamed || inPlace || formats.IsModelFolder(m.home.file)) && m.home.isModelFolder()
 	p, err := newPlan(m, &o, isWhole && formats.IsModelFolder(path) && !o.weightsOnly)
 	if err != nil {
 		return nil, err

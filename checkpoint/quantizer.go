@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -219,6 +220,9 @@ func (q *quantizer) items(j *job) (items []archive.Item) {
 			return write(out.piece)
 		})
 		j.changes = append(j.changes, Change{q.name, q.weight.Kind(), string(q.layout()), lost.Loss})
+		if q.parts[elementsPart].Name != q.weight.Name && errors.Is(err, ErrUnquantizable) {
+			return fmt.Errorf("from %q: %w", q.weight.Name, err) // which is the name that the user can skip
+		}
 		return err
 	}
 	produce[scalesPart] = func(write writeFunc) error {

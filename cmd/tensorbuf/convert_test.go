@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tensorbuf/tensorbuf/checkpoint"
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
@@ -31,9 +32,9 @@ func TestConvertCastsFloatsAndReportsTheLoss(t *testing.T) {
 	succeeds(t, "info d.npz", "w F32", "norm F16", "total 2 tensors")
 
 	for _, flag := range []string{"--only", "--skip", "--drop"} {
-		fails(t, "convert a.safetensors e.npz --to f16 "+flag+" typo*", flag, "matches no tensor")
+		fails(t, "convert a.safetensors e.npz --to f16 "+flag+" typo*", "typo*", "matches no tensor")
 	}
-	fails(t, "convert a.safetensors e.npz --skip w", "need --to")
+	fails(t, "convert a.safetensors e.npz --skip w", "need a dtype or a layout")
 	fails(t, "convert a.safetensors e.npz --to float", "ambiguous")
 	fails(t, "convert a.safetensors e.npz --to f16 --rounding odd", "nearest-even")
 	fails(t, "convert a.safetensors e.txt", "e.txt")
@@ -41,10 +42,11 @@ func TestConvertCastsFloatsAndReportsTheLoss(t *testing.T) {
 
 func TestConvertRefusesOverflow(t *testing.T) {
 	t.Chdir(t.TempDir())
-	values := make([]float64, 2*pieceElements)
-	values[pieceElements+5] = 65536
+	const piece = 256 << 10
+	values := make([]float64, 2*piece)
+	values[piece+5] = 65536
 	save(t, "a.safetensors", nil, item("big", dtype.BF16, values...))
-	fails(t, "convert a.safetensors b.safetensors --to f16", `"big"`, fmt.Sprint("element ", pieceElements+5), "--saturate")
+	fails(t, "convert a.safetensors b.safetensors --to f16", `"big"`, fmt.Sprint("element ", piece+5), "--saturate")
 	succeeds(t, "convert a.safetensors b.safetensors --to f16 --saturate", "big BF16 → F16 32 0.0442 1 0 0")
 	succeeds(t, "show b.safetensors", "65504")
 	fails(t, "convert a.safetensors c.safetensors --to f16 --rounding toward-zero", `"big"`)
@@ -65,7 +67,7 @@ func TestConvertMatchesOneWholeCast(t *testing.T) {
 	for _, dt := range []dtype.DType{dtype.BF16, dtype.F4E2M1} {
 		want := tensor.Must(source.Cast(dt))
 		loss, _ := tensor.Compare(source, want)
-		succeeds(t, fmt.Sprint("convert a.safetensors b.safetensors -f --to ", dt), strings.Join(lossCells("w", dtype.F32, dt, loss), " "))
+		succeeds(t, fmt.Sprint("convert a.safetensors b.safetensors -f --to ", dt), strings.Join(lossCells(checkpoint.Change{Name: "w", From: "F32", To: dt.String(), Loss: loss}), " "))
 		if same, err := tensor.Identical(load(t, "b.safetensors", "w"), want); !same {
 			t.Errorf("%v: the bits differ (%v)", dt, err)
 		}
@@ -99,7 +101,7 @@ func TestConvertKeepsShards(t *testing.T) {
 	fails(t, "convert . out/"+index, "model-00001-of-00002.safetensors", "--force")
 }
 
-func TestConvertRefusesQuantisedTensors(t *testing.T) {
+func TestConvertRefusesQuantizedTensors(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, c := range []struct {
 		weight, scale string

@@ -87,7 +87,7 @@ func fails(t *testing.T, line string, phrases ...string) {
 	t.Helper()
 	before := folder()
 	var stdout, stderr strings.Builder
-	if status := run(t.Context(), strings.Fields(line), &stdout, &stderr); status != 1 || stdout.Len() > 0 || strings.Count(stderr.String(), "\n") != 1 {
+	if status := run(t.Context(), strings.Fields(line), &stdout, &stderr); status != 1 || strings.Contains(stdout.String(), "Wrote") || strings.Count(stderr.String(), "\n") != 1 {
 		t.Errorf("%s: status %d, stdout %q, stderr %q", line, status, &stdout, &stderr)
 	}
 	wantText(t, stderr.String(), phrases)

@@ -41,28 +41,24 @@ func newHistogram(whole bool, low, high float64) histogram {
 
 // add counts the values of t, and of complex numbers both parts.
 func (h histogram) add(t *tensor.Tensor) error {
-	low := h.edges[0]
-	binsPerUnit := float64(len(h.edges)) / (h.high - low)
-	count := func(x float64) {
-		if x >= low && x <= h.high {
-			h.counts[binOf(h.edges, x, int((x-low)*binsPerUnit))]++
-		}
-	}
 	if t.DType().IsComplex() {
-		for z, err := range tensor.Values[complex128](t) {
-			if err != nil {
-				return err
-			}
-			count(real(z))
-			count(imag(z))
+		pairs, err := t.Unsqueeze(-1)
+		if err != nil {
+			return err
 		}
-		return nil
+		if t, err = pairs.Bitcast(t.DType().Real()); err != nil {
+			return err
+		}
 	}
+	low, high := h.edges[0], h.high
+	binsPerUnit := float64(len(h.edges)) / (high - low)
 	for x, err := range tensor.Values[float64](t) {
 		if err != nil {
 			return err
 		}
-		count(x)
+		if x >= low && x <= high {
+			h.counts[binOf(h.edges, x, int((x-low)*binsPerUnit))]++
+		}
 	}
 	return nil
 }

@@ -2,11 +2,13 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"strings"
 	"testing"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/formats/archive"
 )
 
 func TestInfo(t *testing.T) {
@@ -56,6 +58,36 @@ func TestDiff(t *testing.T) {
 	save(t, "c.safetensors", nil, item("c", dtype.F32, 1))
 	save(t, "d.npy", nil, item("d", dtype.I8, 1))
 	succeeds(t, "diff c.safetensors d.npy", "1 equal, 0 different, 0 not")
+	fails(t, "diff c.safetensors b.npz", "nothing was compared")
+}
+
+func TestDiffFailsPastATolerance(t *testing.T) {
+	t.Chdir(t.TempDir())
+	w := func(x float64) archive.Item { return item("w", dtype.F32, 1, x) }
+	save(t, "a.safetensors", nil, w(2))
+	for name, items := range map[string][]archive.Item{"near": {w(2.5)}, "nan": {w(math.NaN())}, "more": {w(2), item("b", dtype.F32, 1)}} {
+		save(t, name+".npz", nil, items...)
+	}
+	succeeds(t, "diff a.safetensors near.npz --tolerance 0.5")
+	fails(t, "diff a.safetensors near.npz --tolerance 0.4", `"w"`, "0.4")
+	fails(t, "diff a.safetensors nan.npz --tolerance 9", `"w"`)
+	fails(t, "diff a.safetensors more.npz --tolerance 9", `"b"`)
+	fails(t, "diff a.safetensors near.npz --tolerance nan", "0 or more")
+}
+
+func TestOneLongNameDoesNotWidenEveryRow(t *testing.T) {
+	t.Chdir(t.TempDir())
+	long := strings.Repeat("x", 20000)
+	items, metadata := []archive.Item{item(long, dtype.F32, 1)}, map[string]string{long: "1"}
+	for i := range 200 {
+		items, metadata[fmt.Sprint(i)] = append(items, item(fmt.Sprint(i), dtype.F32, 1)), "1"
+	}
+	save(t, "a.safetensors", metadata, items...)
+	for _, line := range []string{"info a.safetensors", "show a.safetensors", "diff a.safetensors a.safetensors"} {
+		if out := succeeds(t, line, long); len(out) > 4*len(long) {
+			t.Errorf("%s printed %d bytes", line, len(out))
+		}
+	}
 }
 
 func TestUsage(t *testing.T) {

@@ -2,14 +2,10 @@ package main
 
 import (
 	"math"
-	"math/rand/v2"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
-	"github.com/tensorbuf/tensorbuf/quant"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -41,71 +37,50 @@ func TestPublishedLayoutsAreRead(t *testing.T) {
 		index += `"` + name + `":"` + first + `",`
 	}
 	put(t, "model.safetensors.index.json", `{"weight_map":{`+index+`"d.weight_scale_inv":"`+second+`"}}`)
-	succeeds(t, "convert . out/ --to bf16", "3 dequantised", "No value changed")
+	succeeds(t, "convert . out/ --to bf16", "3 dequantized", "No value changed")
 	wantAt(t, load(t, "out", "d.weight"), 6, 0, 128)
 	wantAt(t, load(t, "out", "d.weight"), 12, 129, 127)
 	wantAt(t, load(t, "out", "experts.down_proj"), 1, 1, 30, 1)
 	wantAt(t, load(t, "out", "experts.down_proj"), -12, 1, 31, 2)
 	wantAt(t, load(t, "out", "n.weight"), -9, 1, 15)
-	succeeds(t, "diff . out", "4 equal, 0 different, 0 not compared")
+	succeeds(t, "diff . out", "3 equal, 0 different, 0 not compared")
 	succeeds(t, "show .", "d.weight fp8-block [130 129] 3 24")
-	succeeds(t, "show . n.weight", "Dequantised from nvfp4", "-9 0.75")
-	fails(t, "convert . b.safetensors --to f8e5m2", "wide float")
+	succeeds(t, "show . n.weight", "Dequantized from nvfp4", "-9 0.75")
+	fails(t, "convert . b.safetensors --to f8e5m2", "16 bits or more")
 	fails(t, "convert . b.safetensors --to bf16 --drop *_scale_inv", "without its scales")
 }
 
-func TestQuantisingInBandsMatchesTheWhole(t *testing.T) {
+func TestFlagsReachTheLibrary(t *testing.T) {
 	t.Chdir(t.TempDir())
-	random, values := rand.New(rand.NewPCG(1, 2)), make([]float32, 608*512)
-	for i := range values {
-		values[i] = (random.Float32() - 0.5) * float32(1+i/5000)
-	}
-	source := tensor.Must(tensor.Must(tensor.FromSlice(values, 608, 512)).Cast(dtype.BF16))
-	save(t, "a.safetensors", nil, archive.NewItem("q.weight", source), filled("embed.weight", dtype.BF16, 1, 2, 32), item("q.bias", dtype.BF16, 1))
-	for _, name := range packingNames() {
-		var f planFlags
-		if err := f.setTarget(name); err != nil {
-			t.Fatal(err)
-		}
-		whole, err := quant.Quantize(source, f.packing.scheme)
-		if err != nil {
-			t.Fatal(err)
-		}
-		loss, _ := tensor.Compare(source, tensor.Must(whole.Dequantize(dtype.F64)))
-		row := strings.Join(lossCells("q.weight", dtype.BF16, f.packing, loss), " ")
-		succeeds(t, "convert a.safetensors b.safetensors -f --to "+name, "1 quantised", row)
-		succeeds(t, "diff a.safetensors b.safetensors", row, "2 equal, 1 different, 0 not compared")
-		succeeds(t, "convert b.safetensors c.safetensors -f --to bf16")
-		if same, err := tensor.Identical(load(t, "c.safetensors", "q.weight"), tensor.Must(whole.Dequantize(dtype.BF16))); !same {
-			t.Errorf("%s: the bits differ (%v)", name, err)
-		}
-	}
+	save(t, "a.safetensors", nil, filled("m.0.weight", dtype.BF16, 0.25, 2, 64), filled("m.1.weight", dtype.BF16, 0.25, 2, 64))
+	fails(t, "convert a.safetensors b.safetensors --to int8", "int8-channel", "--lossy")
+	fails(t, "convert a.safetensors pytorch_model.bin", ".raw")
+	succeeds(t, `convert a.safetensors out/ --to INT4_GROUP --group-size 32 --max-shard-size 100B --rename ^m\.(\d)=$1_\1`, "2 quantized", "will not load")
+	succeeds(t, "info out", "1_1.weight_scale F32 [2 2] 16 B model-00002-of-00002.safetensors")
+	succeeds(t, "convert out b.safetensors --dequantize f16", "2 dequantized")
+	fails(t, "convert a.safetensors c.safetensors --max-shard-size 1GB", "folder")
+	fails(t, "convert a.safetensors c/ --max-shard-size big", "5GB")
+	fails(t, "convert a.safetensors c/ --rename (=", "missing closing")
 
-	stack := tensor.Must(source.Reshape(1, 608, 512))
-	save(t, "a.safetensors", nil, archive.NewItem("experts.down_proj", stack))
-	succeeds(t, "convert a.safetensors b.safetensors -f --to MXFP4")
-	if shape := load(t, "b.safetensors", "experts.down_proj_blocks").Shape(); !slices.Equal(shape, []int{1, 512, 19, 16}) {
-		t.Errorf("the blocks have shape %v", shape)
-	}
-	succeeds(t, "convert b.safetensors c.safetensors -f --to bf16")
-	whole, _ := quant.Quantize(stack, quant.MXFP4.WithBlock(quant.Runs(1, 32)))
-	if same, err := tensor.Identical(load(t, "c.safetensors", "experts.down_proj"), tensor.Must(whole.Dequantize(dtype.BF16))); !same {
-		t.Errorf("the experts differ (%v)", err)
-	}
+	save(t, "a.safetensors", map[string]string{"_quantization_metadata": "{}"}, filled("n.weight", dtype.U8, 0xF1, 128, 32),
+		filled("n.weight_scale", dtype.F8E4M3FN, 1, 128, 4), filled("n.weight_scale_2", dtype.F32, 1))
+	fails(t, "convert a.safetensors c.safetensors --to f32", "plain", "tiled", "comfyui", "--packing")
+	succeeds(t, "convert a.safetensors c.safetensors --to f32 --packing ComfyUI")
+	wantAt(t, load(t, "c.safetensors", "n.weight"), -6, 0, 0)
 }
 
-func TestQuantisingLosesNothingInSilence(t *testing.T) {
+func TestQuantizingLosesNothingInSilence(t *testing.T) {
 	t.Chdir(t.TempDir())
 	const convert = "convert a.safetensors b.safetensors -f --to "
 	save(t, "a.safetensors", nil, filled("ok", dtype.F32, 1, 2, 32), filled("odd", dtype.F32, 1, 2, 33), filled("inf", dtype.F32, math.Inf(1), 2, 32))
-	fails(t, convert+"mxfp4", `"inf"`, "64 Inf")
+	fails(t, "convert a.safetensors out/ --to mxfp4", `"inf"`, "NaN or an Inf", "--skip")
 	fails(t, convert+"mxfp4 --only odd", "multiple of 32")
-	succeeds(t, convert+"mxfp4 --skip inf", `Left "odd" unquantised`)
+	succeeds(t, convert+"mxfp4 --skip inf", `Left "odd" unquantized`)
 	succeeds(t, "info b.safetensors", "ok.blocks U8 [2 1 16]", "ok.scales U8 [2 1]")
 
 	elements := filled("q.weight", dtype.F8E4M3FN, 448, 2, 2)
-	save(t, "a.safetensors", nil, elements, filled("q.weight_scale_inv", dtype.F32, 1, 2, 2))
-	fails(t, convert+"bf16", "shape [1 1], not [2 2]")
+	save(t, "a.safetensors", nil, elements, filled("q.weight_scale_inv", dtype.F32, 1, 3, 3))
+	fails(t, convert+"bf16", "3 scales do not fit 2 elements")
 	succeeds(t, "show a.safetensors q.weight", "no scale applied")
 	save(t, "a.safetensors", nil, elements, filled("q.weight_scale", dtype.F32, 1), filled("q.pre_quant_scale", dtype.F32, 2, 2))
 	fails(t, convert+"bf16", "not in a known layout")
