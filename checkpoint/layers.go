@@ -9,7 +9,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 )
 
-// architecture is what a checkpoint says of its model. Both fields may be empty for a bare file.
+// architecture is what a checkpoint says of its model. It may be empty for a bare file.
 //
 // A checkpoint does not record which modules are nn.Linear, nor what the loader will
 // call them, so names decide. The tables in this file hold for Transformers 5.27 with
@@ -17,6 +17,7 @@ import (
 type architecture struct {
 	modelTypes []string // every model_type in config.json, the top level first
 	names      []string // the name of every weight
+	tiedHead   bool     // config.json does not say that tie_word_embeddings is false
 }
 
 // These patterns are searched for in a dotted name.
@@ -28,9 +29,6 @@ var (
 
 	// The loader dequantizes these, and then stacks the experts of a layer into one parameter.
 	experts = regexp.MustCompile(`(^|\.)experts\.\d+\.`)
-
-	// The loader splits this layer, which only the largest DINOv2 models have.
-	splitLayers = regexp.MustCompile(`\.mlp\.weights_in\.`)
 
 	vocabularyHeads = regexp.MustCompile(`(^|\.)(lm_head|embed_out)$`)
 )
@@ -67,8 +65,6 @@ var untouchable = map[string][]string{
 	"mamba2":       {"out_proj"},
 }
 
-const whyRearranged = "Transformers rearranges its layers while it loads them, and gets quantized ones wrong"
-
 // refusals lists the model types that load in no layout of compressed-tensors.
 var refusals = []struct {
 	why   string
@@ -78,37 +74,37 @@ var refusals = []struct {
 		clvp decision_transformer gpt-sw3 gpt2 ibert imagegpt openai-gpt`)},
 	{"its layers share weights, which cannot be tied once they are quantized", strings.Fields(`
 		d_fine deimv2 granite_speech5_ctc grounding-dino mm-grounding-dino pp_doclayout_v3 rt_detr_v2 zamba zamba2`)},
-	{whyRearranged, strings.Fields(`
-		bailing_hybrid cohere_asr cohere_asr_v2 cosmos3_omni dots3_note ergo ernie4_5_vl_moe glm5_next glm5_next_text
-		gradium_phonon_tts gte hrm_text hy_v4_vl inkling2 inkling2_loop inkling2_loop_text inkling2_text
-		inkling_mm_model jina_embeddings_v3 kimi_k25 kimi_linear lara_mini liquid_codec llama4 llama4_text minimax_m3_vl
-		mistral_large4 molmo2 molmo2_text molmo3 molmo3_text nemo_speechlm nemotron_h_omni nomic_bert olmo_hybrid
-		ovis2_5 param2moe pi0 pi05 qianfan_ocr qwen4_exp_text qwen4_moe_text radio rf_detr sapiens2 sarvam_moe
-		shieldgemma2 step3p5_vision step3p7 tipsv2 tipsv2_dpt tipsv2_text_model tipsv2_vision_model unlimited_ocr`)},
+	{"Transformers rearranges its layers while it loads them, and gets quantized ones wrong", strings.Fields(`
+		bailing_hybrid cohere_asr cohere_asr_v2 cosmos3_omni dinov2 dinov2_with_registers dots3_note ergo
+		ernie4_5_vl_moe glm5_next glm5_next_text gradium_phonon_tts gte hrm_text hy_v4_vl inkling2 inkling2_loop
+		inkling2_loop_text inkling2_text inkling_mm_model jina_embeddings_v3 kimi_k25 kimi_linear lara_mini liquid_codec
+		llama4 llama4_text minimax_m3_vl mistral_large4 molmo2 molmo2_text molmo3 molmo3_text nemo_speechlm
+		nemotron_h_omni nomic_bert olmo_hybrid ovis2_5 param2moe pi0 pi05 qianfan_ocr qwen4_exp_text qwen4_moe_text
+		radio rf_detr sapiens2 sarvam_moe shieldgemma2 step3p5_vision step3p7 tipsv2 tipsv2_dpt tipsv2_text_model
+		tipsv2_vision_model unlimited_ocr`)},
 }
 
 // needPlainWeights lists the model types whose initialization reads each Linear's weight.
 // A packed layout has weight_packed in its place, so only FP8 loads.
 var needPlainWeights = strings.Fields(`
-	align altclip blt bridgetower chinese_clip chinese_clip_vision_model clap clipseg cvt data2vec-audio dinov2
-	dinov2_with_registers dinov3_vit falcon fastspeech2_conformer gpt_bigcode groupvit hiera ijepa kosmos-2 longt5
-	lw_detr lw_detr_vit mask2former mgp-str mlcd mlcd_vision_model modernbert modernbert-decoder modernvbert mt5
-	musicgen musicgen_melody nanochat neomme neucodec oneformer owlv2 owlvit pe_audio phi4_multimodal pix2struct
-	pop2piano pp_doclayout_v2 pp_doclayout_v4 pvt pvt_v2 recurrent_gemma rf_detr_dinov2 rt_detr rwkv sam3_lite_text
-	sam3_lite_text_text_model seamless_m4t seamless_m4t_v2 seggpt siglip siglip2 siglip2_vision_model
-	siglip_vision_model speecht5 swiftformer swin2sr switch_transformers t5 timesformer udop ultravbert umt5
-	unispeech unispeech-sat videoprism videoprism_vision_model vitdet vitpose_backbone vjepa2 wav2vec2 wav2vec2-bert
-	wav2vec2-conformer wavlm xclip xcodec xcodec2 xlstm`)
+	align altclip blt bridgetower chinese_clip chinese_clip_vision_model clap clipseg cvt data2vec-audio dinov3_vit
+	falcon fastspeech2_conformer gpt_bigcode groupvit hiera ijepa kosmos-2 longt5 lw_detr lw_detr_vit mask2former
+	mgp-str mlcd mlcd_vision_model modernbert modernbert-decoder modernvbert mt5 musicgen musicgen_melody nanochat
+	neomme neucodec oneformer owlv2 owlvit pe_audio phi4_multimodal pix2struct pop2piano pp_doclayout_v2
+	pp_doclayout_v4 pvt pvt_v2 recurrent_gemma rf_detr_dinov2 rt_detr rwkv sam3_lite_text sam3_lite_text_text_model
+	seamless_m4t seamless_m4t_v2 seggpt siglip siglip2 siglip2_vision_model siglip_vision_model speecht5 swiftformer
+	swin2sr switch_transformers t5 timesformer udop ultravbert umt5 unispeech unispeech-sat videoprism
+	videoprism_vision_model vitdet vitpose_backbone vjepa2 wav2vec2 wav2vec2-bert wav2vec2-conformer wavlm xclip
+	xcodec xcodec2 xlstm`)
 
 // renamed lists the model types whose layers get other names when they are loaded.
 // Those layers may be quantized, but an ignore list made from the checkpoint's names misses them.
 var renamed = strings.Fields(`
 	altclip audio-spectrogram-transformer axk2 beit conditional_detr cosmos3_edge deepseek_ocr2 deepseek_v4
-	deformable_detr deit depth_pro detr dinov2 dinov2_with_registers dory emu3 exaone hunyuan_vl hy_v3 hy_v4
-	hy_v4_vl_text hyperclovax_vision_v2 ijepa laguna lfm3 lfm3_vl lfm3_vl_vision llava_onevision1_5
-	llava_onevision1_5_vision lw_detr mask2former maskformer minicpm5_moe mistral_large4_text oneformer pixio
-	pp_doclayout_v2 pp_doclayout_v4 qwen2_5_omni rt_detr sam3 segformer swin t5gemma2 timesfm2_5 timm_wrapper vit
-	vit_mae vit_msn vivit zoedepth`)
+	deformable_detr deit depth_pro detr dory emu3 exaone hunyuan_vl hy_v3 hy_v4 hy_v4_vl_text hyperclovax_vision_v2
+	ijepa laguna lfm3 lfm3_vl lfm3_vl_vision llava_onevision1_5 llava_onevision1_5_vision lw_detr mask2former
+	maskformer minicpm5_moe mistral_large4_text oneformer pixio pp_doclayout_v2 pp_doclayout_v4 qwen2_5_omni rt_detr
+	sam3 segformer swin t5gemma2 timesfm2_5 timm_wrapper vit vit_mae vit_msn vivit zoedepth`)
 
 // isLinear reports whether a tensor is the [out, in] weight of an nn.Linear that is quantized by default.
 func (a architecture) isLinear(name string, shape []int) bool {
@@ -123,8 +119,8 @@ func (a architecture) canQuantize(name string, shape []int) bool {
 	case !ok || len(shape) != 2 || a.has("gpt_oss"):
 		return false
 	case vocabularyHeads.MatchString(module):
-		// A tied head is not in the checkpoint.
-		return true
+		// Some checkpoints store their head although it is tied.
+		return !a.tiedHead
 	case embeddings.MatchString(module) || routers.MatchString(module) || isUnder(module, heads):
 		return false
 	}
@@ -194,15 +190,13 @@ func (a architecture) whyUnloadable(layout Layout, modelDType dtype.DType) strin
 	switch {
 	case a.has("gpt_oss") && layout != MXFP4:
 		return "Transformers reads gpt-oss's experts only as mxfp4"
-	case slices.ContainsFunc(a.names, splitLayers.MatchString):
-		return whyRearranged
 	case hasExperts && layout == NVFP4:
 		return "Transformers leaves out the tensor scale when it loads NVFP4 experts"
 	case hasExperts && layout == FP8Block:
 		return "Transformers loads FP8 experts only with one scale for each tensor or channel"
 	case isPacked(layout) && a.needsPlainWeights():
 		return "Transformers reads its layers' weights before it unpacks them, so only the FP8 layouts load"
-	case (layout == MXFP4 || layout == NVFP4) && modelDType != dtype.BF16:
+	case (layout == MXFP4 || layout == NVFP4) && modelDType != dtype.BF16 && !a.has("gpt_oss"):
 		return fmt.Sprintf("Transformers unpacks FP4 weights to BF16, which a model in %v cannot multiply; convert it to bf16 first", modelDType)
 	}
 	return ""
@@ -216,7 +210,7 @@ func (a architecture) whyUnloadableMix(layout Layout, kept, quantized []string) 
 	towerIsMixed := slices.ContainsFunc(quantized, func(name string) bool { return isUnder(moduleOf(name), towers) })
 	matrix := []int{1, 1}
 	for _, name := range kept {
-		if dropsExperts && experts.MatchString(name) && !a.has("gpt_oss") {
+		if dropsExperts && experts.MatchString(name) {
 			return fmt.Sprintf("%s would not be quantized, and Transformers needs all experts to be", name)
 		}
 		if renames && (a.isLinear(name, matrix) || towerIsMixed && isUnder(moduleOf(name), towers)) {

@@ -34,6 +34,12 @@ func TestChoiceOfLayers(t *testing.T) {
 	}
 }
 
+func TestTiedHeadCannotBeQuantized(t *testing.T) {
+	if (architecture{tiedHead: true}).canQuantize("lm_head.weight", []int{64, 64}) {
+		t.Error("the loader could not tie a quantized head to the embeddings")
+	}
+}
+
 func TestIgnoreListUsesTheLoadersNames(t *testing.T) {
 	list := architecture{}.ignore(
 		[]string{"language_model.model.layers.1.mlp.up_proj.weight", "proj.weight"},
