@@ -4,6 +4,7 @@ package testenv
 
 import (
 	"os"
+	"os/exec"
 	"runtime"
 	"testing"
 )
@@ -45,6 +46,27 @@ func Torch(tb testing.TB) string {
 	return need(tb, "TENSORBUF_TORCH", "a Python with torch and safetensors")
 }
 
+// Transformers returns the interpreter of [Torch], which must also have the packages
+// of .ci/requirements.txt. Importing them is slow, so it skips without TENSORBUF_EXHAUSTIVE.
+func Transformers(tb testing.TB) string {
+	tb.Helper()
+	if os.Getenv("TENSORBUF_EXHAUSTIVE") == "" {
+		tb.Skip("set TENSORBUF_EXHAUSTIVE=1 to load models in Transformers")
+	}
+	python := Torch(tb)
+	const probe = "import importlib.metadata as m; [m.version(p) for p in ('transformers', 'compressed-tensors', 'accelerate')]"
+	if err := exec.CommandContext(tb.Context(), python, "-c", probe).Run(); err != nil {
+		lack(tb, "%s lacks the packages of .ci/requirements.txt: %v", python, err)
+	}
+	return python
+}
+
+// SmolLM2 returns the folder of HuggingFaceTB/SmolLM2-135M-Instruct.
+func SmolLM2(tb testing.TB) string {
+	tb.Helper()
+	return need(tb, "TENSORBUF_SMOLLM2", "the model folder that .ci/fetch_model.py prints")
+}
+
 // PosixFiles skips on Windows, which replaces no file that is mapped, and
 // makes symbolic links only for privileged users.
 func PosixFiles(tb testing.TB) {
@@ -57,12 +79,17 @@ func PosixFiles(tb testing.TB) {
 func need(tb testing.TB, variable, what string) string {
 	tb.Helper()
 	path := os.Getenv(variable)
-	if path != "" {
-		return path
+	if path == "" {
+		lack(tb, "set %s to %s", variable, what)
 	}
+	return path
+}
+
+// lack ends a test that misses something it needs.
+func lack(tb testing.TB, format string, args ...any) {
+	tb.Helper()
 	if os.Getenv("TENSORBUF_REQUIRE_ALL") != "" {
-		tb.Fatalf("%s must name %s", variable, what)
+		tb.Fatalf(format, args...)
 	}
-	tb.Skipf("set %s to %s", variable, what)
-	return ""
+	tb.Skipf(format, args...)
 }
