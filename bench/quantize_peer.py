@@ -21,7 +21,11 @@ from compressed_tensors.quantization import (
     preset_name_to_scheme,
 )
 from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
+from loguru import logger
 from transformers import AutoModelForCausalLM
+
+# It would warn of each partial tile.
+logger.disable("compressed_tensors")
 
 PRESETS = {
     "fp8-tensor": "FP8",
@@ -62,7 +66,7 @@ def quantize(src: Path, dst: Path, layout: str) -> None:
     scheme = QuantizationScheme(targets=["Linear"], weights=args)
     model = AutoModelForCausalLM.from_pretrained(src)
     config = QuantizationConfig(config_groups={"group_0": scheme}, ignore=["lm_head"])
-    apply_quantization_config(model, config)
+    apply_quantization_config(model, config, show_progress=False)
     for module in model.modules():
         if not hasattr(module, "weight_scale"):
             continue
