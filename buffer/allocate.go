@@ -31,6 +31,7 @@ func AllocateHalf(n int) []uint16 { return Allocate[uint16](n) }
 //
 // On Linux, the default is the least of physical memory plus swap, the
 // container's memory quota, and the room under ulimit -v and -d at first use.
+// Under those two limits, a request of 1 MiB or more must also fit the room that is left.
 // Elsewhere it is 64 GiB. On 32-bit systems and WebAssembly it is at most 1 GiB.
 func AllocationLimit() int { return memory.Limit() }
 

@@ -102,6 +102,19 @@ func modelTypes(config object) (types []string) {
 	return types
 }
 
+// mayTieHead reports whether the head may share its weight with the embeddings, as it does by default.
+func mayTieHead(config object) bool {
+	isUntied := false
+	for _, section := range sections(config) {
+		if tied := decoded[*bool](section, "tie_word_embeddings"); tied != nil && *tied {
+			return true
+		} else if tied != nil {
+			isUntied = true
+		}
+	}
+	return !isUntied
+}
+
 // declaredDType returns the model's dtype, or an invalid one if the config names none.
 func declaredDType(config object) dtype.DType {
 	for _, section := range sections(config) {

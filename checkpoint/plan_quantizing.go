@@ -42,7 +42,7 @@ func looksLikeLayer(name string, shape []int) bool {
 }
 
 func (p *plan) architecture() architecture {
-	a := architecture{modelTypes: modelTypes(p.model.home.config)}
+	a := architecture{modelTypes: modelTypes(p.model.home.config), tiedHead: mayTieHead(p.model.home.config)}
 	for _, s := range p.steps {
 		a.names = append(a.names, s.name)
 	}
