@@ -1,14 +1,11 @@
 package tensor
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/summary"
 	"github.com/tensorbuf/tensorbuf/internal/view"
@@ -82,9 +79,6 @@ func difference(want, got view.View, fits summary.Range) (all summary.Difference
 	planner.FollowMemory(&want, &got)
 	narrow := fitsFloat32(want.DType()) && fitsFloat32(got.DType())
 	chunks := planner.ChunksFor(want.Layout(), dtype.C128) // half a tile, so that both stay in cache
-	if narrow {
-		chunks = planner.ChunksFor(want.Layout(), dtype.F64)
-	}
 	for _, part := range planner.Fold(chunks.Count(), func(first, stop int) (part summary.Difference) {
 		wantTile, gotTile := planner.NewTile(), planner.NewTile()
 		defer wantTile.Release()
@@ -98,8 +92,10 @@ func difference(want, got view.View, fits summary.Range) (all summary.Difference
 		for i := first; i < stop; i++ {
 			w, g := planner.Chunk(&want, &chunks, i), planner.Chunk(&got, &chunks, i)
 			if narrow {
-				part.Merge(narrowDifference(planner.Read[float32](wantTile, &w, dtype.F32), planner.Read[float32](gotTile, &g, dtype.F32), fits))
-				continue
+				if d, ok := summary.BetweenFinite(planner.Read[float32](wantTile, &w, dtype.F32), planner.Read[float32](gotTile, &g, dtype.F32), fits); ok {
+					part.Merge(d)
+					continue
+				}
 			}
 			if rest != nil {
 				rest = rest[:w.Layout().Len()]
@@ -116,40 +112,6 @@ func difference(want, got view.View, fits summary.Range) (all summary.Difference
 
 // fitsFloat32 reports whether a float32 holds every value of a real dtype.
 func fitsFloat32(dt dtype.DType) bool { return dt.BitSize() <= 16 || dt == dtype.F32 }
-
-// narrowDifference takes to float64 only the blocks whose bits differ, which
-// after a cast such as BF16 to F16 are few. Counting a 16-bit source's codes
-// would cost more, and holds only for a result that is a function of them.
-func narrowDifference(want, got []float32, fits summary.Range) summary.Difference {
-	const block = 128
-	same := func(start int) bool {
-		stop := min(start+block, len(want))
-		return bytes.Equal(view.Reinterpret[byte](want[start:stop]), view.Reinterpret[byte](got[start:stop]))
-	}
-	wantTile, gotTile := planner.NewTile(), planner.NewTile()
-	defer wantTile.Release()
-	defer gotTile.Release()
-	wideWant, wideGot := view.Reinterpret[float64](wantTile[:]), view.Reinterpret[float64](gotTile[:])
-	widen := cast.Default(dtype.F64, dtype.F32)
-	var changed, unchangedFinite int
-	for stop := 0; stop < len(want); {
-		start := stop
-		unchanged := same(start)
-		for stop = start + block; stop < len(want) && same(stop) == unchanged; {
-			stop += block
-		}
-		if stop = min(stop, len(want)); unchanged {
-			unchangedFinite += summary.Of(want[start:stop]).Finite
-			continue
-		}
-		widen.Convert(unsafe.Pointer(&wideWant[changed]), unsafe.Pointer(&want[start]), stop-start, false)
-		widen.Convert(unsafe.Pointer(&wideGot[changed]), unsafe.Pointer(&got[start]), stop-start, false)
-		changed += stop - start
-	}
-	d := summary.Between(wideWant[:changed], wideGot[:changed], nil, fits)
-	d.Finite += unchangedFinite
-	return d
-}
 
 func isLong(dt dtype.DType) bool { return dt == dtype.I64 || dt == dtype.U64 }
 

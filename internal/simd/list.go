@@ -332,6 +332,8 @@ const (
 	Summarize64
 	// Differences compares float64 results in aux with their originals in src.
 	Differences
+	// FiniteDifferences is Differences for float32s that are all finite and in range, which its largest magnitude shows.
+	FiniteDifferences
 	// Excess sets bits in parameter 0 if any 16 bits of src, masked by parameter 1, are above parameter 2.
 	Excess
 	// ChannelToU8 takes from each pixel the byte that the shuffle in parameter 0 picks.
@@ -563,6 +565,7 @@ var shapes = [256]shape{
 	Summarize32:       {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 0, 32, 0},
 	Summarize64:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 0},
 	Differences:       {[4]uint16{NEON: 2, AVX2: 4, AVX512: 8}, 0, 64, 64},
+	FiniteDifferences: {[4]uint16{NEON: 4, AVX2: 8, AVX512: 16}, 0, 32, 32},
 	Excess:            {[4]uint16{NEON: 32, AVX2: 64, AVX512: 128}, 0, 16, 0},
 	ChannelToU8:       {[4]uint16{NEON: 16, AVX2: 32, AVX512: 64}, 8, 32, 0},
 	ChannelToF32:      {[4]uint16{NEON: 8, AVX2: 16, AVX512: 32}, 32, 32, 0},

@@ -2,6 +2,7 @@ package summary
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/internal/simd"
@@ -106,4 +107,24 @@ func vectorDifference(want, got []float64, fits Range) (d Difference, squares fl
 	d.Finite, d.Overflowed = int(total[int64](&state.finite)), int(total[int64](&state.overflowed))
 	d.BecameZero, d.NonFinite = int(total[int64](&state.zeroed)), int(total[int64](&state.nonFinite))
 	return d, total[float64](&state.squares), done
+}
+
+// BetweenFinite is the quick way to [Between] for float32s. It reports false if
+// it cannot serve, as when a value is not finite or is out of range.
+func BetweenFinite(want, got []float32, fits Range) (d Difference, ok bool) {
+	k := simd.FiniteDifferences
+	if !simd.Enabled() || len(want)%k.Step() != 0 {
+		return d, false
+	}
+	var state struct{ largest, squares, zeroed, magnitude simd.Vector }
+	k.Run(&simd.Args{Src: unsafe.Pointer(&want[0]), Aux: unsafe.Pointer(&got[0]), Params: unsafe.Pointer(&state), N: len(want), Rows: 1})
+	magnitude := float64(math.Float32frombits(uint32(slices.Max(simd.Lanes[int32](&state.magnitude)))))
+	if !(magnitude <= min(fits.High, -fits.Low, math.MaxFloat32)) {
+		return d, false
+	}
+	d = Difference{Largest: slices.Max(simd.Lanes[float64](&state.largest)), Finite: len(want), BecameZero: int(total[int32](&state.zeroed))}
+	if d.Largest > 0 {
+		d.squares = total[float64](&state.squares) / square(d.Largest)
+	}
+	return d, true
 }

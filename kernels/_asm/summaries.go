@@ -21,6 +21,9 @@ func summarySpecs() []spec {
 		name: "Differences", bits: [3]int{src: 64, aux: 64}, body: differences,
 		doc: "compares float64 results in aux with their originals in src.",
 	}, spec{
+		name: "FiniteDifferences", bits: [3]int{src: 32, aux: 32}, body: finiteDifferences,
+		doc: "is Differences for float32s that are all finite and in range, which its largest magnitude shows.",
+	}, spec{
 		name: "Excess", bits: [3]int{src: 16}, vectors: 4,
 		doc: "sets bits in parameter 0 if any 16 bits of src, masked by parameter 1, are above parameter 2.",
 		body: func(k *kernel) {
@@ -62,4 +65,17 @@ func differences(k *kernel) {
 	zero := want.splat(0)
 	k.accumulate(4, got.floatEqual(zero).clear(want.floatEqual(zero)).and(both), vec.sub)
 	k.accumulate(5, want.notNaN().or(got.notNaN()).clear(want.floatEqual(got)).clear(finite(want)), vec.sub)
+}
+
+// finiteDifferences keeps the largest error, the sum of squared errors, the
+// count of values that became zero, and the code of the largest magnitude.
+func finiteDifferences(k *kernel) {
+	want, got := k.load(src, 32), k.load(aux, 32)
+	distance := want.widenFloat().floatSub(got.widenFloat()).abs()
+	k.accumulate(0, distance.combine(vec.floatMax), vec.floatMax)
+	k.accumulate(1, distance.floatMul(distance).combine(vec.floatAdd), vec.floatAdd)
+	// Taking 1 from a magnitude sets the sign bit only for a zero.
+	one := want.splat(1)
+	k.accumulate(2, got.abs().sub(one).clear(want.abs().sub(one)).shr(31), vec.add)
+	k.accumulate(3, want.abs().max(got.abs()), vec.max)
 }
