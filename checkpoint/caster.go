@@ -28,7 +28,7 @@ func (t *tally) merge(other tally) {
 }
 
 // needsScale reports whether the dtype is too coarse to hold usual weights as they are.
-func (c caster) needsScale() bool { return c.to.IsInteger() || isNarrowFloat(c.to) }
+func (c caster) needsScale() bool { return !isWideFloat(c.to) && !c.to.IsComplex() }
 
 // cast fills dst, and measures the loss while both sides are in the cache. The
 // piece starts at element first of its weight.
@@ -58,7 +58,11 @@ func (c caster) cast(dst, piece *tensor.Tensor, first int) (t tally, err error) 
 
 // checkLoss refuses a cast that zeroed or clamped more than half of a weight's values.
 func (c caster) checkLoss(t tally) error {
-	if lost := t.BecameZero + t.Overflowed; c.needsScale() && lost > t.nonZero/2 {
+	lost := t.BecameZero + t.Overflowed
+	if c.to == dtype.Bool && t.MaxError > 0 {
+		lost = t.nonZero // each becomes 1, and only a mask was that before
+	}
+	if c.needsScale() && lost > t.nonZero/2 {
 		return fmt.Errorf("%w: as %v with no scale, %d of its %d values other than zero would be zeroed or clamped; the layouts with scales are %v",
 			ErrLossy, c.to, lost, t.nonZero, Layouts())
 	}

@@ -33,6 +33,7 @@ var exclusionKeys = map[string]string{
 
 // A declaration is what config.json says of the quantized weights.
 type declaration struct {
+	source  object
 	method  string
 	schemes []scheme
 	// obstacle says why the tensors do not give the weights as their spellings would have it.
@@ -63,7 +64,7 @@ func sections(config object) []object {
 	all := []object{config}
 	for _, m := range config {
 		if isSubConfig(m) {
-			all = append(all, config.child(m.name))
+			all = append(all, sections(config.child(m.name))...)
 		}
 	}
 	return all
@@ -81,8 +82,8 @@ func editSections(config object, edit func(section *object) error) (object, erro
 		if !isSubConfig(m) {
 			continue
 		}
-		section := config.child(m.name)
-		if err := edit(&section); err != nil {
+		section, err := editSections(config.child(m.name), edit)
+		if err != nil {
 			return nil, err
 		}
 		if err := set(&edited, m.name, section); err != nil {
@@ -139,7 +140,7 @@ func declarationOf(config object) (d declaration) {
 }
 
 func parseDeclaration(q object) declaration {
-	d := declaration{method: strings.ToLower(decoded[string](q, "quant_method"))}
+	d := declaration{source: q, method: strings.ToLower(decoded[string](q, "quant_method"))}
 	sparsity := decoded[string](q.child("sparsity_config"), "format")
 	switch _, isKnown := exclusionKeys[d.method]; {
 	case d.method == "":

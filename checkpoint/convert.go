@@ -1,12 +1,13 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
-	"path/filepath"
 	"strconv"
 	"sync/atomic"
 
@@ -39,32 +40,31 @@ func Convert(ctx context.Context, in, out string, opts ...Option) (*Report, erro
 func convert(ctx context.Context, m *Model, out string, o options) (*Report, error) {
 	states := m.home.states(m.file.Entries())
 
-	inPlace, path := m.home.isAt(out), out
-	if inPlace && m.home.config != nil && !m.home.isLoneShard && !formats.IsModelFolder(out) {
-		path = m.home.folder + "." + string(filepath.Separator) // so that config.json changes with the weights
-	}
-	if o.maxShardSize > 0 && !formats.IsModelFolder(path) {
+	d := m.home.destinationOf(out)
+	if o.maxShardSize > 0 && d.form == oneFile {
 		return nil, fmt.Errorf("%w: shards need a folder or an index to go to, not %s", ErrOption, out)
 	}
-	isWhole := (m.home.wasNamed || inPlace || formats.IsModelFolder(m.home.file)) && m.home.isModelFolder()
-	p, err := newPlan(m, &o, isWhole && formats.IsModelFolder(path) && !o.weightsOnly)
+	p, err := newPlan(m, &o, d.takesFolder && !o.weightsOnly)
 	if err != nil {
 		return nil, err
 	}
-	j := &job{model: m, options: &o, pipeline: newPipeline(ctx)}
+	j := &job{model: m, options: &o, pipeline: newPipeline(ctx), joined: map[string]bool{}}
 	defer j.pipeline.drain()
-	contents, err := p.contents(j, path, inPlace)
+	contents, err := p.contents(j, d)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkOutputs(path, contents); err != nil {
+	if err := checkOutputs(d.path, contents); err != nil {
 		return nil, err
 	}
 	checkAfter(contents.Items, states.check)
 	if !p.forLoader && p.report.Quantized > 0 {
 		o.warn("The output has no config.json that names its layout, so Transformers will not load it. For that, convert a model's folder to a folder.")
 	}
-	if err := formats.Write(ctx, path, contents); err != nil {
+	if p.forLoader && p.renames != nil && len(p.keptQuantized()) > 0 {
+		o.warn("The quantization_config in config.json still names modules by their old names.")
+	}
+	if err := formats.Write(ctx, d.path, contents); err != nil {
 		if ctx.Err() != nil {
 			err = fmt.Errorf("%w; nothing was written", context.Cause(ctx))
 		} else if errors.Is(err, archive.ErrUnsupported) && (caster{to: o.to}).needsScale() {
@@ -72,37 +72,29 @@ func convert(ctx context.Context, m *Model, out string, o options) (*Report, err
 		}
 		return nil, err
 	}
-	p.report.Changes = j.changes
-	if err := p.report.complete(path, m.file, contents); err != nil {
+	if p.report.Changes = j.changes; len(j.joined) > 1 {
+		p.report.JoinedShards = len(j.joined)
+	}
+	if err := p.report.complete(d.path, m.file, contents); err != nil {
 		return nil, fmt.Errorf("wrote %s, but cannot read it back: %w", out, err)
 	}
 	return p.report, nil
 }
 
 // contents lists all that is to be written.
-func (p *plan) contents(j *job, out string, inPlace bool) (c archive.Contents, err error) {
-	h := p.model.home
-	c = archive.Contents{Metadata: p.model.file.Metadata(), KeepExisting: !p.overwrite, Sync: true}
-	if p.changesLayouts() || p.renames != nil {
-		if c.Metadata, err = updatedMetadata(p.model.file, p.keptQuantized()); err != nil {
-			return c, err
-		}
+func (p *plan) contents(j *job, d destination) (c archive.Contents, err error) {
+	c = archive.Contents{KeepExisting: !p.overwrite, Sync: true}
+	if c.Metadata, err = p.metadata(); err != nil {
+		return c, err
 	}
-	switch {
-	case p.forLoader:
-		folder := out
-		if safetensors.Stem(out) != filepath.Base(out) && !isFolder(out) && !os.IsPathSeparator(out[len(out)-1]) {
-			folder = filepath.Dir(out) // out names the index
-		}
-		if !inPlace && isSameFile(folder, h.folder+".") {
-			return c, fmt.Errorf("%w: %s would share one config.json with the input; name another folder", ErrNoLoader, out)
-		}
-		c.Stem = safetensors.Stem(h.file)
-		if c.Companions, err = p.companions(folder, inPlace); err != nil {
-			return c, err
-		}
-	case inPlace && h.config != nil && p.changesLayouts():
-		return c, fmt.Errorf("%w: the folder's config.json would no longer describe its weights; name another output", ErrOption)
+	if p.forLoader {
+		c.Stem = safetensors.Stem(p.model.home.file)
+		c.Companions, err = p.companions(d)
+	} else {
+		err = p.checkConfigAt(d)
+	}
+	if err != nil {
+		return c, err
 	}
 	shards := sharder{limit: p.maxShardSize}
 	for _, s := range p.steps {
@@ -113,12 +105,37 @@ func (p *plan) contents(j *job, out string, inPlace bool) (c archive.Contents, e
 		}
 		c.Items = append(c.Items, items...)
 	}
-	if p.maxShardSize > 0 && shards.count <= 1 {
-		for i := range c.Items {
-			c.Items[i].Shard = ""
+	for i := range c.Items {
+		switch item := &c.Items[i]; {
+		case d.form == oneFile && item.Shard != "":
+			j.joined[item.Shard], item.Shard = true, ""
+		case d.form == shardedFiles:
+			item.Shard = cmp.Or(item.Shard, "1")
+		case p.maxShardSize > 0 && shards.count == 1:
+			item.Shard = ""
 		}
 	}
 	return c, nil
+}
+
+// metadata returns the input's, with markers that describe the output.
+func (p *plan) metadata() (metadata map[string]string, err error) {
+	metadata, kept := p.model.file.Metadata(), p.keptQuantized()
+	if p.changesLayouts() || p.renames != nil {
+		if metadata, err = updatedMetadata(p.model.file, kept); err != nil {
+			return nil, err
+		}
+	}
+	// Weights that leave their config.json behind take along what it says of their values.
+	declared := p.model.home.declared
+	isNeeded := declared.obstacle != "" || len(declared.schemes) > 0 && declared.method != "modelopt"
+	if p.forLoader || !isNeeded || len(kept) == 0 || p.report.Quantized > 0 && declared.obstacle == "" {
+		return metadata, nil
+	}
+	text, err := declared.source.text()
+	withConfig := map[string]string{configKey: string(text)}
+	maps.Copy(withConfig, metadata)
+	return withConfig, err
 }
 
 // A sharder fills one shard after another. With no limit, it keeps the input's shards.

@@ -115,7 +115,7 @@ func TestFusedLayersShareATensorScale(t *testing.T) {
 func TestACastThatLosesMostOfATensorIsRefused(t *testing.T) {
 	t.Chdir(t.TempDir())
 	save(t, "a.safetensors", nil, listed("w", dtype.BF16, []float32{0, 0, 0, 0, 0.02, -0.01, 0.03, 2}, 8))
-	for _, dt := range []dtype.DType{dtype.I8, dtype.F4E2M1, dtype.F6E2M3} {
+	for _, dt := range []dtype.DType{dtype.I8, dtype.F4E2M1, dtype.F6E2M3, dtype.Bool} {
 		refused(t, ErrLossy, "int8-channel", "a.safetensors", "b.safetensors", WithDType(dt))
 	}
 	refused(t, ErrLossy, "int4-group", "a.safetensors", "b.onnx", WithDType(dtype.I4))
@@ -160,6 +160,7 @@ func TestRenamingTakesThePartsAlong(t *testing.T) {
 	if got := namesIn(t, "b.safetensors") + opened(t, "b.safetensors").File().Metadata()[layersKey]; strings.Contains(got, "old") || strings.Count(got, "new.") != 5 {
 		t.Error(got)
 	}
+	refused(t, ErrOption, "misread", "a.safetensors", "c.safetensors", WithRename(regexp.MustCompile(`weight`), "kernel"))
 	refused(t, ErrOption, "both", "a.safetensors", "c.safetensors", WithRename(regexp.MustCompile(`.+`), "x"))
 	refused(t, archive.ErrNotFound, "matches no tensor", "a.safetensors", "c.safetensors", WithRename(regexp.MustCompile(`typo`), "x"))
 }

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,6 +39,9 @@ func detectWeights(file archive.File, h home, packing Packing) []Weight {
 	d := detector{
 		file: file, stored: make(map[string]archive.Entry, len(entries)), config: h.declared, markers: readMarkers(file),
 		packing: packing, owners: map[string]*Weight{}, problems: map[string]error{},
+	}
+	if header, err := parseDocument([]byte(file.Metadata()[configKey])); err == nil && d.config.method == "" {
+		d.config = parseDeclaration(header)
 	}
 	for _, e := range entries {
 		d.stored[e.Name] = e
@@ -84,7 +88,7 @@ func (d *detector) weightOf(e archive.Entry) (*Weight, error) {
 		return nil, mismatch
 	}
 	if d.config.obstacle != "" {
-		return nil, fmt.Errorf("%w: config.json %s", ErrUnknownLayout, d.config.obstacle)
+		return nil, fmt.Errorf("%w: its quantization_config %s", ErrUnknownLayout, d.config.obstacle)
 	}
 	s, err := d.choose(name, fits)
 	if err != nil {
@@ -119,6 +123,9 @@ func (d *detector) choose(name string, fits []*storage) (*storage, error) {
 	switch {
 	case fits[0].packing == "":
 		return fits[0], nil
+	case marker.Format != "" && marker.Format != string(fits[0].layout()):
+		// The marker is left from an earlier layout, by a writer that knew nothing of markers.
+		packing = cmp.Or(packing, PackingPlain)
 	case marker.inTensor:
 		packing = PackingComfyUI
 	case packing != "":

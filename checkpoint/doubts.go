@@ -43,7 +43,7 @@ func (d *detector) markDoubts(weights []Weight, isLoneShard bool) {
 	case hasScales:
 		sign = "other tensors of the file have scales"
 	case d.config.method != "":
-		sign = "config.json says that the model is quantized"
+		sign = "the model has a quantization_config"
 	default:
 		return
 	}

@@ -24,17 +24,23 @@ const modelOptConfig = "hf_quant_config.json"
 // copies would not match the new config.json, and would undo the saving in size.
 var (
 	otherWeights = regexp.MustCompile(`(?i)^((pytorch_|tf_|flax_|rust_|diffusion_pytorch_|diffusion_flax_)?model|consolidated)([.-].*)?` +
-		`\.(safetensors|bin|pt|pth|ckpt|h5|msgpack|ot)(\.index([.-].*)?\.json)?$|\.(onnx|onnx_data|gguf|tflite)$`)
+		`\.(safetensors|bin|pt|pth|ckpt|h5|msgpack|ot)(\.index([.-].*)?\.json)?$|\.(onnx|onnx_data|gguf|tflite)$|^checkpoint-\d+$|^optimizer\.pt$`)
 	otherWeightFolders = []string{"onnx", "original", "openvino", "coreml", "metal"}
 )
 
-// isModelFolder reports whether the input is a folder with a description of its
+// describesModel reports whether the input is a folder with a description of its
 // model, and not just some folder with tensors in it, whose other files are nobody's business.
-func (h home) isModelFolder() bool {
+func (h home) describesModel() bool {
 	return h.config != nil || slices.ContainsFunc([]string{"adapter_config.json", "params.json"}, func(name string) bool {
 		_, err := os.Stat(h.folder + name)
 		return err == nil
 	})
+}
+
+// holdsAnotherCopy reports whether a subfolder is an export of the model, or the output of an earlier conversion.
+func (h home) holdsAnotherCopy(subfolder string) bool {
+	config, _ := readConfig(h.folder + subfolder + "/" + configName) // one that cannot be read is not the model's
+	return slices.Contains(otherWeightFolders, subfolder) || modelTypes(config) != nil && slices.Equal(modelTypes(config), modelTypes(h.config))
 }
 
 // newConfig returns the config.json that describes the output, or nil if the old one does.
@@ -42,10 +48,13 @@ func (p *plan) newConfig() (config object, err error) {
 	if config = p.model.home.config; config == nil || p.report.Cast+p.report.Quantized+p.report.Dequantized == 0 {
 		return nil, nil
 	}
-	if dt := p.commonDType(); p.layout != "" {
+	switch dt := p.commonDType(); {
+	case p.layout != "":
 		config, err = withDType(config, p.modelDType())
-	} else if dt != 0 && isWideFloat(p.options.target()) {
+	case dt != 0 && isWideFloat(p.options.target()):
 		config, err = withDType(config, dt)
+	case !p.changesLayouts():
+		return nil, nil
 	}
 	kept := p.keptQuantized()
 	switch {
@@ -102,16 +111,19 @@ func (p *plan) quantizationConfig() (jsontext.Value, error) {
 	return compressedTensorsConfig(p.target, a.ignore(kept, quantized))
 }
 
-// companions lists the files that go with the weights to the folder out.
-func (p *plan) companions(out string, inPlace bool) (all []archive.Companion, _ error) {
+// companions lists the files that go with the weights to their new folder.
+func (p *plan) companions(d destination) (all []archive.Companion, _ error) {
 	h := p.model.home
+	if !d.inPlace && isSameFile(d.folder, h.folder+".") {
+		return nil, fmt.Errorf("%w: %s would share one config.json with the input; name another folder", ErrNoLoader, d.path)
+	}
 	config, err := p.newConfig()
 	if err != nil {
 		return nil, err
 	}
 	written := map[string]bool{}
 	if h.config != nil {
-		// Parsing it gave nothing away, but writing it would.
+		// A config.json that is a link could carry some private file into the output.
 		if _, err := safepath.Resolve(h.file, configName); err != nil {
 			return nil, err
 		}
@@ -130,7 +142,7 @@ func (p *plan) companions(out string, inPlace bool) (all []archive.Companion, _ 
 	if p.changesLayouts() {
 		all, written[modelOptConfig] = append(all, archive.Companion{Name: modelOptConfig}), true
 	}
-	if inPlace {
+	if d.inPlace {
 		return all, nil
 	}
 	written[h.file[len(h.folder):]] = true
@@ -141,7 +153,7 @@ func (p *plan) companions(out string, inPlace bool) (all []archive.Companion, _ 
 		if err != nil || name == "." || written[name] {
 			return err
 		}
-		real, wanted, err := p.findCompanion(name, entry, out)
+		real, wanted, err := p.findCompanion(name, entry, d.folder)
 		switch {
 		case err == nil && !wanted && entry.IsDir():
 			return fs.SkipDir
@@ -160,7 +172,7 @@ func (p *plan) findCompanion(name string, entry fs.DirEntry, out string) (real s
 	switch {
 	case entry.Name()[0] == '.', entry.IsDir() && isSameFile(h.folder+name, out):
 		return "", false, nil
-	case isTop && (otherWeights.MatchString(name) || entry.IsDir() && slices.Contains(otherWeightFolders, name)):
+	case isTop && (otherWeights.MatchString(name) || entry.IsDir() && h.holdsAnotherCopy(name)):
 		p.report.OtherWeights = append(p.report.OtherWeights, name)
 		return "", false, nil
 	case entry.IsDir():

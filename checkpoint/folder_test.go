@@ -57,6 +57,20 @@ func TestAFolderBecomesAFolder(t *testing.T) {
 	refused(t, ErrNoLoader, "one layout", "other", "mixed/", WithLayout(Int4Group), WithSkip("*up_proj*"))
 }
 
+func TestWeightsAndConfigNeverDisagree(t *testing.T) {
+	t.Chdir(t.TempDir())
+	saveLlama(t, "plain")
+	converted(t, "plain", "small/", WithLayout(FP8Tensor))
+	for in, out := range map[string]string{"plain/model.safetensors": "small/", "small/model.safetensors": "plain/model.safetensors"} {
+		if _, err := Convert(t.Context(), in, out, WithOverwrite()); !errors.Is(err, ErrOption) {
+			t.Errorf("%s to %s: %v", in, out, err)
+		}
+	}
+	put(t, "small/config.json", `{"quantization_config": {"quant_method": "rotated"}, "twice": 1, "twice": "\ud83d"}`)
+	converted(t, "small", "joined.safetensors")
+	refused(t, ErrUnknownLayout, "rotated", "joined.safetensors", "out.safetensors", WithDType(dtype.BF16))
+}
+
 func TestNoLoaderIsSaidBeforeTheWork(t *testing.T) {
 	t.Chdir(t.TempDir())
 	put(t, "in/config.json", `{"model_type": "gpt2"}`)
@@ -77,7 +91,7 @@ func TestInPlaceChangesTheWholeFolder(t *testing.T) {
 	testenv.PosixFiles(t)
 	t.Chdir(t.TempDir())
 	saveLlama(t, "m")
-	converted(t, "m", "m", WithLayout(Int8Channel), WithMaxShardSize(10000))
+	converted(t, "m", "m/model.safetensors.index.json", WithLayout(Int8Channel), WithMaxShardSize(10000))
 	if got := filesIn(t, "m"); got != "config.json model-00001-of-00002.safetensors model-00002-of-00002.safetensors model.safetensors.index.json" {
 		t.Error(got)
 	}
@@ -86,7 +100,11 @@ func TestInPlaceChangesTheWholeFolder(t *testing.T) {
 	if got := filesIn(t, "m"); got != "config.json model.safetensors" {
 		t.Error(got)
 	}
-	converted(t, "m/model.safetensors", "m/model.safetensors", WithDequantize(dtype.BF16))
+	converted(t, "m", "m", WithMaxShardSize(10000))
+	converted(t, "m", "m/model.safetensors", WithDequantize(dtype.BF16))
+	if got := filesIn(t, "m"); got != "config.json model.safetensors" {
+		t.Error(got)
+	}
 	wantConfig(t, "m", "!quantization_config")
 }
 

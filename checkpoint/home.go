@@ -97,15 +97,6 @@ func isSameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(x, y)
 }
 
-// isAt reports whether writing to a path would replace the model's own file or index.
-func (h home) isAt(path string) bool {
-	if isFolder(path) {
-		return isSameFile(path, h.folder+".")
-	}
-	folder, name := filepath.Split(path)
-	return isSameFile(folder+".", h.folder+".") && safetensors.Stem(name) != name && safetensors.Stem(name) == safetensors.Stem(h.file)
-}
-
 // fileStates is how the files of an input looked when it was opened, by path.
 type fileStates map[string]os.FileInfo
 

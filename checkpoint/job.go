@@ -23,6 +23,8 @@ type job struct {
 	// heldScales counts the bytes of scales that wait for their turn to be written.
 	heldScales int64
 	changes    []Change
+	// joined holds the shards that become one file.
+	joined map[string]bool
 }
 
 // items returns what to write for a step. Their Produce functions do the work.

@@ -30,6 +30,9 @@ var (
 	quotedPythonFloat   = regexp.MustCompile(regexp.QuoteMeta(pythonFloat) + `(-?Infinity|NaN)"`)
 )
 
+// asPython accepts what Python's json module does. Of two members with one name, the last counts.
+var asPython = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
 // parseDocument reads a file, which may have a byte order mark.
 func parseDocument(file []byte) (object, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
@@ -45,10 +48,11 @@ func parseDocument(file []byte) (object, error) {
 }
 
 func parseObject(text []byte) (o object, _ error) {
-	in := jsontext.NewDecoder(bytes.NewReader(text))
+	in := jsontext.NewDecoder(bytes.NewReader(text), asPython)
 	if token, err := in.ReadToken(); err != nil || token.Kind() != '{' {
 		return nil, cmp.Or(err, errors.New("not a JSON object"))
 	}
+	positions := map[string]int{}
 	for in.PeekKind() != '}' {
 		token, err := in.ReadToken()
 		if err != nil {
@@ -59,7 +63,11 @@ func parseObject(text []byte) (o object, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		o = append(o, member{name, value.Clone()})
+		if i, isRepeated := positions[name]; isRepeated {
+			o[i].value = value.Clone()
+		} else {
+			positions[name], o = len(o), append(o, member{name, value.Clone()})
+		}
 	}
 	return o, nil
 }
@@ -79,7 +87,7 @@ func (o object) child(name string) object {
 
 // decoded returns a member's value, or zero if it is missing or of another type.
 func decoded[T any](o object, name string) (value T) {
-	if i := o.index(name); i >= 0 && json.Unmarshal(o[i].value, &value) != nil {
+	if i := o.index(name); i >= 0 && json.Unmarshal(o[i].value, &value, asPython) != nil {
 		return *new(T)
 	}
 	return value
@@ -87,7 +95,7 @@ func decoded[T any](o object, name string) (value T) {
 
 // set replaces a member, or adds it at the end.
 func set[T any](o *object, name string, value T) error {
-	text, err := json.Marshal(value, json.Deterministic(true))
+	text, err := json.Marshal(value, json.Deterministic(true), asPython)
 	if i := o.index(name); i >= 0 {
 		(*o)[i].value = text
 	} else {
@@ -110,6 +118,6 @@ func (o object) MarshalJSONTo(out *jsontext.Encoder) error {
 }
 
 func (o object) text(opts ...json.Options) ([]byte, error) {
-	text, err := json.Marshal(o, opts...)
+	text, err := json.Marshal(o, append(opts, asPython)...)
 	return quotedPythonFloat.ReplaceAll(text, []byte("$1")), err
 }

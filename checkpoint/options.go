@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -125,7 +126,7 @@ func WithWarning(warn func(message string)) Option {
 }
 
 // target returns the dtype that weights are cast or dequantized to, if there is one.
-func (o *options) target() dtype.DType { return max(o.to, o.dequantize) }
+func (o *options) target() dtype.DType { return cmp.Or(o.to, o.dequantize) }
 
 func (o *options) converts() bool { return o.target() != 0 || o.layout != "" }
 

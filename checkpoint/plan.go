@@ -96,6 +96,11 @@ func newPlan(m *Model, o *options, forLoader bool) (*plan, error) {
 			return nil, err
 		}
 	}
+	for _, s := range p.steps {
+		if err := s.checkRenamedLayout(); err != nil {
+			return nil, err
+		}
+	}
 	p.dropOrphans()
 	return p, nil
 }
@@ -149,11 +154,22 @@ func (p *plan) applyRenames() error {
 			return fmt.Errorf("%w: %q and %q would both be renamed to %q", ErrOption, other, s.weight.Name, s.name)
 		}
 		oldNames[s.name] = s.weight.Name
-		for i, part := range s.weight.Parts {
-			if s.partName(i) == "" && part.Name != "" {
-				return fmt.Errorf("%w: renaming %q to %q would leave %q with no name", ErrOption, s.weight.Name, s.name, part.Name)
-			}
-		}
+	}
+	return nil
+}
+
+// checkRenamedLayout refuses to copy a quantized weight under a name by which it would be misread.
+func (s *step) checkRenamedLayout() error {
+	w := s.weight
+	if w.storage == nil || s.action != copying || s.name == w.Name {
+		return nil
+	}
+	_, oldLeaf := splitName(w.Name)
+	_, newLeaf := splitName(s.name)
+	isMarked := len(w.Parts) > len(w.storage.entries()) || w.storage.hasTiledScales()
+	losesPart := oldLeaf != newLeaf && (isMarked || w.storage.partName(s.name, scalesPart) == "")
+	if losesPart || w.storage.transposesExperts && isExpertStack(s.name, w.Shape) != w.storage.transposed {
+		return fmt.Errorf("%w: the layout of %q goes by its name, so it would be misread as %q; dequantize it too", ErrOption, w.Name, s.name)
 	}
 	return nil
 }
@@ -185,14 +201,9 @@ func (p *plan) checkReadable() error {
 	return fmt.Errorf("cannot convert %s: %w", Abridge(names), inTensor(first.Name, first.Err))
 }
 
-// keepsWide reports, and notes in the report, that a tensor is left as it is
-// because its makers kept it wider than the rest, as they do a router's bias.
-func (p *plan) keepsWide(w *Weight) bool {
-	keeps := p.isMostlyNarrow && w.DType.BitSize() > 16 && p.options.only == nil
-	if keeps {
-		p.report.KeptWide = append(p.report.KeptWide, w.Name)
-	}
-	return keeps
+// isKeptWide reports whether the model's makers kept a tensor wider than the rest, as they do a router's bias.
+func (p *plan) isKeptWide(w *Weight) bool {
+	return p.isMostlyNarrow && w.DType.BitSize() > 16 && p.options.only == nil
 }
 
 func (p *plan) planCasts() error {
@@ -205,7 +216,8 @@ func (p *plan) planCasts() error {
 		case w.storage != nil:
 			p.cast(s, to)
 		case p.dequantize != 0 || !w.DType.IsFloat() || w.DType == to:
-		case to.BitSize() < w.DType.BitSize() && (to != dtype.F32) && p.keepsWide(w):
+		case to.BitSize() < w.DType.BitSize() && p.isKeptWide(w):
+			p.report.KeptWide = append(p.report.KeptWide, w.Name)
 		default:
 			p.cast(s, to)
 		}

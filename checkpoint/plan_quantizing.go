@@ -85,7 +85,7 @@ func (p *plan) planQuantizing() error {
 	}
 	// One config describes one layout, so a weight in the old one has to leave it.
 	for _, s := range p.steps {
-		if s.action == copying && s.weight.storage != nil && !s.weight.isIn(p.skip) {
+		if s.action == copying && s.weight.storage != nil && p.isChosen(s.weight) {
 			p.cast(s, modelDType)
 		}
 	}
@@ -113,7 +113,9 @@ func (p *plan) chooseLayers(a architecture) (layers []*step, _ error) {
 		switch {
 		case wasNamed && !isPossible && len(w.Shape) > 1:
 			return nil, fmt.Errorf("%w: Transformers takes %q only unquantized", ErrNoLoader, s.name)
-		case wasNamed && isPossible || isUsual && !p.keepsWide(w):
+		case isUsual && p.isKeptWide(w):
+			p.report.KeptWide = append(p.report.KeptWide, w.Name)
+		case isUsual || wasNamed && isPossible:
 			layers = append(layers, s)
 		}
 	}
@@ -137,17 +139,19 @@ func chooseGroupSize(layers []*step) (best int) {
 	return best
 }
 
+// isDone reports whether a weight has the layout already, and for a loader also the spelling.
+func (p *plan) isDone(s *step) bool {
+	w := s.weight
+	return w.Layout == p.layout && (p.layout != Int4Group || w.storage.block == p.target.block) &&
+		(!p.forLoader || w.storage.names == p.spellingFor(s).names && p.model.home.declared.method != "")
+}
+
 func (p *plan) quantizeLayers(layers []*step, modelDType dtype.DType) error {
-	isDone := func(s *step) bool {
-		return s.weight.Layout == p.layout && (p.layout != Int4Group || s.weight.storage.block == p.target.block)
-	}
-	// A folder is written anew unless its loader has nothing to gain, since its layers must all have one spelling.
-	keepsDone := !p.forLoader || p.model.home.declared.method != "" && !slices.ContainsFunc(layers, func(s *step) bool {
-		return s.weight.storage != nil && (!isDone(s) || s.weight.storage.names != p.spellingFor(s).names) || s.weight.storage == nil && p.fits(s)
-	})
+	// A new config replaces the old one, so a folder's layers are quantized anew all or none.
+	redoesAll := p.forLoader && slices.ContainsFunc(layers, func(s *step) bool { return !p.isDone(s) && p.fits(s) })
 	groups := map[string][]*quantizer{}
 	for _, s := range layers {
-		if keepsDone && isDone(s) {
+		if !redoesAll && p.isDone(s) {
 			continue
 		}
 		scaleType := dtype.F32

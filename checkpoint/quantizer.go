@@ -50,6 +50,9 @@ func newQuantizer(m *Model, w *Weight, name string, s *storage, rule quant.Rule)
 		if err != nil {
 			return 0, err
 		}
+		if len(q.fused) > 1 && w.size() > lookAheadBytes {
+			defer q.input.forget() // so that the decoded inputs of a group are not all in memory at once
+		}
 		rows, columns := s.matrix()
 		return source.largest(box{rows: rows, columns: columns}, new(arena))
 	})

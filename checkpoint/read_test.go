@@ -76,6 +76,9 @@ func TestMarkersDecideHowNVFP4IsPacked(t *testing.T) {
 		parts, want = nvfp4Parts(shape[0], shape[1], PackingPlain)
 		save(t, "a.safetensors", nil, parts...)
 		wantSame(t, "unmarked", valuesOf(t, "a.safetensors", "l.weight", dtype.F32), want)
+		// Version 0.1.0 kept the marker of an FP8 input when it wrote NVFP4.
+		save(t, "a.safetensors", nil, append(parts, text("l.comfy_quant", `{"format": "float8_e4m3fn"}`))...)
+		wantSame(t, "stale", valuesOf(t, "a.safetensors", "l.weight", dtype.F32), want)
 	}
 }
 

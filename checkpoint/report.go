@@ -62,28 +62,20 @@ func (r *Report) complete(out string, input archive.File, meant archive.Contents
 	}
 	defer func() { _ = written.Close() }() // it was only read
 	r.Tensors, r.Operators = len(meant.Items), onnx.Operators(input)+tosa.Operators(input)
-	entries := map[string]archive.Entry{}
+	names := map[string]bool{}
 	for _, e := range written.Entries() {
 		r.Bytes += e.Size
-		entries[e.Name] = e
+		names[e.Name] = true
 	}
 	for _, key := range slices.Sorted(maps.Keys(meant.Metadata)) {
 		if value, ok := written.Metadata()[key]; !ok || value != meant.Metadata[key] {
 			r.LostMetadata = append(r.LostMetadata, key)
 		}
 	}
-	joined := map[string]bool{}
 	for _, item := range meant.Items {
-		e, ok := entries[item.Name]
-		if !ok {
+		if !names[item.Name] {
 			r.LostNames = append(r.LostNames, item.Name)
 		}
-		if item.Shard != "" && e.Shard == "" {
-			joined[item.Shard] = true
-		}
-	}
-	if len(joined) > 1 {
-		r.JoinedShards = len(joined)
 	}
 	return nil
 }

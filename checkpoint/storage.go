@@ -79,8 +79,13 @@ func transposedShape(shape []int) []int {
 }
 
 // entries lists the parts that the weight has, elements first.
-func (s *storage) entries() []archive.Entry {
-	return slices.DeleteFunc(slices.Clone(s.parts[:]), func(e archive.Entry) bool { return e.Name == "" })
+func (s *storage) entries() (list []archive.Entry) {
+	for _, part := range &s.parts {
+		if part.Name != "" {
+			list = append(list, part)
+		}
+	}
+	return list
 }
 
 // scaleType returns the dtype of the scales' values.
@@ -138,6 +143,9 @@ func newStorage(t target, sp *spelling, name string, shape []int, wideScale dtyp
 	multiple := perWord
 	if t.block.strategy() == "group" {
 		multiple = t.block.columns
+		if sp.biased && columns < 32 {
+			multiple = 32 // the words of a shorter row do not show the width of its integers
+		}
 	}
 	if columns%multiple != 0 {
 		return nil, fmt.Errorf("%v needs rows of a multiple of %d, and shape %v has rows of %d", t.layout, multiple, shape, columns)

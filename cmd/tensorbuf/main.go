@@ -15,11 +15,16 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 )
 
-func main() { os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	// Nearly all of the heap describes tensors and lives to the end, so letting it double would only waste memory.
+	debug.SetGCPercent(30)
+	os.Exit(run(context.Background(), os.Args[1:], os.Stdout, os.Stderr))
+}
 
 // run carries out one command line, and returns the exit status.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
