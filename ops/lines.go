@@ -18,7 +18,7 @@ import (
 // alone, never on threads or the CPU, and so neither do the results.
 
 // blockLen is the count of float64s in a tile.
-const blockLen = planner.ChunkBytes / 8
+const blockLen = planner.TileBytes / 8
 
 // threadLen is the least count of elements that repays a thread.
 const threadLen = 100_000
@@ -119,7 +119,7 @@ func (l *lines) output(moved *view.View, dst *tensor.Tensor, result dtype.DType,
 // cut plans batches whose segments fit a tile as dt, or need none. If mayCross is set, lines that are
 // short, or are neighbours in memory, go side by side.
 func (l *lines) cut(dt dtype.DType, mayCross bool) {
-	room := planner.ChunkBytes * 8 / dt.BitSize()
+	room := planner.TileBytes * 8 / dt.BitSize()
 	outer, neighbours := l.outer(), l.neighbours(0)
 	count := min(max(room/max(l.length, 1), 1), tileLines)
 	if mayCross && neighbours >= lanes && l.dtype() == dt && neighbours == l.neighbours(l.arity-1) {

@@ -49,7 +49,7 @@ func (c *call) choose() int {
 		if c.method.kernel = c.kernels.of(c.from); c.params != nil {
 			c.method.params = c.params(c.from)
 		}
-		return planner.ChunkBytes * 8 / c.from.BitSize()
+		return planner.TileBytes * 8 / c.from.BitSize()
 	}
 	if c.arity == 1 && c.from.BitSize() <= 16 && to.BitSize() >= 8 && to.BitSize() <= 32 {
 		if c.in[0], c.out = c.from, to; !isHalf(c.from) {

@@ -64,7 +64,7 @@ func (f *fused) runBand(d direction, s *scratch, scales []float32, at, n, rows, 
 	for g := range n / groupLen {
 		s.codes[g] = uint16(g / groups)
 	}
-	k, each := f.float8Kernel(&s.table, d, simd.DivideToFloat8), simd.MaxCallBytes/(2*n)
+	k, each := f.float8Kernel(&s.table, d, &simd.DivideToFloat8.Kernel), simd.MaxCallBytes/(2*n)
 	for row := 0; row < rows; row += each {
 		f.convert(k, d, &s.table, s.codes[:], at+row*width, n, min(each, rows-row), width)
 	}

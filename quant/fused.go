@@ -107,7 +107,7 @@ func (f *fused) elementsAt(i int) unsafe.Pointer {
 }
 
 // convert runs a kernel on rows of n values, width apart, from value at.
-func (f *fused) convert(k simd.Kernel, d direction, t *table, codes []uint16, at, n, rows, width int) {
+func (f *fused) convert(k *simd.Kernel, d direction, t *table, codes []uint16, at, n, rows, width int) {
 	a := simd.Args{
 		Dst: f.elementsAt(at), Src: f.valuesAt(at), Aux: unsafe.Pointer(&codes[0]), Params: unsafe.Pointer(t),
 		N: n, Rows: rows, DstStride: width, SrcStride: 2 * width,
@@ -203,13 +203,13 @@ func (f *fused) chooseCodes(s *scratch, scales []byte, maxima []float32) bool {
 	}
 	const shorter = mantissaBits - 23
 	params := [...]simd.Vector{simd.Splat(32, f.rule.carry>>shorter), simd.Splat(32, uint64(f.rule.offset-(1023-127)))}
-	run(simd.PowerCodes, &s.codes, &s.maxima, len(maxima), nil, unsafe.Pointer(&params))
+	run(&simd.PowerCodes.Kernel, &s.codes, &s.maxima, len(maxima), nil, unsafe.Pointer(&params))
 	cast.Default(dtype.U8, dtype.U32).Convert(view.Pointer(scales), unsafe.Pointer(&s.codes), len(scales), false)
 	return !f.hasNaN(scales)
 }
 
 // fillTable gives each code of an 8-bit scale its row, and returns the kernel that reads them.
-func (f *fused) fillTable(t *table, d direction) simd.Kernel {
+func (f *fused) fillTable(t *table, d direction) *simd.Kernel {
 	var codes [256]byte
 	var scales [256]float64
 	for i := range codes {
@@ -223,14 +223,14 @@ func (f *fused) fillTable(t *table, d direction) simd.Kernel {
 			}
 			t.setFactor(code, float32(scale))
 		}
-		return f.float8Kernel(t, d, simd.MultiplyToFloat8)
+		return f.float8Kernel(t, d, &simd.MultiplyToFloat8.Kernel)
 	}
 
-	k, row, rounding := simd.LookUpNibbles, [8]float64{0, 0.5, 1, 1.5, 2, 3, 4, 6}, dtype.NearestEven
+	k, row, rounding := &simd.LookUpNibbles, [8]float64{0, 0.5, 1, 1.5, 2, 3, 4, 6}, dtype.NearestEven
 	if d == quantizing {
 		// A magnitude rounds up above each midpoint, and from it where that makes the code even.
 		const from = 1 - 0x1p-40
-		k, row, rounding = simd.RankNibbles, [8]float64{0, 0.25, 0.75 * from, 1.25, 1.75 * from, 2.5, 3.5 * from, 5}, dtype.TowardZero
+		k, row, rounding = &simd.RankNibbles, [8]float64{0, 0.25, 0.75 * from, 1.25, 1.75 * from, 2.5, 3.5 * from, 5}, dtype.TowardZero
 	}
 	var entries [256][8]float64
 	for code, scale := range scales {
@@ -243,12 +243,12 @@ func (f *fused) fillTable(t *table, d direction) simd.Kernel {
 	return k
 }
 
-func (f *fused) float8Kernel(t *table, d direction, encoder simd.Kernel) simd.Kernel {
+func (f *fused) float8Kernel(t *table, d direction, encoder *simd.Kernel) *simd.Kernel {
 	encode, decode := cast.Float8Params(f.Element)
 	if d == quantizing {
-		copy(t.params[:], encode)
+		*(*simd.EncodeParams)(unsafe.Pointer(t)) = *encode
 		return encoder
 	}
-	copy(t.params[:], decode)
-	return simd.MultiplyFloat8
+	*(*simd.DecodeParams)(unsafe.Pointer(t)) = *decode
+	return &simd.MultiplyFloat8.Kernel
 }

@@ -120,7 +120,7 @@ func (j *job) blockScales(scales, maxima []float32) {
 	for i, x := range [...]float32{float32(j.rule.largest), j.tensorScale, leastBlockScale, largestBlockScale} {
 		params[i] = simd.Splat(32, uint64(math.Float32bits(x)))
 	}
-	run(simd.DivideAndClamp, &scales[0], &maxima[0], len(maxima), nil, unsafe.Pointer(&params))
+	run(&simd.DivideAndClamp.Kernel, &scales[0], &maxima[0], len(maxima), nil, unsafe.Pointer(&params))
 }
 
 // twoLevelScales rounds as torchao does: to float32 after each division, and then to the scale's dtype.

@@ -53,21 +53,21 @@ func divide[F float](j *job, t *tile[F], zeroPoints bool) {
 			scales[b] *= unit
 		}
 	}
-	var k simd.Kernel
+	var k *simd.Kernel
 	switch {
 	case !t.vectorized():
 	case j.Element.IsInteger():
-		k = simd.DivideWhole
+		k = &simd.DivideWhole
 	case j.Scale == dtype.F8E8M0:
 		// A quotient that this rounds, as a subnormal, becomes zero anyway.
 		for b, scale := range scales {
 			scales[b] = 1 / scale
 		}
-		k = simd.Rescale
+		k = &simd.Rescale
 	case tame(j, t):
-		k = simd.DivideSticky
+		k = &simd.DivideSticky
 	}
-	if k != simd.None {
+	if k != nil {
 		setFactors(j, t, zeroPoints)
 		t.scale(k)
 		return
@@ -100,9 +100,9 @@ func multiply[F float](j *job, t *tile[F], zeroPoints bool) {
 	if t.vectorized() && (final || tame(j, t)) {
 		setFactors(j, t, zeroPoints)
 		if final {
-			t.scale(simd.Rescale)
+			t.scale(&simd.Rescale)
 		} else {
-			t.scale(simd.RescaleOdd)
+			t.scale(&simd.RescaleOdd)
 		}
 		return
 	}

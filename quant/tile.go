@@ -76,12 +76,12 @@ func (t *tile[F]) read(chunk *view.View, blockLen, blockRank int) {
 }
 
 // run runs a kernel on n values, rounded up to whole steps, for which every array has room.
-func run[D, S any](k simd.Kernel, dst *D, src *S, n int, aux, params unsafe.Pointer) {
+func run[D, S any](k *simd.Kernel, dst *D, src *S, n int, aux, params unsafe.Pointer) {
 	k.Run(&simd.Args{Dst: unsafe.Pointer(dst), Src: unsafe.Pointer(src), Aux: aux, Params: params, N: (n + k.Step() - 1) &^ (k.Step() - 1), Rows: 1})
 }
 
 // scale runs a kernel that applies the factors.
-func (t *tile[F]) scale(k simd.Kernel) {
+func (t *tile[F]) scale(k *simd.Kernel) {
 	run(k, &t.values, &t.values, t.blocks*t.pitch, unsafe.Pointer(&t.factors), nil)
 }
 
@@ -124,7 +124,7 @@ func (t *tile[F]) findExtremes(bothSigns bool) {
 }
 
 func (t *tile[F]) maxima(out *[maxGroups]F, params *[2]simd.Vector) {
-	run(simd.GroupMaxima, out, &t.values, t.blocks*t.pitch, nil, unsafe.Pointer(params))
+	run(&simd.GroupMaxima.Kernel, out, &t.values, t.blocks*t.pitch, nil, unsafe.Pointer(params))
 	codes := view.Reinterpret[int32](out[:])
 	switch groups := t.pitch / groupLen; groups {
 	case 1:

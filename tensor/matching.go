@@ -49,10 +49,10 @@ func (m *matching) all() (_ bool, err error) {
 	planner.FollowMemory(&m.a, &m.b)
 	m.chunks = planner.ChunksFor(m.a.Layout(), m.as)
 	n := m.chunks.Count()
-	if n < planner.ThreadBytes/planner.ChunkBytes {
+	if n < planner.ThreadBytes/planner.TileBytes {
 		return m.chunksMatch(0, n), nil
 	}
-	return matchings.For(m, n, planner.TaskBytes/planner.ChunkBytes, (*matching).chunksMatch), nil
+	return matchings.For(m, n, planner.TaskBytes/planner.TileBytes, (*matching).chunksMatch), nil
 }
 
 func (m *matching) chunksMatch(first, stop int) bool {

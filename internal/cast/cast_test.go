@@ -273,7 +273,7 @@ func TestPromisedCastsUseOnlyKernels(t *testing.T) {
 				promised = modes()
 			}
 			for _, opts := range promised {
-				if slices.ContainsFunc(mustLookup(to, from, opts...).stages, func(s stage) bool { return s.kernel == simd.None }) {
+				if slices.ContainsFunc(mustLookup(to, from, opts...).stages, func(s stage) bool { k, _ := s.Kernel(); return k == nil }) {
 					t.Errorf("%v to %v %v has a portable stage", from, to, opts)
 				}
 			}

@@ -22,15 +22,15 @@ func TestNoKernelCallIsTooLong(t *testing.T) {
 			}
 			// A loop that only measures stands in for each kernel.
 			p, longest := *original, 0
-			if p.direct != simd.None {
+			if p.direct != nil {
 				longest = p.perCall * max(p.DstBits, p.SrcBits) / 8
 			}
-			p.direct, p.Unpacked, p.stages = simd.None, &p, slices.Clone(p.stages)
+			p.direct, p.Unpacked, p.stages = nil, &p, slices.Clone(p.stages)
 			for i := range p.stages {
 				s := &p.stages[i]
-				s.kernel, s.loop = simd.None, func(_, _ unsafe.Pointer, count int) {
+				s.Stage = simd.Portable(nil, func(_, _, _, _, _ unsafe.Pointer, count int) {
 					longest = max(longest, count*max(s.dstBits, s.srcBits)/s.eighths)
-				}
+				})
 			}
 			if p.Convert(pointer(data), pointer(data), n, false); longest == 0 || longest > simd.MaxCallBytes {
 				t.Errorf("%v to %v: the longest call takes %d bytes", from, to, longest)

@@ -3,33 +3,30 @@ package cast
 import (
 	"math"
 	"strconv"
+	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
 
 // This file finds the kernel for a cast, and works out its parameters.
-// kernels/_asm says what each parameter means.
 
-func findKernel(to, from, variant string) simd.Kernel {
+// findStage returns the cast kernel with these names, which takes parameters of type P, or nil if there is none.
+func findStage[P any](to, from dtype.DType, toName, fromName, variant string, params *P) []stage {
 	for _, c := range &simd.Casts {
-		if c.From == from && c.To == to && c.Variant == variant {
-			return c.Kernel
+		if c.From == fromName && c.To == toName && c.Variant == variant {
+			return []stage{kernelStage(c.Kernel.StageWith(unsafe.Pointer(params), nil), roomFor(to), roomFor(from))}
 		}
 	}
-	return simd.None
+	return nil
 }
 
 func signedName(bits int) string { return "I" + strconv.Itoa(bits) }
 
 // kernelStages returns the kernels that do a whole cast, or nil.
 func kernelStages(to, from dtype.DType, m dtype.Mode) []stage {
-	find := func(toName, fromName, variant string, params ...simd.Vector) []stage {
-		k := findKernel(toName, fromName, variant)
-		if k == simd.None {
-			return nil
-		}
-		return []stage{kernelStage(k, roomFor(to), roomFor(from), params...)}
+	find := func(toName, fromName, variant string) []stage {
+		return findStage[struct{}](to, from, toName, fromName, variant, nil)
 	}
 	toName, fromName := to.String(), from.String()
 	switch {
@@ -39,9 +36,9 @@ func kernelStages(to, from dtype.DType, m dtype.Mode) []stage {
 		if to.BitSize() > 8 {
 			return nil
 		}
-		return []stage{kernelStage(simd.Lookup16, 8, 8, simd.Table([16]byte(tabulate[uint8](to, from, m, 16))))}
+		return []stage{kernelStage(simd.Lookup16.Stage(&simd.ValueParams{Value: simd.Table([16]byte(tabulate[uint8](to, from, m, 16)))}, nil), 8, 8)}
 	case from == dtype.Bool && to == dtype.U8, to == dtype.Bool && from != dtype.F8E8M0:
-		return find("Bool", signedName(from.BitSize()), "", simd.Splat(from.BitSize(), nonZeroBits(from)))
+		return findStage(to, from, "Bool", signedName(from.BitSize()), "", &simd.ValueParams{Value: simd.Splat(from.BitSize(), nonZeroBits(from))})
 	case to.IsInteger() && from.IsInteger():
 		if roomFor(to) < from.BitSize() {
 			fromName = signedName(from.BitSize())
@@ -49,27 +46,27 @@ func kernelStages(to, from dtype.DType, m dtype.Mode) []stage {
 		return find(signedName(roomFor(to)), fromName, "")
 	case to.IsInteger() && to.BitSize() < 8 && from.IsFloat():
 		low, high := integerLimits(to)
-		clamp := kernelStage(simd.ClampBytes, 8, 8, simd.Splat(8, uint64(low)), simd.Splat(8, high))
+		clamp := kernelStage(simd.ClampBytes.Stage(&simd.RangeParams{Low: simd.Splat(8, uint64(low)), High: simd.Splat(8, high)}, nil), 8, 8)
 		return append(route(dtype.I8, from, m), clamp)
 	case to == dtype.F8E8M0:
-		return find(toName, fromName, "", e8m0Params(m)...)
+		return findStage(to, from, toName, fromName, "", e8m0Params(m))
 	case isSmall(to):
 		if toName = "Small"; to == dtype.F8E4M3FN || to == dtype.F8E5M2 {
 			toName = "Float8"
 		}
-		return find(toName, fromName, "", encodeParams(to, m)...)
+		return findStage(to, from, toName, fromName, "", encodeParams(to, m))
 	case isSmall(from) && (to == dtype.F16 || to == dtype.BF16 || to == dtype.F32):
 		if stages := find(toName, fromName, ""); stages != nil {
 			return stages
 		}
 		if to == dtype.F32 {
-			return find("F32", "Small", "", decodeParams(dtype.BF16, from)...)
+			return findStage(to, from, "F32", "Small", "", decodeParams(dtype.BF16, from))
 		}
-		return find("BF16", "Small", "", decodeParams(to, from)...)
+		return findStage(to, from, "BF16", "Small", "", decodeParams(to, from))
 	case m.Rounding == toOdd:
 		return find(toName, fromName, "Odd")
 	case m.Rounding != dtype.NearestEven && to.IsFloat():
-		return find(toName, fromName, "Directed", directedParams(to, m.Rounding)...)
+		return findStage(to, from, toName, fromName, "Directed", directedParams(to, m.Rounding))
 	}
 	return find(toName, fromName, "")
 }
@@ -95,10 +92,10 @@ func infinityToMax(dt dtype.DType) stage {
 	bits, inf := dt.BitSize(), dt.Format().MaxBits+1
 	i := sizeIndex(bits) - 1
 	if simd.Enabled() {
-		k := [...]simd.Kernel{simd.InfinityToMax16, simd.InfinityToMax32, simd.InfinityToMax64}[i]
-		return kernelStage(k, bits, bits, simd.Splat(bits, inf))
+		k := [...]*simd.With[simd.ValueParams]{&simd.InfinityToMax16, &simd.InfinityToMax32, &simd.InfinityToMax64}[i]
+		return kernelStage(k.Stage(&simd.ValueParams{Value: simd.Splat(bits, inf)}, nil), bits, bits)
 	}
-	return loopStage([...]func(uint64) loop{saturate[uint16], saturate[uint32], saturate[uint64]}[i](inf), bits, bits)
+	return loopStage(nil, [...]func(uint64) loop{saturate[uint16], saturate[uint32], saturate[uint64]}[i](inf), bits, bits)
 }
 
 // roundUpAbove returns, for positive and for negative values, the largest
@@ -118,18 +115,18 @@ func roundUpAbove(rounding dtype.Option) [2]uint64 {
 	return [2]uint64{never, never}
 }
 
-func directedParams(to dtype.DType, rounding dtype.Option) (params []simd.Vector) {
-	for _, threshold := range roundUpAbove(rounding) {
+func directedParams(to dtype.DType, rounding dtype.Option) *simd.DirectedParams {
+	param := func(threshold uint64) simd.Vector {
 		if to == dtype.BF16 {
-			params = append(params, simd.Splat(16, threshold>>48^0x8000))
-		} else {
-			params = append(params, simd.Splat(16, ^threshold))
+			return simd.Splat(16, threshold>>48^0x8000)
 		}
+		return simd.Splat(16, ^threshold)
 	}
-	return params
+	thresholds := roundUpAbove(rounding)
+	return &simd.DirectedParams{Positive: param(thresholds[0]), Negative: param(thresholds[1])}
 }
 
-func e8m0Params(m dtype.Mode) []simd.Vector {
+func e8m0Params(m dtype.Mode) *simd.E8M0Params {
 	var increment, lastZero, highest, lowest uint64 = 0, 0x7f, 0x7f00, 0x40
 	switch m.Rounding {
 	case dtype.TowardPositive:
@@ -140,46 +137,51 @@ func e8m0Params(m dtype.Mode) []simd.Vector {
 	if m.Saturate {
 		highest, lowest = 0x7f80, 0x8000
 	}
-	return []simd.Vector{simd.Splat(16, increment), simd.Splat(16, lastZero), simd.Splat(16, highest), simd.Splat(16, lowest)}
+	return &simd.E8M0Params{
+		Increment: simd.Splat(16, increment), LastZero: simd.Splat(16, lastZero), Highest: simd.Splat(16, highest), Lowest: simd.Splat(16, lowest),
+	}
 }
 
-func encodeParams(to dtype.DType, m dtype.Mode) []simd.Vector {
+func encodeParams(to dtype.DType, m dtype.Mode) *simd.EncodeParams {
 	encode := func(bfloat uint64) uint64 {
 		code, _ := dtype.ConvertBits(to, dtype.BF16, bfloat, m)
 		return code
 	}
 	f := to.Format()
 	mantissa, leastNormal := f.MantissaBits, 127+1-f.Bias
-	lift := 23 - mantissa
+	shift := 23 - mantissa
 	sign, nan := uint64(1)<<(to.BitSize()-1), encode(0x7fc0)
-	return []simd.Vector{
-		simd.Splat(32, uint64(leastNormal)<<23),
-		simd.Splat(32, uint64(127+lift)<<23|uint64(uint16(-(leastNormal+lift)<<mantissa))),
-		simd.Splat(32, 1<<mantissa<<16|128),
-		simd.Splat(16, 1<<mantissa),
-		simd.Splat(8, encode(0x7f80)),
-		simd.Splat(8, sign),
-		simd.Splat(8, sign^encode(0x8000)),
-		simd.Splat(8, nan),
-		simd.Splat(8, nan^encode(0x7fe0)),
-		simd.Splat(8, nan^encode(0xffc0)),
+	return &simd.EncodeParams{
+		LeastNormal:  simd.Splat(32, uint64(leastNormal)<<23),
+		MagicBias:    simd.Splat(32, uint64(127+shift)<<23|uint64(uint16(-(leastNormal+shift)<<mantissa))),
+		Weights:      simd.Splat(32, 1<<mantissa<<16|128),
+		Binade:       simd.Splat(16, 1<<mantissa),
+		Ceiling:      simd.Splat(8, encode(0x7f80)),
+		Sign:         simd.Splat(8, sign),
+		UnsignedZero: simd.Splat(8, sign^encode(0x8000)),
+		NaN:          simd.Splat(8, nan),
+		NaNPayload:   simd.Splat(8, nan^encode(0x7fe0)),
+		NaNSign:      simd.Splat(8, nan^encode(0xffc0)),
 	}
 }
 
 // Float8Params returns the parameters with which a fused kernel encodes an
 // 8-bit float under the defaults, and those with which it decodes one to BF16.
-func Float8Params(dt dtype.DType) (encode, decode []simd.Vector) {
-	return Default(dt, dtype.F32).stages[0].params, Default(dtype.BF16, dt).stages[0].params
+func Float8Params(dt dtype.DType) (*simd.EncodeParams, *simd.DecodeParams) {
+	_, encode := Default(dt, dtype.F32).stages[0].Kernel()
+	_, decode := Default(dtype.BF16, dt).stages[0].Kernel()
+	return (*simd.EncodeParams)(encode), (*simd.DecodeParams)(decode)
 }
 
 // decodeParams fits the kernel's small tables to the scalar routine's 256
 // results: first to normal codes, and then each correction to what is left.
-func decodeParams(to, from dtype.DType) (params []simd.Vector) {
-	results := tabulate[uint16](to, from, nearest, 256)
+func decodeParams(to, from dtype.DType) *simd.DecodeParams {
+	results, p := tabulate[uint16](to, from, nearest, 256), new(simd.DecodeParams)
 	var byHigh [16]byte
-	for _, shift := range []int{0, 8} {
+	for half := range 2 {
 		var byLow, atEnds [16]byte
-		missing := func(code int) byte { return byte(results[code]>>shift) - byHigh[code>>4] - byLow[code&15] }
+		result := func(code int) byte { return byte(results[code] >> (8 * half)) }
+		missing := func(code int) byte { return result(code) - byHigh[code>>4] - byLow[code&15] }
 		for i := range byLow {
 			byLow[i] = missing(0x20 + i)
 		}
@@ -189,7 +191,12 @@ func decodeParams(to, from dtype.DType) (params []simd.Vector) {
 		for i := range atEnds {
 			atEnds[i] = missing((i - 8) & 0x7f)
 		}
-		params = append(params, simd.Table(byLow), simd.Table(atEnds), simd.Splat(8, uint64(missing(0x80)-atEnds[8])))
+		p.ByLowNibble[half], p.AtEnds[half], p.At80[half] = simd.Table(byLow), simd.Table(atEnds), simd.Splat(8, uint64(missing(0x80)-atEnds[8]))
+		for code := range 128 {
+			p.ByMagnitude[2*half+code/64][code%64/8] |= uint64(result(code)) << (code % 8 * 8)
+		}
+		p.ByMagnitudeAt80[half] = simd.Splat(8, uint64(result(0x80)^result(0)^byte(half<<7)))
 	}
-	return append(params, simd.Table(byHigh))
+	p.ByHighNibble = simd.Table(byHigh)
+	return p
 }

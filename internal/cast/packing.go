@@ -12,19 +12,18 @@ import (
 // time and the middle in such groups.
 
 func unpackStage(bits int) stage {
-	s := loopStage(func(dst, src unsafe.Pointer, n int) { unpackGroups(slice[byte](dst, n), src, bits) }, 8, bits)
-	if bits == 4 && simd.Enabled() {
-		s.kernel = simd.UnpackNibbles
-	}
-	return s
+	return loopStage(forNibbles(&simd.UnpackNibbles, bits), func(dst, src unsafe.Pointer, n int) { unpackGroups(slice[byte](dst, n), src, bits) }, 8, bits)
 }
 
 func packStage(bits int) stage {
-	s := loopStage(func(dst, src unsafe.Pointer, n int) { packGroups(dst, slice[byte](src, n), bits) }, bits, 8)
-	if bits == 4 && simd.Enabled() {
-		s.kernel = simd.PackNibbles
+	return loopStage(forNibbles(&simd.PackNibbles, bits), func(dst, src unsafe.Pointer, n int) { packGroups(dst, slice[byte](src, n), bits) }, bits, 8)
+}
+
+func forNibbles(k *simd.Kernel, bits int) *simd.Kernel {
+	if bits != 4 {
+		return nil
 	}
-	return s
+	return k
 }
 
 // locate returns the byte in which element i starts, and the bit within it.
@@ -62,7 +61,7 @@ func Unpack(codes []byte, base unsafe.Pointer, first, stride, bits int) {
 	}
 	if middle > 0 {
 		src := unsafe.Add(base, (first+head)/8*bits)
-		if k := simd.UnpackNibbles; bits == 4 && simd.Enabled() && middle >= k.Step() {
+		if k := &simd.UnpackNibbles; bits == 4 && simd.Enabled() && middle >= k.Step() {
 			k.Run(&simd.Args{Dst: unsafe.Pointer(&codes[head]), Src: src, N: middle, Rows: 1})
 		} else {
 			unpackGroups(codes[head:head+middle], src, bits)
@@ -81,7 +80,7 @@ func Pack(base unsafe.Pointer, first, stride int, codes []byte, bits int) {
 	}
 	if middle > 0 {
 		dst := unsafe.Add(base, (first+head)/8*bits)
-		if k := simd.PackNibbles; bits == 4 && simd.Enabled() && middle >= k.Step() {
+		if k := &simd.PackNibbles; bits == 4 && simd.Enabled() && middle >= k.Step() {
 			k.Run(&simd.Args{Dst: dst, Src: unsafe.Pointer(&codes[head]), N: middle, Rows: 1})
 		} else {
 			packGroups(dst, codes[head:head+middle], bits)

@@ -26,7 +26,7 @@ type Plan struct {
 	stages []stage
 	check  *checker // nil unless the cast is strict and can fail
 	// direct is the kernel of a plan that is nothing else, and its parameters.
-	direct simd.Kernel
+	direct *simd.Kernel
 	params unsafe.Pointer
 	// block is the count of elements that goes through the chain at a time.
 	block int
@@ -149,7 +149,7 @@ func newPlan(to, from dtype.DType, dstBits, srcBits int, stages []stage, check *
 		p.perCall /= 16 // the source is read twice, so it should stay in L1
 	}
 	if s := stages[0]; len(stages) == 1 && check == nil && s.eighths == 8 && min(dstBits, srcBits) >= 8 {
-		p.direct, p.params = s.kernel, s.firstParam()
+		p.direct, p.params = s.Kernel()
 	}
 	return p
 }
@@ -215,14 +215,15 @@ func (p *Plan) Run(a *simd.Args) bool {
 }
 
 // Bind readies a for the one kernel that does all that Run would, at any addresses.
-// It returns simd.None, and leaves a alone, if there is no such kernel.
-func (p *Plan) Bind(a *simd.Args) simd.Kernel {
+// It returns nil, and leaves a alone, if there is no such kernel.
+func (p *Plan) Bind(a *simd.Args) *simd.Kernel {
 	s := &p.stages[0]
-	if len(p.stages) > 1 || p.check != nil || a.Stream || s.kernel == simd.None || a.N < p.minRun {
-		return simd.None
+	k, params := s.Kernel()
+	if len(p.stages) > 1 || p.check != nil || a.Stream || k == nil || a.N < p.minRun {
+		return nil
 	}
-	a.N, a.Params = a.N*s.eighths/8, s.firstParam()
-	return s.kernel
+	a.N, a.Params = a.N*s.eighths/8, params
+	return k
 }
 
 // runChain takes at most one block through the stages.
@@ -244,7 +245,7 @@ func (p *Plan) runChain(a *simd.Args, scratch *blocks) {
 // sides. It keeps the spare bits of dst's last byte. With stream set, the
 // stores bypass the cache. It reports false as Run does.
 func (p *Plan) Convert(dst, src unsafe.Pointer, n int, stream bool) bool {
-	if k := p.direct; k != simd.None && n >= k.Step() && n <= p.perCall && !stream {
+	if k := p.direct; k != nil && n >= k.Step() && n <= p.perCall && !stream {
 		k.Run(&simd.Args{Dst: dst, Src: src, Params: p.params, N: n, Rows: 1})
 		return true
 	}

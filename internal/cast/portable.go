@@ -26,7 +26,7 @@ func portableStages(to, from dtype.DType, m dtype.Mode) []stage {
 	var stages []stage
 	add := func(l loop, to dtype.DType) []stage {
 		if l != nil {
-			stages = append(stages, loopStage(l, roomFor(to), roomFor(from)))
+			stages = append(stages, loopStage(nil, l, roomFor(to), roomFor(from)))
 		}
 		return stages
 	}

@@ -30,7 +30,7 @@ func routeParts(to, from dtype.DType, m dtype.Mode) []stage {
 	case to == dtype.C64:
 		stages = append(stages, route(dtype.U64, dtype.U32, nearest)...) // the high half is 0i
 	case to == dtype.C128:
-		stages = append(stages, loopStage(addImaginary, 128, 64))
+		stages = append(stages, loopStage(nil, addImaginary, 128, 64))
 	}
 	return stages
 }

@@ -31,7 +31,7 @@ func SwapBytes(data []byte, width int) {
 	if width < 2 {
 		return
 	}
-	for k := simd.ShuffleBytes; simd.Enabled() && len(data) >= k.Step(); {
+	for k := &simd.ShuffleBytes; simd.Enabled() && len(data) >= k.Step(); {
 		n := min(len(data), simd.MaxCallBytes) &^ (k.Step() - 1)
 		shuffle(data[:n], &reversals[sizeIndex(8*width)-1])
 		data = data[n:]

@@ -43,6 +43,13 @@ func Threads() int {
 	return n
 }
 
+// ThreadBytes is the least work that repays starting a thread. Work counts the
+// bytes that are read and written, and computing as the bytes that take as long.
+const ThreadBytes = 512 << 10
+
+// Worth is the one rule for whether so much work is shared between threads.
+func Worth(work int64) bool { return work >= ThreadBytes && Threads() > 1 }
+
 // A job is reused, perhaps while a helper still holds it from its last use. So
 // a helper touches only threads, inside and unclaimed until it has claimed a
 // task, inside is never reset, and unclaimed is set last. A late helper then

@@ -14,11 +14,11 @@ import (
 // Work that is more than a copy cuts its operands into the same row-major
 // chunks. It uses a chunk in place if that is dense, and else through a Tile.
 
-// ChunkBytes lets a few tiles stay in L2, and makes a chunk's planning cheap beside its work.
-const ChunkBytes = 64 << 10
+// TileBytes lets a few tiles stay in L2, and makes a chunk's planning cheap beside its work.
+const TileBytes = 64 << 10
 
 // Tile holds one chunk. Its old contents are stale.
-type Tile [ChunkBytes]byte
+type Tile [TileBytes]byte
 
 var tilePool = sync.Pool{New: func() any { return new(Tile) }}
 
@@ -30,7 +30,7 @@ func (t *Tile) Release() { tilePool.Put(t) }
 
 // ChunksFor cuts a layout into chunks that fit a tile once they are cast to dt.
 func ChunksFor(l *layout.Layout, dt dtype.DType) layout.Chunks {
-	return layout.NewChunks(l.Shape(), ChunkBytes*8/dt.BitSize())
+	return layout.NewChunks(l.Shape(), TileBytes*8/dt.BitSize())
 }
 
 // FollowMemory permutes views of one shape alike, so that row-major order runs
@@ -93,14 +93,14 @@ func Read[T dtype.Element](t *Tile, chunk *view.View, dt dtype.DType) []T {
 // Fold calls of for consecutive ranges of n chunks, on threads, and returns the
 // results in order. The ranges do not depend on the number of threads.
 func Fold[R any](n int, of func(first, stop int) R) []R {
-	const fewestChunks, mostRanges = TaskBytes / ChunkBytes, 1024
+	const fewestChunks, mostRanges = TaskBytes / TileBytes, 1024
 	each := max(fewestChunks, (n+mostRanges-1)/mostRanges)
 	results := make([]R, (n+each-1)/each)
 	task := func(i int) bool {
 		results[i] = of(i*each, min((i+1)*each, n))
 		return true
 	}
-	if n >= ThreadBytes/ChunkBytes {
+	if n >= ThreadBytes/TileBytes {
 		parallel.For(len(results), task)
 		return results
 	}

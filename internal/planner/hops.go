@@ -178,7 +178,7 @@ func (j *job) hop(h hop, size int, dst, src place, axes []axis, stream bool) boo
 		index = make([]int, len(outer))
 	}
 	// Small planes of dense rows are many, so their call is set up once.
-	core, kernel := j.plan.Unpacked, simd.None
+	core, kernel := j.plan.Unpacked, (*simd.Kernel)(nil)
 	rows := simd.Args{N: a.n, Rows: b.n, DstStride: b.dst * core.DstBits / 8, SrcStride: b.src * core.SrcBits / 8, Stream: stream}
 	if h == castHop && a.dst == 1 && a.src == 1 {
 		kernel = core.Bind(&rows)
@@ -190,7 +190,7 @@ func (j *job) hop(h hop, size int, dst, src place, axes []axis, stream bool) boo
 			p.set(dst, src, &a, &b, size)
 			p.move(stream)
 		case castHop:
-			if kernel != simd.None {
+			if kernel != nil {
 				rows.Dst, rows.Src = dst.pointer(core.DstBits/8), src.pointer(core.SrcBits/8)
 				kernel.Run(&rows)
 			} else if !castRows(core, dst, src, a, b, stream) {

@@ -26,7 +26,7 @@ func (p *plane) move(stream bool) {
 	a, size := &p.a, p.size
 	switch {
 	case a.dst == size && a.src == size:
-		if args := p.rows(); !simd.Enabled() || !run(simd.CopyBytes, &args) {
+		if args := p.rows(); !simd.Enabled() || !run(&simd.CopyBytes, &args) {
 			copyByteRows(&args)
 		}
 	case a.dst != size || !simd.Enabled():
@@ -46,7 +46,7 @@ func (p *plane) rows() simd.Args {
 }
 
 // run runs a kernel, and reports false if the rows are too short for it.
-func run(k simd.Kernel, args *simd.Args) bool {
+func run(k *simd.Kernel, args *simd.Args) bool {
 	if args.N < k.Step() {
 		return false
 	}

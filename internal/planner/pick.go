@@ -12,7 +12,7 @@ type picking struct{ step, reps, dstRep, srcRep int }
 
 // pickRows copies the indexed rows of src, of size bytes each, to consecutive rows of dst.
 func pickRows(dst, src unsafe.Pointer, indices []int64, size int, p picking) {
-	switch k := simd.PickRows; {
+	switch k := &simd.PickRows; {
 	case len(indices) == 1:
 		copyByteRows(&simd.Args{
 			Dst: dst, Src: unsafe.Add(src, int(indices[0])*p.step), N: size, Rows: p.reps, DstStride: p.dstRep, SrcStride: p.srcRep,

@@ -46,7 +46,7 @@ func (p *plane) shuffles() *shuffles { return &shufflesBySize()[sizeIndex(p.size
 func (p *plane) interleave() bool {
 	n := p.a.n
 	return n >= 2 && n <= 4 && p.b.dst == n*p.size &&
-		run([...]simd.Kernel{simd.Interleave2, simd.Interleave3, simd.Interleave4}[n-2], &simd.Args{
+		run([...]*simd.Kernel{&simd.Interleave2.Kernel, &simd.Interleave3.Kernel, &simd.Interleave4.Kernel}[n-2], &simd.Args{
 			Dst: p.dst, Src: p.src, Params: unsafe.Pointer(&p.shuffles().interleave[n-2]), N: p.b.n * p.size, Rows: 1, SrcPitch: p.a.src,
 		})
 }
@@ -54,7 +54,7 @@ func (p *plane) interleave() bool {
 func (p *plane) deinterleave() bool {
 	n := p.b.n
 	return n >= 2 && n <= 4 && p.a.src == n*p.size &&
-		run([...]simd.Kernel{simd.Deinterleave2, simd.Deinterleave3, simd.Deinterleave4}[n-2], &simd.Args{
+		run([...]*simd.Kernel{&simd.Deinterleave2.Kernel, &simd.Deinterleave3.Kernel, &simd.Deinterleave4.Kernel}[n-2], &simd.Args{
 			Dst: p.dst, Src: p.src, Params: unsafe.Pointer(&p.shuffles().deinterleave[n-2]), N: p.a.n * p.size, Rows: 1, DstPitch: p.b.dst,
 		})
 }
@@ -67,7 +67,7 @@ func (p *plane) pick() bool {
 	// The kernel reads the gap after each element, and the last may have none.
 	args := p.rows()
 	args.N, args.Params = args.N-p.size, unsafe.Pointer(&p.shuffles().deinterleave[n-2])
-	if !run([...]simd.Kernel{simd.Pick2, simd.Pick3, simd.Pick4}[n-2], &args) {
+	if !run([...]*simd.Kernel{&simd.Pick2.Kernel, &simd.Pick3.Kernel, &simd.Pick4.Kernel}[n-2], &args) {
 		return false
 	}
 	last := plane{unsafe.Add(p.dst, args.N), unsafe.Add(p.src, args.N*n), p.b, axis{n: 1}, p.size}
@@ -78,5 +78,5 @@ func (p *plane) pick() bool {
 func (p *plane) reverse() bool {
 	args := p.rows()
 	args.Src, args.Params = unsafe.Add(p.src, p.size-1), unsafe.Pointer(&p.shuffles().reverse)
-	return run(simd.Reverse, &args)
+	return run(&simd.Reverse.Kernel, &args)
 }

@@ -56,7 +56,7 @@ func (t *taking) prepare() {
 	t.entry = product(shape[t.along+1:])
 	t.run, t.runStep, _ = lastRun(shape[t.along+1:], strides[t.along+1:])
 	t.rep, t.repStep, _ = lastRun(shape[:t.along], strides[:t.along])
-	t.chunks = layout.NewChunks(t.dst.Layout().Shape(), ChunkBytes*8/max(p.DstBits, p.SrcBits, 8))
+	t.chunks = layout.NewChunks(t.dst.Layout().Shape(), TileBytes*8/max(p.DstBits, p.SrcBits, 8))
 	const longRun = 256 // elements that repay a call of a kernel
 	t.direct = t.dst.IsContiguous() && (p.IsCopy() || p == p.Unpacked && t.runStep == 1 && t.run >= longRun)
 }

@@ -8,9 +8,9 @@ import (
 )
 
 // transposes has, by element size, the kernel with the longest step and then a shorter one.
-var transposes = [...][2]simd.Kernel{
-	{simd.Transpose8, simd.Transpose8Short}, {simd.Transpose16, simd.Transpose16Short},
-	{simd.Transpose32, simd.Transpose32Short}, {simd.Transpose64, simd.Transpose64},
+var transposes = [...][2]*simd.Kernel{
+	{&simd.Transpose8, &simd.Transpose8Short}, {&simd.Transpose16, &simd.Transpose16Short},
+	{&simd.Transpose32, &simd.Transpose32Short}, {&simd.Transpose64, &simd.Transpose64},
 }
 
 func (p *plane) transpose(stream bool) bool {

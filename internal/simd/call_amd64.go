@@ -17,6 +17,13 @@ func best() Tier {
 }
 
 //go:noescape
-func call(tier Tier, k Kernel, args *Args)
+func call(entry uintptr, args *Args)
 
 func fence()
+
+func detectFeatures() (all Feature) {
+	if cpu.X86.HasAVX512VBMI {
+		all |= VBMI
+	}
+	return all
+}

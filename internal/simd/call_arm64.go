@@ -6,6 +6,8 @@ package simd
 func best() Tier { return NEON }
 
 //go:noescape
-func call(tier Tier, k Kernel, args *Args)
+func call(entry uintptr, args *Args)
 
 func fence() {}
+
+func detectFeatures() Feature { return 0 }

@@ -3,12 +3,9 @@
 #include "textflag.h"
 #include "go_asm.h"
 
-// func call(tier Tier, k Kernel, args *Args)
+// func call(entry uintptr, args *Args)
 TEXT ·call(SB), NOSPLIT|NOFRAME, $0-16
-	MOVD  $·neonEntries(SB), R6
-	MOVBU k+1(FP), R7
-	SUB   $1, R7
-	MOVD  (R6)(R7<<3), R6
+	MOVD  entry+0(FP), R6
 	MOVD  args+8(FP), R5
 	MOVD  Args_Dst(R5), R10
 	MOVD  Args_Src(R5), R11

@@ -4,6 +4,8 @@ package simd
 
 func best() Tier { return Generic }
 
-func call(Tier, Kernel, *Args) { panic("simd: this build has no kernels") }
+func call(uintptr, *Args) { panic("simd: this build has no kernels") }
 
 func fence() {}
+
+func detectFeatures() Feature { return 0 }

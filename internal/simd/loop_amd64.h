@@ -10,6 +10,11 @@
 #include "textflag.h"
 #include "go_asm.h"
 
+// KERNEL starts a kernel, and puts its address in a slot of its entry table.
+#define KERNEL(table, slot, name) \
+	DATA table+(8*slot)(SB)/8, $name<>(SB) \
+	TEXT name<>(SB), NOSPLIT|NOFRAME, $0
+
 #define LOOP(step) \
 row: \
 	MOVQ R10, DI \
@@ -114,7 +119,7 @@ next: \
 	JNE streaming
 
 #define STREAMING streaming:
-#define CAREFUL careful:
+#define SLOW_PATH slow:
 
 // A streaming call reads from memory, far enough ahead to cross page ends,
 // where the hardware prefetcher stops.

@@ -10,6 +10,11 @@
 #include "textflag.h"
 #include "go_asm.h"
 
+// KERNEL starts a kernel, and puts its address in a slot of its entry table.
+#define KERNEL(table, slot, name) \
+	DATA table+(8*slot)(SB)/8, $name<>(SB) \
+	TEXT name<>(SB), NOSPLIT|NOFRAME, $0
+
 #define LOOP(step) \
 row: \
 	MOVD R10, R0 \

@@ -2,4 +2,4 @@
 
 package simd
 
-func noteAccess(Kernel, *Args) {}
+func noteAccess(*Kernel, *Args) {}

@@ -1,25 +1,40 @@
-// Package simd holds the generated vector kernels, and the one door through
-// which Go calls them. The algorithms, and the reasons behind them, are in
-// kernels/_asm.
+// Package simd holds the generated vector kernels, and the [Stage], which runs
+// one at any length or else falls back to portable Go. The algorithms, and the
+// reasons behind them, are in the generator, _asm.
 package simd
 
-import "unsafe"
+import (
+	"math"
+	"unsafe"
+)
 
-//go:generate go run -C ../../kernels/_asm . -out ../../internal/simd
+//go:generate go run -C _asm . -out ..
 
-// Kernel names one loop, which every tier but Generic has.
-type Kernel uint8
-
-// shape is what a caller must know of a kernel.
-type shape struct {
-	step                      [4]uint16 // elements in an iteration, by Tier
-	dstBits, srcBits, auxBits int16     // of one element
+// Kernel is one loop in assembly, which every tier but Generic has. The linker
+// drops those that a program never names.
+type Kernel struct {
+	entries *entryTable
+	step    [4]uint16 // elements in an iteration, by Tier
+	bits    [3]uint16 // of one element of Dst, Src and Aux
+	// feature is set if the kernel has a variant for it.
+	feature Feature
+	// accumulates is set if running a step twice would change the result.
+	accumulates bool
+	// auxIsShared is set if an entry of Aux serves a group of elements.
+	auxIsShared       bool
+	hasThird, streams bool
 }
+
+// With is a Kernel that takes parameters of type P.
+type With[P any] struct{ Kernel }
+
+// An entryTable has a kernel's address for each Tier, and then that of its variant. The assembly fills it in.
+type entryTable [5]uintptr
 
 // Cast describes a kernel that converts between dtypes, by their names.
 type Cast struct {
 	From, To, Variant string
-	Kernel            Kernel
+	Kernel            *Kernel
 }
 
 // MaxCallBytes bounds the bytes that one call should read or write. Assembly
@@ -43,14 +58,22 @@ type Args struct {
 }
 
 // Step returns the number of elements in one iteration: a power of two.
-func (k Kernel) Step() int { return int(shapes[k].step[tier&3]) }
+func (k *Kernel) Step() int { return int(k.step[tier&3]) }
+
+// bytes returns the size of n elements of Dst (0), Src (1) or Aux (2).
+func (k *Kernel) bytes(stream, n int) int { return (n*int(k.bits[stream]) + 7) / 8 }
 
 // Run runs the kernel. N must be at least Step, and Rows at least 1. When N is
 // not a multiple of Step, the last step overlaps the one before it, so a kernel
 // that works in place or accumulates must be given whole steps.
-func (k Kernel) Run(args *Args) {
+// Only the cast router and the planner call it. All else uses a [Stage].
+func (k *Kernel) Run(args *Args) {
 	noteAccess(k, args)
-	call(tier, k, args)
+	slot := tier & 3
+	if k.feature&features != 0 && slot == AVX512 {
+		slot++
+	}
+	call(k.entries[slot], args)
 }
 
 // Fence makes streamed stores visible to other threads.
@@ -58,6 +81,12 @@ func Fence() { fence() }
 
 // Vector is a parameter, as wide as the widest register.
 type Vector [8]uint64
+
+// SplatFloat32 returns a Vector with x in each lane.
+func SplatFloat32(x float32) Vector { return Splat(32, uint64(math.Float32bits(x))) }
+
+// SplatFloat64 returns a Vector with x in each lane.
+func SplatFloat64(x float64) Vector { return Splat(64, math.Float64bits(x)) }
 
 // Splat returns a Vector with value in each lane of the given width.
 func Splat(bits int, value uint64) Vector {
@@ -88,4 +117,12 @@ func Lanes[T int32 | int64 | float32 | float64](v *Vector) []T {
 func Hide(p unsafe.Pointer) unsafe.Pointer {
 	address := uintptr(p)
 	return *(*unsafe.Pointer)(unsafe.Pointer(&address))
+}
+
+// Slice returns n elements at p, or nil if p is.
+func Slice[T any](p unsafe.Pointer, n int) []T {
+	if p == nil {
+		return nil
+	}
+	return unsafe.Slice((*T)(p), n)
 }

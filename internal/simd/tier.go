@@ -38,3 +38,18 @@ func Supported() []Tier {
 
 // SetTier changes to a supported tier. It is for tests: nothing else may be running.
 func SetTier(t Tier) { tier = t }
+
+// Feature is a set of extensions that only some AVX-512 CPUs have. A kernel may
+// have a variant for one, which gives the same bits.
+type Feature uint8
+
+// VBMI has byte permutes across a whole register. Skylake and Cascade Lake lack it.
+const VBMI Feature = 1 << iota
+
+var features = detectFeatures()
+
+// Features returns those whose variants are in use.
+func Features() Feature { return features }
+
+// SetFeatures changes to some of the CPU's features. It is for tests, as SetTier is.
+func SetFeatures(f Feature) { features = f }

@@ -112,7 +112,7 @@ func vectorDifference(want, got []float64, fits Range) (d Difference, squares fl
 // BetweenFinite is the quick way to [Between] for float32s. It reports false if
 // it cannot serve, as when a value is not finite or is out of range.
 func BetweenFinite(want, got []float32, fits Range) (d Difference, ok bool) {
-	k := simd.FiniteDifferences
+	k := &simd.FiniteDifferences.Kernel
 	if !simd.Enabled() || len(want)%k.Step() != 0 {
 		return d, false
 	}

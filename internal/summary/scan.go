@@ -20,7 +20,7 @@ func MagnitudesAtMost(data []byte, bits int, top uint16) bool {
 	return noExcess(data, simd.Splat(bits, 0x7fff<<(bits-16)), simd.Splat(16, uint64(top)))
 }
 
-// noExcess reports whether simd.Excess can run on data, and finds nothing.
+// noExcess reports whether &simd.Excess.Kernel can run on data, and finds nothing.
 func noExcess(data []byte, mask, limit simd.Vector) bool {
 	if !simd.Enabled() || len(data)/2 < simd.Excess.Step() {
 		return false

@@ -32,9 +32,9 @@ func Of[F float32 | float64](values []F) Summary {
 	if simd.Enabled() && len(values) >= 64 {
 		var done int
 		if unsafe.Sizeof(values[0]) == 4 {
-			s, done = vectorized[F, int32](simd.Summarize32, values)
+			s, done = vectorized[F, int32](&simd.Summarize32.Kernel, values)
 		} else {
-			s, done = vectorized[F, int64](simd.Summarize64, values)
+			s, done = vectorized[F, int64](&simd.Summarize64.Kernel, values)
 		}
 		values = values[done:]
 	}
@@ -63,7 +63,7 @@ func Of[F float32 | float64](values []F) Summary {
 	return s
 }
 
-func vectorized[F float32 | float64, Count int32 | int64](k simd.Kernel, values []F) (s Summary, done int) {
+func vectorized[F float32 | float64, Count int32 | int64](k *simd.Kernel, values []F) (s Summary, done int) {
 	var state struct{ min, max, numbers, finite, zeros, sum simd.Vector }
 	lows, highs := simd.Lanes[F](&state.min), simd.Lanes[F](&state.max)
 	for i := range lows {

@@ -96,7 +96,7 @@ func (p plane) fill(chw *view.View, channels []channel) {
 	height, width, strides := l.Shape()[1], l.Shape()[2], l.Strides()
 	var piece view.View
 	piece.Share(chw)
-	most := planner.ChunkBytes / 8 / len(channels)
+	most := planner.TileBytes / 8 / len(channels)
 	for y := range height {
 		for left := 0; left < width; left += most {
 			n := min(most, width-left)

@@ -34,7 +34,7 @@ func setPixel(row []byte, x int, r, g, b uint8) {
 }
 
 // fits reports whether a kernel can run on rows of n elements.
-func fits(k simd.Kernel, n int) bool { return simd.Enabled() && n >= k.Step() }
+func fits(k *simd.Kernel, n int) bool { return simd.Enabled() && n >= k.Step() }
 
 // from returns the arguments of a kernel that fills p from rows of bytes.
 func (p *pixels) from(src []byte, stride int) simd.Args {
@@ -87,7 +87,7 @@ func colorAt(img image.Image, x, y int) [3]uint32 {
 }
 
 func (p *pixels) premultiply(src []byte, stride int) {
-	if fits(simd.Premultiply, p.width) {
+	if fits(&simd.Premultiply, p.width) {
 		args := p.from(src, stride)
 		simd.Premultiply.Run(&args)
 		return
@@ -114,11 +114,11 @@ func (s *scratch) readYCbCr(row []byte, m *image.YCbCr, left, y int) {
 	// A sub-image may start within a chroma sample.
 	phase := left & (1<<halvings - 1)
 
-	join := simd.JoinChroma
+	join := &simd.JoinChroma
 	if halvings == 1 {
-		join = simd.JoinChromaTwice
+		join = &simd.JoinChromaTwice
 	}
-	if left >= 0 && halvings <= 1 && fits(join, samples) && fits(simd.YCbCrToPixels, len(luma)) {
+	if left >= 0 && halvings <= 1 && fits(join, samples) && fits(&simd.YCbCrToPixels, len(luma)) {
 		join.Run(&simd.Args{Dst: view.Pointer(s.chroma[:]), Src: view.Pointer(cb), Aux: view.Pointer(cr), N: samples, Rows: 1})
 		simd.YCbCrToPixels.Run(&simd.Args{
 			Dst: view.Pointer(row), Src: view.Pointer(luma), Aux: view.Pointer(s.chroma[phase:]), N: len(luma), Rows: 1,

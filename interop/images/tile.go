@@ -64,18 +64,18 @@ func (c *conversion) convertTile(s *scratch, r image.Rectangle) (err error) {
 
 // splitByKernel writes each channel of p to dst, whose rows are dense, if a kernel can.
 func (c *conversion) splitByKernel(dst *view.View, p *pixels) bool {
-	var kernel simd.Kernel
+	var kernel *simd.Kernel
 	switch dst.DType() {
 	case dtype.U8:
-		kernel = simd.ChannelToU8
+		kernel = &simd.ChannelToU8.Kernel
 	case dtype.F16:
-		kernel = simd.ChannelToF16
+		kernel = &simd.ChannelToF16.Kernel
 	case dtype.BF16:
-		kernel = simd.ChannelToBF16
+		kernel = &simd.ChannelToBF16.Kernel
 	case dtype.F32:
-		kernel = simd.ChannelToF32
+		kernel = &simd.ChannelToF32.Kernel
 	}
-	if kernel == simd.None || !fits(kernel, p.width) {
+	if kernel == nil || !fits(kernel, p.width) {
 		return false
 	}
 	strides := dst.Layout().Strides()

@@ -8,7 +8,8 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
 
-// OnEachTier calls f on every tier that this CPU has. When TENSORBUF_TIER names
+// OnEachTier calls f on every tier that this CPU has, with and without its extra features.
+// When TENSORBUF_TIER names
 // a tier, as it does under emulation, it uses that one alone, and fails without it.
 func OnEachTier(t *testing.T, f func()) {
 	t.Helper()
@@ -22,6 +23,11 @@ func OnEachTier(t *testing.T, f func()) {
 	for _, tier := range tiers {
 		simd.SetTier(tier)
 		f()
+		if all := simd.Features(); tier == simd.AVX512 && all != 0 {
+			simd.SetFeatures(0)
+			f()
+			simd.SetFeatures(all)
+		}
 	}
 }
 

@@ -1,0 +1,147 @@
+package main
+
+import "slices"
+
+// The kernels of package ops. Operands are in src, aux and third. Arithmetic
+// is done in float32, which has more than twice the bits of either half, so
+// that rounding twice is as good as rounding once.
+
+// A floatType is a dtype as the arithmetic sees it.
+type floatType struct {
+	name          string
+	bits          int
+	inf, nan      uint64
+	widen, narrow func(vec) vec
+}
+
+var (
+	half   = floatType{"F16", 16, 0x7c00, 0x7e00, vec.widenFloat, vec.narrowFloat}
+	single = floatType{"F32", 32, 0x7f800000, 0x7fc00000, func(v vec) vec { return v }, func(v vec) vec { return v }}
+	double = floatType{"F64", 64, 0x7ff << 52, 0x7ff8 << 48, single.widen, single.narrow}
+	// A NaN made from bfloat16 operands has no low bits to carry out of it.
+	bfloat = floatType{"BF16", 16, 0x7f80, 0x7fc0, bfloatForNarrowing, func(v vec) vec { return singleToBFloat(v.asNumber()) }}
+)
+
+// canonical gives every NaN one code, since CPUs disagree on its sign.
+func (f floatType) canonical(v vec) vec {
+	return v.abs().greater(v.splat(f.inf)).choose(v.splat(f.nan), v)
+}
+
+// elementwise is a kernel of up to three operands of one width.
+func elementwise(name, doc string, dstBits, bits, operands int, f func(x ...vec) vec) spec {
+	s := spec{name: name, doc: doc, bits: [3]int{dst: dstBits, src: bits}, pitched: operands == 3, hasThird: operands == 3}
+	if operands > 1 {
+		s.bits[aux] = bits
+	}
+	s.body = func(k *kernel) {
+		var x []vec
+		for _, b := range []base{src, aux, third}[:operands] {
+			x = append(x, k.load(b, bits))
+		}
+		k.store(dst, f(x...))
+	}
+	return s
+}
+
+func (f floatType) arithmetic(name string, operands int, compute func(x ...vec) vec) spec {
+	return elementwise(name+f.name, "is "+name+" on "+f.name+".", f.bits, f.bits, operands, func(x ...vec) vec {
+		for i := range x {
+			x[i] = f.widen(x[i])
+		}
+		return f.canonical(f.narrow(compute(x...)))
+	})
+}
+
+func arithmeticSpecs() (list []spec) {
+	for _, f := range []floatType{half, bfloat, single, double} {
+		list = append(list,
+			f.arithmetic("Add", 2, func(x ...vec) vec { return x[0].floatAdd(x[1]) }),
+			f.arithmetic("Sub", 2, func(x ...vec) vec { return x[0].floatSub(x[1]) }),
+			f.arithmetic("Mul", 2, func(x ...vec) vec { return x[0].floatMul(x[1]) }),
+			f.arithmetic("Div", 2, func(x ...vec) vec { return x[0].floatDiv(x[1]) }),
+			f.arithmetic("Sqrt", 1, func(x ...vec) vec { return lanewise(opFloatSqrt, x[0]) }),
+			f.arithmetic("Reciprocal", 1, func(x ...vec) vec { return x[0].floatSplat(1).floatDiv(x[0]) }))
+		switch f.bits {
+		case 64:
+			list = append(list, f.arithmetic("FMA", 3, func(x ...vec) vec { return x[2].mulAdd(x[0], x[1]) }))
+		case 32:
+			list = append(list,
+				f.arithmetic("AddOdd", 2, func(x ...vec) vec { return sumToOdd(x[0], x[1]) }),
+				f.arithmetic("SubOdd", 2, func(x ...vec) vec { return sumToOdd(x[0], x[1].xor(x[1].splat(1<<31))) }),
+				f.arithmetic("FMA", 3, func(x ...vec) vec { return x[2].mulAdd(x[0], x[1]) }),
+				f.arithmetic("RSqrt", 1, func(x ...vec) vec { return reciprocalRoot(x[0].widenFloat()).narrowFloat() }),
+				f.arithmetic("Times", 1, func(x ...vec) vec { return x[0].widenFloat().floatMul(x[0].k.value()).narrowFloat() }))
+		default:
+			list = append(list,
+				f.arithmetic("FMA", 3, func(x ...vec) vec { return fusedOdd(x[0], x[1], x[2], f.name == "BF16") }),
+				f.arithmetic("RSqrt", 1, func(x ...vec) vec { return reciprocalRoot(x[0]) }),
+				f.arithmetic("Mix", 3, func(x ...vec) vec { return interpolate(x[0], x[1], x[2], f.name == "BF16") }),
+				f.arithmetic("Times", 1, func(x ...vec) vec { return x[0].floatMul(x[0].k.value()) }))
+		}
+		if f.name == "BF16" {
+			f.narrow = vec.highHalves // a whole number near a bfloat16 is one
+		}
+		for i, name := range []string{"RoundToEven", "Floor", "Ceil", "Trunc"} {
+			list = append(list, f.arithmetic(name, 1, func(x ...vec) vec { return lanewise(opRoundEven+op(i), x[0]) }))
+		}
+	}
+	list = append(list, remainder("ShortMod", opTrunc), remainder("ShortRemainder", opRoundEven))
+	return slices.Concat(list, []spec{signBitsSpec(16), signBitsSpec(32), signBitsSpec(64)}, orderSpecs("Half", 16), orderSpecs("Single", 32))
+}
+
+// sumToOdd is x + y rounded to odd, which a narrower float can round again as if it
+// were exact. Taking the larger operand from the sum is exact, and shows what was lost.
+func sumToOdd(x, y vec) vec {
+	sum, isLarger := x.floatAdd(y), x.abs().greater(y.abs())
+	return toOdd(sum, isLarger.choose(y, x).floatSub(sum.floatSub(isLarger.choose(x, y))))
+}
+
+func reciprocalRoot(x vec) vec { return x.floatSplat(1).floatDiv(lanewise(opFloatSqrt, x)) }
+
+// remainder is src less a whole multiple of aux. With 11 bits in each, a quotient
+// under 2^11 rounds to the same whole number as the exact one.
+func remainder(name string, rounding op) spec {
+	return elementwise(name, "takes float32s that hold halves, and gives all ones where the quotient is 2^11 or more, or is NaN.", 32, 32, 2, func(x ...vec) vec {
+		a, b := x[0].abs(), x[1].abs()
+		q := a.floatDiv(b)
+		r := a.mulSub(lanewise(rounding, q), b).xor(x[0].mask(1 << 31))
+		return q.floatSplat(0x1p11).floatGreater(q).and(r.notNaN()).choose(r, r.splat(1<<32-1))
+	})
+}
+
+// fusedOdd is x*y + z for a second rounding. That goes wrong only if the first
+// gives a tie, and then one of two orders finds the rest exactly.
+func fusedOdd(x, y, z vec, isBFloat bool) vec {
+	sum := z.mulAdd(x, y)
+	if x.k.isFastPath {
+		beyondTie := sum.shl(20) // a float16 may be subnormal, so its tie has no one place
+		if isBFloat {
+			beyondTie = sum.shl(16).xor(sum.splat(1 << 31))
+		}
+		// Ties are common among exact sums, and harmless there.
+		product := x.floatMul(y)
+		isExact := sum.floatSub(z).floatEqual(product).and(sum.floatSub(product).floatEqual(z))
+		x.k.leaveIf(beyondTie.or(isExact).combine(vec.minU).equal(sum.splat(0)), 1)
+		return sum
+	}
+	gap := z.floatSub(sum)
+	zIsNear := sum.abs().floatAtLeast(gap.floatAdd(gap).abs())
+	return toOdd(sum, zIsNear.choose(gap.mulAdd(x, y), sum.xor(sum.splat(1<<31)).mulAdd(x, y).floatAdd(z)))
+}
+
+// interpolate is x + (y-x)*a. A second step adds what y-x lost to rounding, unless that
+// gives NaN or loses the sign of a zero. Bfloats are halved, lest y-x overflow.
+func interpolate(x, y, a vec, isBFloat bool) vec {
+	if isBFloat {
+		x, y = x.floatMul(x.floatSplat(0.5)), y.floatMul(x.floatSplat(0.5))
+	}
+	gap := y.floatSub(x)
+	xPart := y.floatSub(gap)
+	lost := y.floatSub(gap.floatAdd(xPart)).floatAdd(xPart.floatSub(x))
+	r := x.mulAdd(gap, a)
+	better := r.mulAdd(lost, a)
+	if r = better.abs().floatGreater(r.splat(0)).choose(better, r); isBFloat {
+		return r.floatAdd(r)
+	}
+	return r
+}

@@ -1,0 +1,80 @@
+package main
+
+import "fmt"
+
+// The kernels of package ops that test and choose floats by their codes. One
+// kernel serves both halves, so it is told their special codes.
+
+var (
+	signParams = newParams("Sign", "Clear has the bits of src to clear.", "Flip has those to flip next.", "Take has those to take from aux.")
+	codeParams = newParams("Code", "Inf is the code of infinity.", "NaN is that of the usual NaN.", "One is that of 1.",
+		"Reverse is all ones to turn a maximum into a minimum.",
+		"Outcomes has the results of a comparison: at byte 0 for equal, 1 for greater, 2 for less, and 4 to 7 for unordered.")
+	withinParams = newParams("Within", "Mask selects the bits of a code.", "Low is the least that they may be.", "Span is how far above that they may be.")
+)
+
+func signBitsSpec(bits int) spec {
+	s := elementwise(fmt.Sprint("SignBits", bits), "clears, flips and copies sign bits.", bits, bits, 2, func(x ...vec) vec {
+		p := x[0].k.fields(signParams)
+		return x[0].clear(p("Clear")).xor(p("Flip")).or(x[1].and(p("Take")))
+	})
+	s.vectors = 2
+	return s
+}
+
+func orderSpecs(name string, bits int) []spec {
+	return []spec{
+		elementwise(name+"Sign", "gives 1 with the sign of src, or a zero for a zero or a NaN.", bits, bits, 1, func(x ...vec) vec {
+			v := x[0]
+			return v.mask(v.signBit()).or(v.abs().greater(v.splat(0)).and(v.k.param(codeParams, "One"))).clear(isNaNCode(v))
+		}),
+		elementwise(name+"Within", "tells whether a code lies in a range.", 8, bits, 1, func(x ...vec) vec {
+			p := x[0].k.fields(withinParams)
+			above := x[0].and(p("Mask")).sub(p("Low"))
+			return byteMask(above.minU(p("Span")).equal(above)).mask(1)
+		}),
+		elementwise(name+"Compare", "gives one of the Outcomes.", 8, bits, 2,
+			func(x ...vec) vec { return outcome(x[0], x[1]).lookup(x[0].k.param(codeParams, "Outcomes")) }),
+		elementwise(name+"Max", "is C's fmax, or with Reverse, fmin.", bits, bits, 2,
+			func(x ...vec) vec { return extreme(x[0], x[1], x[0].k.param(codeParams, "Reverse")) }),
+		elementwise(name+"Clamp", "is fmin(fmax(src, aux), third).", bits, bits, 3, func(x ...vec) vec {
+			return extreme(extreme(x[0], x[1], x[0].splat(0)), x[2], x[0].splat(1<<bits-1))
+		}),
+		{
+			name: name + "Select", doc: "takes aux where the byte in src is not zero, and else third.",
+			bits: [3]int{dst: bits, src: 8, aux: bits}, pitched: true, hasThird: true,
+			body: func(k *kernel) {
+				condition := k.load(src, 8).extend(bits, false)
+				k.store(dst, condition.equal(condition.splat(0)).choose(k.load(third, bits), k.load(aux, bits)))
+			},
+		},
+	}
+}
+
+func isNaNCode(v vec) vec { return v.abs().greater(v.k.param(codeParams, "Inf")) }
+
+func byteMask(mask vec) vec {
+	for mask.bits > 8 {
+		mask = mask.packMask()
+	}
+	return mask
+}
+
+// outcome is the place in a Compare kernel's table.
+func outcome(x, y vec) vec {
+	if x.bits == 32 {
+		return byteMask(x.floatAtLeast(y)).mask(1).or(byteMask(y.floatAtLeast(x)).mask(2)).lookup(x.k.bytes(4, 1, 2, 0))
+	}
+	// Two's complement of the magnitude: ordered as the values, with the zeros equal.
+	key := func(v vec) vec { return v.abs().xor(v.negative()).sub(v.negative()) }
+	a, b := key(x), key(y)
+	unordered := x.abs().max(y.abs()).greater(x.k.param(codeParams, "Inf"))
+	return byteMask(a.greater(b)).mask(1).or(byteMask(b.greater(a)).mask(2)).or(byteMask(unordered).mask(4))
+}
+
+// extreme takes the larger value, or where reverse is set the smaller. -0 is below +0, and a NaN loses.
+func extreme(x, y, reverse vec) vec {
+	key := func(v vec) vec { return v.xor(v.negative().shr(1)) }
+	takeY := key(y).greater(key(x)).xor(reverse).clear(isNaNCode(y)).or(isNaNCode(x))
+	return isNaNCode(x).and(isNaNCode(y)).choose(x.k.param(codeParams, "NaN"), takeY.choose(y, x))
+}

@@ -1,3 +1,0 @@
-module github.com/tensorbuf/tensorbuf/kernels/_asm
-
-go 1.26.0
