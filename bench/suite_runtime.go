@@ -12,7 +12,7 @@ import (
 	yalue "github.com/yalue/onnxruntime_go"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/onnxmodel"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxmodel"
 	"github.com/tensorbuf/tensorbuf/interop/onnxruntime"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/casttest"
+	"github.com/tensorbuf/tensorbuf/internal/cast/casttest"
 )
 
 func TestDigests(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/onnxtype"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxtype"
 )
 
 // checkEncodings takes the big-endian bytes of the values.

@@ -67,7 +67,7 @@ func convert(p *cast.Plan, dst, src []byte) error {
 	}
 	dst[len(dst)-1] = 0
 	if !p.Convert(to, from, int(n), p.StreamsDense(int(n))) {
-		return p.Misfit(from, int(n), 0)
+		return p.RangeError(from, int(n), 0)
 	}
 	return nil
 }
@@ -84,28 +84,27 @@ type BFloat interface{ uint16 | dtype.BFloat16 }
 
 // F32ToF16 rounds src to nearest even. It panics if the lengths differ.
 func F32ToF16[H Half](dst []H, src []float32) {
-	direct(dtype.F16, view.Pointer(dst), len(dst), dtype.F32, view.Pointer(src), len(src))
+	direct(cast.F32ToF16(), view.Pointer(dst), len(dst), view.Pointer(src), len(src))
 }
 
 // F16ToF32 widens src exactly. It panics if the lengths differ.
 func F16ToF32[H Half](dst []float32, src []H) {
-	direct(dtype.F32, view.Pointer(dst), len(dst), dtype.F16, view.Pointer(src), len(src))
+	direct(cast.F16ToF32(), view.Pointer(dst), len(dst), view.Pointer(src), len(src))
 }
 
 // F32ToBF16 rounds src to nearest even. It panics if the lengths differ.
 func F32ToBF16[B BFloat](dst []B, src []float32) {
-	direct(dtype.BF16, view.Pointer(dst), len(dst), dtype.F32, view.Pointer(src), len(src))
+	direct(cast.F32ToBF16(), view.Pointer(dst), len(dst), view.Pointer(src), len(src))
 }
 
 // BF16ToF32 widens src exactly. It panics if the lengths differ.
 func BF16ToF32[B BFloat](dst []float32, src []B) {
-	direct(dtype.F32, view.Pointer(dst), len(dst), dtype.BF16, view.Pointer(src), len(src))
+	direct(cast.BF16ToF32(), view.Pointer(dst), len(dst), view.Pointer(src), len(src))
 }
 
-func direct(to dtype.DType, dst unsafe.Pointer, dstLen int, from dtype.DType, src unsafe.Pointer, n int) {
+func direct(p *cast.Plan, dst unsafe.Pointer, dstLen int, src unsafe.Pointer, n int) {
 	if dstLen != n {
 		panic(fmt.Sprintf("kernels: dst has %d elements and src has %d", dstLen, n))
 	}
-	p := cast.Default(to, from)
 	p.Convert(dst, src, n, p.StreamsDense(n))
 }

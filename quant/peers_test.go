@@ -8,7 +8,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
-	"github.com/tensorbuf/tensorbuf/internal/onnxtest"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxtest"
 	"github.com/tensorbuf/tensorbuf/internal/simd/simdtest"
 	"github.com/tensorbuf/tensorbuf/internal/testenv"
 	"github.com/tensorbuf/tensorbuf/quant"

@@ -11,7 +11,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/checkpoint"
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
-	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxproto"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 

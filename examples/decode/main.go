@@ -11,11 +11,11 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"os"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/onnxmodel"
 	"github.com/tensorbuf/tensorbuf/interop/onnxruntime"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -34,7 +34,7 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	session, err := rt.OpenBytes(sampleModel())
+	session, err := rt.OpenBytes(sampleModel)
 	if err != nil {
 		return err
 	}
@@ -73,14 +73,8 @@ func step(ctx context.Context, session *onnxruntime.Session, present, past, key 
 	return binding.Run(ctx)
 }
 
-// sampleModel stands for your decoder: it only appends the key to the past.
-func sampleModel() []byte {
-	keys := func(name string, tokens onnxmodel.Dim) onnxmodel.Value {
-		return onnxmodel.Tensor(name, dtype.BF16, onnxmodel.Fixed(1), onnxmodel.Fixed(heads), tokens, onnxmodel.Fixed(features))
-	}
-	return onnxmodel.Model{
-		Inputs:  []onnxmodel.Value{keys("past", onnxmodel.Symbol("before")), keys("key", onnxmodel.Fixed(1))},
-		Outputs: []onnxmodel.Value{keys("present", onnxmodel.Symbol("after"))},
-		Nodes:   []onnxmodel.Node{onnxmodel.Op("Concat", []string{"past", "key"}, "present", onnxmodel.Int("axis", 2))},
-	}.Bytes()
-}
+// sampleModel stands for your decoder. Its one node, Concat, appends key
+// [1 heads 1 features] to past [1 heads tokens features], and gives present.
+//
+//go:embed model.onnx
+var sampleModel []byte

@@ -3,9 +3,13 @@
 //
 // Usage:
 //
-//	go run ./examples/images [PICTURE]
+//	go run -C examples/images . [PICTURE]
 //
 // PICTURE is a JPEG, PNG, GIF, BMP or TIFF file. Without one, it draws its own.
+// A relative path starts from examples/images.
+//
+// This example is a module of its own, so that the library does not require
+// the package that reads EXIF orientation.
 package main
 
 import (

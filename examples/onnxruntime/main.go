@@ -5,7 +5,7 @@
 //
 //	go run ./examples/onnxruntime [MODEL]
 //
-// MODEL is an .onnx file, which gets made-up inputs. Without one, it makes its own.
+// MODEL is an .onnx file, which gets made-up inputs. Without one, it runs a small sample.
 package main
 
 import (
@@ -59,5 +59,5 @@ func open(args []string) (*onnxruntime.Session, error) {
 	case len(args) == 1:
 		return rt.Open(args[0])
 	}
-	return rt.OpenBytes(sampleModel())
+	return rt.OpenBytes(sampleModel)
 }

@@ -1,8 +1,9 @@
 package main
 
 import (
+	_ "embed"
+
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/onnxmodel"
 	"github.com/tensorbuf/tensorbuf/interop/onnxruntime"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -33,14 +34,8 @@ func sampleInput(in onnxruntime.Info) (*tensor.Tensor, error) {
 	return floats.Cast(in.DType)
 }
 
-// sampleModel gives the sum and the mean of each row of four values.
-func sampleModel() []byte {
-	weights := tensor.Must(tensor.FromSlice([]float32{1, 0.25, 1, 0.25, 1, 0.25, 1, 0.25}, 4, 2))
-	batch := onnxmodel.Symbol("batch")
-	return onnxmodel.Model{
-		Inputs:       []onnxmodel.Value{onnxmodel.Tensor("x", dtype.F16, batch, onnxmodel.Fixed(4))},
-		Outputs:      []onnxmodel.Value{onnxmodel.Tensor("y", dtype.F16, batch, onnxmodel.Fixed(2))},
-		Initializers: map[string]*tensor.Tensor{"weights": tensor.Must(weights.Cast(dtype.F16))},
-		Nodes:        []onnxmodel.Node{onnxmodel.Op("MatMul", []string{"x", "weights"}, "y")},
-	}.Bytes()
-}
+// sampleModel gives the sum and the mean of each row of four values. Its one
+// node, MatMul, takes the F16 input x [batch 4] to the output y [batch 2].
+//
+//go:embed model.onnx
+var sampleModel []byte

@@ -4,10 +4,12 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
+	"slices"
 	"testing"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/testenv"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -46,7 +48,27 @@ func TestARequestIsRightAndAllocatesNothing(t *testing.T) {
 			}
 		}
 	}
-	if n := testenv.AllocsOnThreads(t, request); n != 0 {
+	if n := steadyAllocations(t, request); n != 0 {
 		t.Errorf("a request allocates %d times", n)
 	}
+}
+
+// steadyAllocations returns the fewest allocations that three calls of f make on two
+// threads. testing.AllocsPerRun would allow only one, and each thread fills its pools once.
+func steadyAllocations(t *testing.T, f func()) uint64 {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector makes sync.Pool allocate")
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	fewest := uint64(math.MaxUint64)
+	for round := 0; round < 100 && fewest > 0; round++ {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		for range 3 {
+			f()
+		}
+		runtime.ReadMemStats(&after)
+		fewest = min(fewest, after.Mallocs-before.Mallocs)
+	}
+	return fewest
 }

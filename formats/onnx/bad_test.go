@@ -12,8 +12,8 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/formats/onnx"
-	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
-	"github.com/tensorbuf/tensorbuf/internal/onnxtype"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxproto"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxtype"
 )
 
 // The tests spell out onnx.proto's numbers, so as not to share a mistake with the reader.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/onnxtest"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxtest"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 

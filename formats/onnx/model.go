@@ -9,8 +9,8 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
-	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
-	"github.com/tensorbuf/tensorbuf/internal/onnxtype"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxproto"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxtype"
 )
 
 // maxDepth limits the nesting of subgraphs. It is more than protobuf's own

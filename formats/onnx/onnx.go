@@ -12,7 +12,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/formats/internal/container"
-	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxproto"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/formats/internal/container"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
-	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
-	"github.com/tensorbuf/tensorbuf/internal/onnxtype"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxproto"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxtype"
 )
 
 // unnamed is the name of an entry to which the file gives none.

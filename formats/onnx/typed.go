@@ -9,7 +9,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
-	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxproto"
 )
 
 // A typedField is a list of numbers that holds elements in place of raw_data.

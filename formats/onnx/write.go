@@ -14,8 +14,8 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/formats/internal/container"
-	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
-	"github.com/tensorbuf/tensorbuf/internal/onnxtype"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxproto"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxtype"
 )
 
 // maxMessage is the size of the largest file that protobuf's parsers take.

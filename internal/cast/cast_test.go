@@ -12,7 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/casttest"
+	"github.com/tensorbuf/tensorbuf/internal/cast/casttest"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/simd/simdtest"
 )
@@ -180,7 +180,7 @@ func TestEveryLengthAndAlignment(t *testing.T) {
 	})
 }
 
-func TestStrictFindsTheFirstMisfit(t *testing.T) {
+func TestStrictFindsTheFirstValueOutOfRange(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 3))
 	for _, from := range realDTypes() {
 		codes := samples(from, 1000)
@@ -216,7 +216,7 @@ func checkStrict(t *testing.T, p *Plan, good, bad []uint64, rng *rand.Rand) {
 		if p.Convert(pointer(dst), src, len(good)+1, false) {
 			t.Fatalf("%v to %v accepted %#x", p.From, p.To, code)
 		}
-		if e, ok := errors.AsType[*dtype.RangeError](p.Misfit(src, len(good)+1, 7)); !ok || e.Index != at+7 || e.Bits != code {
+		if e, ok := errors.AsType[*dtype.RangeError](p.RangeError(src, len(good)+1, 7)); !ok || e.Index != at+7 || e.Bits != code {
 			t.Fatalf("%v to %v: got %v, want element %d", p.From, p.To, e, at+7)
 		}
 	}
@@ -246,7 +246,7 @@ func TestComplex(t *testing.T) {
 		values, narrowed := make([]complex128, 700), make([]complex64, 700)
 		values[650] = complex(1, math.MaxFloat64)
 		p, src := mustLookup(dtype.C64, dtype.C128, dtype.Strict), unsafe.Pointer(&values[0])
-		e, _ := errors.AsType[*dtype.RangeError](p.Misfit(src, 700, 0))
+		e, _ := errors.AsType[*dtype.RangeError](p.RangeError(src, 700, 0))
 		if p.Convert(unsafe.Pointer(&narrowed[0]), src, 700, false) || e == nil || e.Index != 650 {
 			t.Errorf("an imaginary part that overflows gave %v", e)
 		}
@@ -283,9 +283,8 @@ func TestPromisedCastsUseOnlyKernels(t *testing.T) {
 
 func TestAlignedDetourMatches(t *testing.T) {
 	codes := samples(dtype.F64, 101)
-	s := portableStages(dtype.F32, dtype.F64, nearest)[0]
 	dst := make([]byte, 4*len(codes)+1)[1:]
-	s.runAligned(pointer(dst), pointer(encode(dtype.F64, codes)), len(codes))
+	runAligned(floatToFloat(dtype.F32, dtype.F64, nearest), pointer(dst), pointer(encode(dtype.F64, codes)), len(codes), 32, 64)
 	if !slices.Equal(decode(dtype.F32, dst, len(codes)), scalar(dtype.F32, dtype.F64, codes)) {
 		t.Error("the results differ from the scalar routine's")
 	}

@@ -105,7 +105,6 @@ func Default(to, from dtype.DType) *Plan {
 func build(to, from dtype.DType, mode dtype.Mode) *Plan {
 	core, check := routeParts(to, from, mode), newChecker(to, from, mode)
 	unpacked := newPlan(to, from, roomFor(to), roomFor(from), core, check)
-	unpacked.Unpacked = unpacked
 	if to.BitSize() >= 8 && from.BitSize() >= 8 {
 		return unpacked
 	}
@@ -132,6 +131,7 @@ func newPlan(to, from dtype.DType, dstBits, srcBits int, stages []stage, check *
 		stages = []stage{copyStage(dstBits)}
 	}
 	p := &Plan{To: to, From: from, DstBits: dstBits, SrcBits: srcBits, stages: stages, check: check}
+	p.Unpacked = p
 	between := 8
 	for _, s := range stages[1:] {
 		between = max(between, s.srcBits)

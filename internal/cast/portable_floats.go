@@ -148,12 +148,12 @@ func singleToBFloatOdd(dst, src unsafe.Pointer, n int) {
 // singleToHalf has the FPU round: it adds a power of two whose last place is
 // that of the result, and the low bits of the sum are the result's mantissa.
 func singleToHalf(dst, src unsafe.Pointer, n int) {
-	const leastNormal, overflow, lift = (127 - 14) << 23, (127 + 16) << 23, 13 << 23
+	const leastNormal, overflow, magicBias = (127 - 14) << 23, (127 + 16) << 23, 13 << 23
 	out, in := slices2[uint16, uint32](dst, src, n)
 	for i, x := range in {
 		magnitude := min(x&^singleSign, overflow)
 		binade := max(magnitude&singleInf, leastNormal)
-		sum := math.Float32bits(math.Float32frombits(magnitude) + math.Float32frombits(binade+lift))
+		sum := math.Float32bits(math.Float32frombits(magnitude) + math.Float32frombits(binade+magicBias))
 		code := sum + (binade-leastNormal)>>13
 		if x&^singleSign > singleInf {
 			code = 0x7e00 | x>>13&0x3ff

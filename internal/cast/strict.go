@@ -17,7 +17,10 @@ import (
 type checker struct {
 	mode dtype.Mode
 	// wide holds the source's values exactly, or at least in order.
-	wide    dtype.DType
+	wide dtype.DType
+	// widen casts the source to wide. It is looked up beforehand, so that
+	// running a plan does not link the router.
+	widen   *Plan
 	bits    int // of one element, once it is wide
 	nanFits bool
 	infFits bool
@@ -52,6 +55,7 @@ func newChecker(to, from dtype.DType, m dtype.Mode) *checker {
 	if !canFail {
 		return nil
 	}
+	c.widen = Default(c.wide, from)
 	if from.IsFloat() && from.BitSize() >= 16 && to.IsSigned() {
 		c.safeTop = safeTop(to, from, m)
 	}
@@ -60,13 +64,13 @@ func newChecker(to, from dtype.DType, m dtype.Mode) *checker {
 
 func safeTop(to, from dtype.DType, m dtype.Mode) uint16 {
 	below := from.BitSize() - 16
-	firstMisfit := sort.Search(int(from.Format().MaxBits>>below)+1, func(top int) bool {
+	firstOutOfRange := sort.Search(int(from.Format().MaxBits>>below)+1, func(top int) bool {
 		largest := uint64(top+1)<<below - 1
 		_, fits := dtype.ConvertBits(to, from, largest, m)
 		_, negativeFits := dtype.ConvertBits(to, from, largest|0x8000<<below, m)
 		return !fits || !negativeFits
 	})
-	return uint16(max(firstMisfit-1, 0))
+	return uint16(max(firstOutOfRange-1, 0))
 }
 
 // surelyFit is a quicker test than allFit, for any length that one call may have. It may miss a block that fits.
@@ -92,7 +96,7 @@ func (c *checker) fits(to dtype.DType, x float64) bool {
 func (c *checker) allFit(p *Plan, a *simd.Args, scratch *[blockBytes]byte) bool {
 	n, values := a.N*partsOf(p.From), a.Src
 	if p.From.Real() != c.wide || a.Rows > 1 || uintptr(values)%8 != 0 {
-		widen := Default(c.wide, p.From.Real())
+		widen := c.widen
 		if p == p.Unpacked {
 			widen = widen.Unpacked
 		}
@@ -110,16 +114,16 @@ func (c *checker) allFit(p *Plan, a *simd.Args, scratch *[blockBytes]byte) bool 
 		return true
 	}
 	for row := range a.Rows {
-		if i, _ := p.firstMisfit(unsafe.Add(a.Src, row*a.SrcStride), 0, a.N); i >= 0 {
+		if i, _ := p.firstOutOfRange(unsafe.Add(a.Src, row*a.SrcStride), 0, a.N); i >= 0 {
 			return false
 		}
 	}
 	return true
 }
 
-// firstMisfit returns the index and code of the first of elements [start, stop)
+// firstOutOfRange returns the index and code of the first of elements [start, stop)
 // that does not fit, or -1.
-func (p *Plan) firstMisfit(src unsafe.Pointer, start, stop int) (index int, code uint64) {
+func (p *Plan) firstOutOfRange(src unsafe.Pointer, start, stop int) (index int, code uint64) {
 	parts := partsOf(p.From)
 	bits := p.SrcBits / parts
 	for i := start * parts; i < stop*parts; i++ {
@@ -137,9 +141,9 @@ func (p *Plan) firstMisfit(src unsafe.Pointer, start, stop int) (index int, code
 	return -1, 0
 }
 
-// Misfit returns the error for the first of n dense elements that fails the
+// RangeError returns the error for the first of n dense elements that fails the
 // strict cast, or nil. The error counts elements from first.
-func (p *Plan) Misfit(src unsafe.Pointer, n, first int) error {
+func (p *Plan) RangeError(src unsafe.Pointer, n, first int) error {
 	if p.check == nil {
 		return nil
 	}
@@ -151,7 +155,7 @@ func (p *Plan) Misfit(src unsafe.Pointer, n, first int) error {
 		if count == p.block && p.check.allFit(p, &a, &scratch[0]) {
 			continue
 		}
-		if i, code := p.firstMisfit(src, start, start+count); i >= 0 {
+		if i, code := p.firstOutOfRange(src, start, start+count); i >= 0 {
 			return &dtype.RangeError{Index: first + i, From: p.From, To: p.To, Bits: code}
 		}
 	}

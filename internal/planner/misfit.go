@@ -25,7 +25,7 @@ func firstMisfit(p *cast.Plan, src *view.View) *dtype.RangeError {
 
 // misfitIn is firstMisfit for n dense elements, the first of which has the given index.
 func misfitIn(p *cast.Plan, src unsafe.Pointer, n, first int) *dtype.RangeError {
-	e, _ := errors.AsType[*dtype.RangeError](p.Misfit(src, n, first))
+	e, _ := errors.AsType[*dtype.RangeError](p.RangeError(src, n, first))
 	return e
 }
 

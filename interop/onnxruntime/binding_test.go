@@ -7,7 +7,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/buffer"
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/onnxmodel"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxmodel"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/onnxmodel"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxmodel"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 

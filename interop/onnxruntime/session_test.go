@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/onnxmodel"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxmodel"
 	"github.com/tensorbuf/tensorbuf/internal/testenv"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/onnx"
-	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
-	"github.com/tensorbuf/tensorbuf/internal/onnxtype"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxproto"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxtype"
 	"github.com/tensorbuf/tensorbuf/internal/testenv"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )

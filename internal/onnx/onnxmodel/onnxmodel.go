@@ -1,5 +1,5 @@
-// Package onnxmodel writes small ONNX models for tests, examples and
-// benchmarks. It panics on a dtype that ONNX lacks, and leaves every other
+// Package onnxmodel writes small ONNX models for tests and benchmarks.
+// It panics on a dtype that ONNX lacks, and leaves every other
 // check to the runtime. The field numbers are those of onnx.proto.
 package onnxmodel
 
@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/onnxproto"
-	"github.com/tensorbuf/tensorbuf/internal/onnxtype"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxproto"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxtype"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 

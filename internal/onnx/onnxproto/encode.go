@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/tensorbuf/tensorbuf/internal/onnxtype"
+	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxtype"
 )
 
 // A Message is an encoded protocol buffer. Its methods append a field, once for each value.
