@@ -69,8 +69,8 @@ const (
 	GatheredRows
 )
 
-// GatheredBytes holds a batch of GatheredRows as float32s, or half as many lines as float64s.
-const GatheredBytes = Lanes * TileBytes / 2
+// GatheredBytes holds a batch of GatheredRows.
+const GatheredBytes = Lanes * TileBytes
 
 // LineTiling says how [Iter.PlanLines] cuts the work.
 type LineTiling struct {
@@ -96,7 +96,7 @@ func (it *Iter) PlanLines(t LineTiling) {
 	case t.Arrangement == Columns:
 		it.SideBySide, it.SegmentLen, count = true, length, min(fit&^(Lanes-1), MaxLines)
 	case t.Arrangement == GatheredRows && fit > 0 && neighbors > fit:
-		it.SegmentLen, count = length, min(max(fit, Lanes/2), MaxLines)
+		it.SegmentLen, count = length, min(max(fit, Lanes), MaxLines)
 	case t.Arrangement != RowsOrColumns:
 		it.SegmentLen = room / count
 	case neighbors >= Lanes && x.DType() == t.DType && (t.Inputs[1] == nil || neighbors == neighborsOf(t.Inputs[1])):

@@ -166,16 +166,18 @@ func (s *Stage) streamUnaligned(a *Args) bool {
 	if k.bytes(0, a.N) < shortestRow || size == 0 || k.bits[1] < 8 || k.auxIsShared || (uintptr(a.Dst)|uintptr(a.DstStride))%uintptr(size) != 0 {
 		return false
 	}
+	var part Args
 	for row := range a.Rows {
 		head := int(-uintptr(unsafe.Add(a.Dst, row*a.DstStride))%64) / size
 		middle := (a.N - head) &^ (max(k.Step(), 64/size) - 1)
 		cuts := [...]int{0, head, head + middle, a.N}
 		for i, first := range cuts[:3] {
 			if n := cuts[i+1] - first; n > 0 {
-				s.Apply(&Args{
+				part = Args{
 					Dst: Hide(unsafe.Add(a.Dst, row*a.DstStride+first*size)), Src: Hide(unsafe.Add(a.Src, row*a.SrcStride+k.bytes(1, first))),
 					Aux: Hide(offset(a.Aux, row*a.AuxStride+k.bytes(2, first))), SrcPitch: a.SrcPitch, N: n, Rows: 1, Stream: i == 1,
-				})
+				}
+				s.Apply(&part)
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package ops
+package compute
 
 import (
 	"math"
@@ -138,7 +138,7 @@ func dim(x, y float64) float64 {
 func mix(x, y, a float64) float64 {
 	gap := y - x
 	r := math.FMA(gap, a, x)
-	if lost := differenceRest(y, x, 0, gap); lost != 0 && !math.IsNaN(lost) && !math.IsInf(r, 0) {
+	if lost := differenceResidual(y, x, 0, gap); lost != 0 && !math.IsNaN(lost) && !math.IsInf(r, 0) {
 		return math.FMA(lost, a, r)
 	}
 	return r
@@ -226,32 +226,34 @@ func isNormal(x, _ float64, from, _ dtype.DType) float64 {
 	return truth(math.Abs(x) >= least && !math.IsInf(x, 0))
 }
 
-// Each rest is what its operation lost to rounding, or has the sign of that.
+// Each residual is what its operation lost to rounding, or has the sign of that.
 
-func sumRest(x, y, _, sum float64) float64 {
+func sumResidual(x, y, _, sum float64) float64 {
 	yPart := sum - x
 	return (x - (sum - yPart)) + (y - yPart)
 }
 
-func differenceRest(x, y, _, difference float64) float64 { return sumRest(x, -y, 0, difference) }
-func productRest(x, y, _, product float64) float64       { return math.FMA(x, y, -product) }
-func rootRest(x, _, _, root float64) float64             { return math.FMA(-root, root, x) }
+func differenceResidual(x, y, _, difference float64) float64 {
+	return sumResidual(x, -y, 0, difference)
+}
+func productResidual(x, y, _, product float64) float64 { return math.FMA(x, y, -product) }
+func rootResidual(x, _, _, root float64) float64       { return math.FMA(-root, root, x) }
 
-func quotientRest(x, y, _, quotient float64) float64 {
+func quotientResidual(x, y, _, quotient float64) float64 {
 	if math.Abs(x) < 0x1p-900 { // the remainder would underflow
 		x, y = x*0x1p200, y*0x1p200
 	}
 	return math.FMA(-quotient, y, x) * math.Copysign(1, y)
 }
 
-// fusedRest is Boldo and Muller's exact error of a fused multiply-add.
-func fusedRest(x, y, z, result float64) float64 {
+// fusedResidual is Boldo and Muller's exact error of a fused multiply-add.
+func fusedResidual(x, y, z, result float64) float64 {
 	product := float64(x * y)
 	if product == 0 && x != 0 && y != 0 { // it underflowed, but still breaks a tie
 		return math.Copysign(1, product)
 	}
-	productLow := productRest(x, y, 0, product)
+	productLow := productResidual(x, y, 0, product)
 	low := z + productLow
 	high := product + low
-	return ((high - result) + sumRest(product, low, 0, high)) + sumRest(z, productLow, 0, low)
+	return ((high - result) + sumResidual(product, low, 0, high)) + sumResidual(z, productLow, 0, low)
 }

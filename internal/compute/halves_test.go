@@ -1,4 +1,4 @@
-package ops
+package compute
 
 import (
 	"math/rand/v2"
@@ -29,12 +29,11 @@ func TestHalfLoopsMatchTheDefinitions(t *testing.T) {
 			}
 			operands[k] = tensor.Must(tensor.Must(tensor.FromSlice(codes, n)).Bitcast(dt))
 		}
-		for b, slack := range map[*builtin]int32{
-			&modBuiltin: 0, &remainderBuiltin: 0, &nextafterBuiltin: 0, &stepBuiltin: 0,
-			&hypotBuiltin: 1, &atan2Builtin: 1, &powBuiltin: 1, &mixBuiltin: 1,
+		for b, slack := range map[*Builtin]int32{
+			&Mod: 0, &Remainder: 0, &Nextafter: 0, &Step: 0,
+			&Hypot: 1, &Atan2: 1, &Pow: 1, &Mix: 1,
 		} {
-			args, plain := operands[:2+int(truth(b.three != nil))], *b
-			plain.halves, plain.kernels = nil, kernels{}
+			args, plain := operands[:2+int(truth(b.three != nil))], &Builtin{two: b.two, three: b.three, inFormat: b.inFormat}
 			codesOf := func(x *tensor.Tensor) []uint16 {
 				codes, err := tensor.Data[uint16](tensor.Must(x.Bitcast(dtype.U16)))
 				if err != nil {
@@ -42,7 +41,7 @@ func TestHalfLoopsMatchTheDefinitions(t *testing.T) {
 				}
 				return codes
 			}
-			got, want := codesOf(tensor.Must(b.apply(nil, args...))), codesOf(tensor.Must(plain.apply(nil, args...)))
+			got, want := codesOf(tensor.Must(b.Apply(nil, args...))), codesOf(tensor.Must(plain.Apply(nil, args...)))
 			beside := 0
 			for i := range got {
 				gap := int32(got[i]) - int32(want[i])

@@ -1,4 +1,4 @@
-package ops
+package compute
 
 import (
 	"math/rand/v2"
@@ -30,12 +30,12 @@ func TestKernelsMatchTheDefinitions(t *testing.T) {
 			operands[k] = tensor.Must(tensor.Must(tensor.FromSlice(codes, len(codes))).Bitcast(dt))
 		}
 		conditions := tensor.Must(operands[1].Cast(dtype.Bool))
-		for _, b := range []*builtin{
-			&addBuiltin, &subBuiltin, &mulBuiltin, &divBuiltin, &fmaBuiltin, &sqrtBuiltin, &rsqrtBuiltin, &reciprocalBuiltin,
-			&degreesBuiltin, &radiansBuiltin, &absBuiltin, &negBuiltin, &copysignBuiltin, &signBuiltin, &floorBuiltin, &ceilBuiltin,
-			&truncBuiltin, &roundToEvenBuiltin, &fmaxBuiltin, &fminBuiltin, &clampBuiltin, &equalBuiltin, &notEqualBuiltin, &lessBuiltin,
-			&lessEqualBuiltin, &greaterBuiltin, &greaterEqualBuiltin, &isOrderedBuiltin, &isUnorderedBuiltin, &isNaNBuiltin,
-			&isInfBuiltin, &isFiniteBuiltin, &isNormalBuiltin, &signbitBuiltin, &selectBuiltin, &mixBuiltin,
+		for _, b := range []*Builtin{
+			&Add, &Sub, &Mul, &Div, &FMA, &Sqrt, &RSqrt, &Reciprocal,
+			&Degrees, &Radians, &Abs, &Neg, &Copysign, &Sign, &Floor, &Ceil,
+			&Trunc, &RoundToEven, &FMax, &FMin, &Clamp, &Equal, &NotEqual, &Less,
+			&LessEqual, &Greater, &GreaterEqual, &IsOrdered, &IsUnordered, &IsNaN,
+			&IsInf, &IsFinite, &IsNormal, &Signbit, &Select, &Mix,
 		} {
 			args := slices.Clone(operands[:1+int(truth(b.two != nil)+2*truth(b.three != nil))])
 			if b.roles[0] == boolOperand {
@@ -43,10 +43,10 @@ func TestKernelsMatchTheDefinitions(t *testing.T) {
 			}
 			best := simd.Current()
 			simd.SetTier(simd.Generic)
-			want, _ := tensor.Must(b.apply(nil, args...)).Bytes()
+			want, _ := tensor.Must(b.Apply(nil, args...)).Bytes()
 			simd.SetTier(best)
 			simdtest.OnEachTier(t, func() {
-				got, _ := tensor.Must(b.apply(nil, args...)).Bytes()
+				got, _ := tensor.Must(b.Apply(nil, args...)).Bytes()
 				for i := range got {
 					if got[i] != want[i] {
 						t.Errorf("%v: %s of %v differs in element %d: %#x, want %#x", simd.Current(), b.name, dt, i*n/len(got), got[i], want[i])

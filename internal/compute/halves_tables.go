@@ -1,4 +1,4 @@
-package ops
+package compute
 
 import (
 	"math"
@@ -37,12 +37,12 @@ func buildAtanChords() {
 	atanChords = chords
 }
 
-func atan2Halves(dt dtype.DType, out, y, x, _ []uint16) {
+func atan2Singles(out, y, x, _ []float32) {
 	atanChordsOnce.Do(buildAtanChords)
-	inSingles(dt, out, y, x, nil, func(out, y, x, _ []float32) { orElse(out, y, x, usualAtan2s, atan2) })
+	orElse(out, y, x, fastAtan2s, atan2)
 }
 
-func usualAtan2s(out, y, x []float32) int {
+func fastAtan2s(out, y, x []float32) int {
 	chords, turns := atanChords, [4]float32{0, 0, math.Pi, -math.Pi}
 	x, y = x[:len(out)], y[:len(out)]
 	for i := range out {
@@ -92,16 +92,12 @@ func buildHalfPowers() {
 	halfPowers = t
 }
 
-func powHalves(dt dtype.DType, out, x, y, _ []uint16) {
-	halfPowersOnce.Do(buildHalfPowers)
-	inSingles(dt, out, x, y, nil, powSingles)
-}
-
 // powSingles takes 2**(y × Log2|x|) to 30 bits, so that a short power comes out
 // exactly. Its passes are short, which lets the CPU overlap many elements.
 func powSingles(out, x, y, _ []float32) {
-	const lift = 0x1.8p44 // adding it rounds to 256ths
-	var room [singlesRun]float64
+	const magicBias = 0x1.8p44 // adding it rounds to 256ths
+	halfPowersOnce.Do(buildHalfPowers)
+	var room [stripBytes / 4]float64
 	t, logs := halfPowers, room[:len(out)]
 	x, y = x[:len(out)], y[:len(out)]
 	cast.Default(dtype.F64, dtype.F32).Convert(view.Pointer(logs), view.Pointer(y), len(y), false)
@@ -118,8 +114,8 @@ func powSingles(out, x, y, _ []float32) {
 				unusual = true
 			}
 		}
-		lifted := log + lift
-		steps, rest := math.Float64bits(lifted), log-(lifted-lift)
+		biased := log + magicBias
+		steps, rest := math.Float64bits(biased), log-(biased-magicBias)
 		series := 1 + float64(rest*(math.Ln2+float64(rest*(math.Ln2*math.Ln2/2))))
 		logs[i] = series * math.Float64frombits(math.Float64bits(t.powers[steps&255])+steps>>8<<52)
 	}
@@ -129,12 +125,12 @@ func powSingles(out, x, y, _ []float32) {
 		signs |= math.Float32bits(base)
 	}
 	if unusual || signs>>31 != 0 {
-		mendPowers(out, x, y)
+		fixUpPowers(out, x, y)
 	}
 }
 
-// mendPowers turns powers of |x| into powers of x, and has the definition replace each NaN.
-func mendPowers(out, x, y []float32) {
+// fixUpPowers turns powers of |x| into powers of x, and has the definition replace each NaN.
+func fixUpPowers(out, x, y []float32) {
 	for i, r := range out {
 		switch whole := int32(y[i]); {
 		case math.IsNaN(float64(r)) || !(y[i]*y[i] < 0x1p60):

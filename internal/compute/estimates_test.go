@@ -1,4 +1,4 @@
-package ops
+package compute
 
 import (
 	"math"
@@ -13,15 +13,15 @@ import (
 
 type estimatedFunction struct {
 	name       string
-	call       func(dst, x *tensor.Tensor) (*tensor.Tensor, error)
+	builtin    *Builtin
 	definition func(float64) float64
 }
 
 func estimatedFunctions() []estimatedFunction {
 	return []estimatedFunction{
-		{"Exp", Exp, exp}, {"Exp2", Exp2, math.Exp2}, {"Exp10", Exp10, exp10},
-		{"Log", Log, log}, {"Log2", Log2, log2}, {"Log10", Log10, log10},
-		{"Sin", Sin, math.Sin}, {"Cos", Cos, math.Cos}, {"Tanh", Tanh, math.Tanh}, {"Sigmoid", Sigmoid, sigmoid},
+		{"Exp", &Exp, exp}, {"Exp2", &Exp2, math.Exp2}, {"Exp10", &Exp10, exp10},
+		{"Log", &Log, log}, {"Log2", &Log2, log2}, {"Log10", &Log10, log10},
+		{"Sin", &Sin, math.Sin}, {"Cos", &Cos, math.Cos}, {"Tanh", &Tanh, math.Tanh}, {"Sigmoid", &Sigmoid, sigmoid},
 	}
 }
 
@@ -31,7 +31,7 @@ func (f estimatedFunction) check(t *testing.T, values []float32, inPlace bool) {
 	if inPlace {
 		x = dst
 	}
-	got, _ := tensor.Data[uint32](tensor.Must(f.call(dst, x)))
+	got, _ := tensor.Data[uint32](tensor.Must(f.builtin.Apply(dst, x)))
 	for i, value := range values {
 		if want := math.Float32bits(single(f.definition(float64(value)))); got[i] != want {
 			t.Fatalf("%s(%x) has the code %#x, want %#x", f.name, value, got[i], want)

@@ -1,0 +1,153 @@
+package compute
+
+import (
+	"math"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+)
+
+// Add is x + y.
+var Add = Builtin{
+	name: "Add", args: "x, y", two: func(x, y float64) float64 { return x + y },
+	residual: sumResidual, toOdd: &simd.AddOddF32, kernels: kernels{&simd.AddF16, &simd.AddBF16, &simd.AddF32, &simd.AddF64},
+}
+
+// Sub is x - y.
+var Sub = Builtin{
+	name: "Sub", args: "x, y", two: func(x, y float64) float64 { return x - y },
+	residual: differenceResidual, toOdd: &simd.SubOddF32, kernels: kernels{&simd.SubF16, &simd.SubBF16, &simd.SubF32, &simd.SubF64},
+}
+
+// Mul is x × y.
+var Mul = Builtin{
+	name: "Mul", args: "x, y", two: func(x, y float64) float64 { return x * y },
+	residual: productResidual, isExactInF32: true, kernels: kernels{&simd.MulF16, &simd.MulBF16, &simd.MulF32, &simd.MulF64},
+}
+
+// Div is x / y.
+var Div = Builtin{
+	name: "Div", args: "x, y", two: func(x, y float64) float64 { return x / y },
+	residual: quotientResidual, kernels: kernels{&simd.DivF16, &simd.DivBF16, &simd.DivF32, &simd.DivF64},
+}
+
+// FMA is x × y + z, rounded once. It serves for OpenCL's mad too.
+var FMA = Builtin{name: "FMA", args: "x, y, z", three: math.FMA, residual: fusedResidual, kernels: kernels{&simd.FMAF16, &simd.FMABF16, &simd.FMAF32, &simd.FMAF64}}
+
+// Sqrt is the square root of x.
+var Sqrt = Builtin{
+	name: "Sqrt", args: "x", one: math.Sqrt, residual: rootResidual,
+	kernels: kernels{&simd.SqrtF16, &simd.SqrtBF16, &simd.SqrtF32, &simd.SqrtF64},
+}
+
+// RSqrt is 1 / Sqrt(x).
+var RSqrt = Builtin{
+	name: "RSqrt", args: "x", one: func(x float64) float64 { return 1 / math.Sqrt(x) },
+	kernels: kernels{&simd.RSqrtF16, &simd.RSqrtBF16, &simd.RSqrtF32, nil},
+}
+
+// Reciprocal is 1 / x.
+var Reciprocal = Builtin{
+	name: "Reciprocal", args: "x", one: func(x float64) float64 { return 1 / x },
+	kernels: kernels{&simd.ReciprocalF16, &simd.ReciprocalBF16, &simd.ReciprocalF32, &simd.ReciprocalF64},
+}
+
+// Degrees converts radians to degrees.
+var Degrees = Builtin{
+	name: "Degrees", args: "x", one: func(x float64) float64 { return x * (180 / math.Pi) },
+	stage: func(dt dtype.DType) simd.Stage { return times(dt, 180/math.Pi) },
+}
+
+// Radians converts degrees to radians.
+var Radians = Builtin{
+	name: "Radians", args: "x", one: func(x float64) float64 { return x * (math.Pi / 180) },
+	stage: func(dt dtype.DType) simd.Stage { return times(dt, math.Pi/180) },
+}
+
+// times multiplies by a factor that is twice as wide as dt.
+func times(dt dtype.DType, factor float64) simd.Stage {
+	params := &simd.ValueParams{Value: simd.SplatFloat32(float32(factor))}
+	if dt == dtype.F32 {
+		params.Value = simd.SplatFloat64(factor)
+	}
+	return withParams(byDType(dt, &simd.TimesF16, &simd.TimesBF16, &simd.TimesF32, nil), params, nil)
+}
+
+// Hypot is Sqrt(x×x + y×y), without overflow on the way.
+var Hypot = Builtin{name: "Hypot", args: "x, y", two: math.Hypot, onHalves: hypotSingles}
+
+// Atan2 is the arctangent of y/x, in the quadrant of the point (x, y).
+var Atan2 = Builtin{name: "Atan2", args: "y, x", two: atan2, onHalves: atan2Singles}
+
+// Atan2Pi is Atan2(y, x) over π.
+var Atan2Pi = Builtin{name: "Atan2Pi", args: "y, x", two: func(y, x float64) float64 { return atan2(y, x) / math.Pi }}
+
+// Pow is x**y.
+var Pow = Builtin{name: "Pow", args: "x, y", two: pow, onHalves: powSingles}
+
+// Powr is e**(y × Log(x)), so that it is NaN for x < 0, 0**0, Inf**0 and 1**Inf.
+var Powr = Builtin{name: "Powr", args: "x, y", two: powr}
+
+// Pown is x**n, for n of any integer dtype.
+var Pown = Builtin{name: "Pown", args: "x, n", two: pow, fastLoop: fastPowns, roles: [3]role{1: integerOperand}, oddKeepsSign: true}
+
+// fastPowns takes small powers by squaring, as math.Pow does, but with no branch on n.
+func fastPowns(out, x, n []float64) int {
+	x, n = x[:len(out)], n[:len(out)]
+	low, high, results := [4]float64{1}, [4]float64{1}, [2]float64{}
+	for i, base := range x {
+		// With a base from 2^-63 to 2^64, no such power leaves float64's range.
+		if n[i]*n[i] >= 16*16 || math.Float64bits(base)>>52&0x7ff-(1023-63) > 126 {
+			return i
+		}
+		whole, square := int64(n[i]), base*base
+		negative, fourth := whole>>63, square*square
+		k := whole ^ negative - negative
+		low[1], low[2], low[3] = base, square, square*base
+		high[1], high[2] = fourth, fourth*fourth
+		results[0] = low[k&3] * high[k>>2&1] * high[k>>2&2]
+		results[1] = 1 / results[0]
+		out[i] = results[negative&1]
+	}
+	return len(out)
+}
+
+// Rootn is the n-th root of x, for n of any integer dtype.
+var Rootn = Builtin{name: "Rootn", args: "x, n", two: rootn, roles: [3]role{1: integerOperand}, oddKeepsSign: true}
+
+// Mod is the remainder of x / y with the sign of x, as C's fmod.
+var Mod = Builtin{name: "Mod", args: "x, y", two: math.Mod, fastLoop: fastMods, isExact: true, shortKernel: &simd.ShortMod}
+
+// Remainder is IEEE 754's remainder of x / y: x less the nearest multiple of y.
+var Remainder = Builtin{name: "Remainder", args: "x, y", two: math.Remainder, fastLoop: fastRemainders, isExact: true, shortKernel: &simd.ShortRemainder}
+
+func fastMods(out, x, y []float64) int { return guessRemainders(out, x, y, false) }
+
+func fastRemainders(out, x, y []float64) int { return guessRemainders(out, x, y, true) }
+
+// guessRemainders guesses the whole quotient. What that leaves is exact if it lies within the result's range.
+func guessRemainders(out, x, y []float64, nearest bool) int {
+	x, y = x[:len(out)], y[:len(out)]
+	for i := range out {
+		a, b := math.Abs(x[i]), math.Abs(y[i])
+		var r float64
+		if nearest {
+			if r = math.FMA(-math.RoundToEven(a/b), b, a); !(2*math.Abs(r) < b) {
+				return i
+			}
+		} else if r = math.FMA(-math.Trunc(a/b), b, a); !(r >= 0 && r < b) {
+			return i
+		}
+		out[i] = math.Float64frombits(math.Float64bits(r) ^ math.Float64bits(x[i])&(1<<63))
+	}
+	return len(out)
+}
+
+// Dim is x - y where that is positive, and else 0, as C's fdim.
+var Dim = Builtin{name: "Dim", args: "x, y", two: dim, residual: differenceResidual}
+
+// Mix is x + (y - x) × a.
+var Mix = Builtin{name: "Mix", args: "x, y, a", three: mix, kernels: kernels{f16: &simd.MixF16, bf16: &simd.MixBF16}, onHalves: mixSingles}
+
+// SmoothStep rises from 0 at x = low to 1 at x = high, along a cubic.
+var SmoothStep = Builtin{name: "SmoothStep", args: "low, high, x", three: smoothStep}

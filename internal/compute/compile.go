@@ -1,0 +1,136 @@
+package compute
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+)
+
+// What each way of computing an element costs, in the units of loop.Tiling.
+const (
+	kernelCost     = 1
+	tableCost      = 4
+	estimateCost   = 12
+	definitionCost = 64
+)
+
+// A signature is all that a builtin's program depends on.
+type signature struct {
+	tier     simd.Tier
+	to       dtype.DType
+	operands [3]dtype.DType
+}
+
+type compiled struct {
+	signature
+	*program
+}
+
+// program returns the one that takes operands of these dtypes to a result of dtype to.
+func (b *Builtin) program(to dtype.DType, operands [3]dtype.DType) *program {
+	key := signature{simd.Current(), to, operands}
+	var known []compiled
+	if list := b.programs.Load(); list != nil {
+		known = *list
+	}
+	for i := range known {
+		if known[i].signature == key {
+			return known[i].program
+		}
+	}
+	var p builder
+	var args []value
+	for _, dt := range operands {
+		if dt != 0 {
+			args = append(args, p.input(dt))
+		}
+	}
+	c := compiled{key, p.finish(p.apply(b, to, args))}
+	b.programs.Store(new(append(slices.Clip(known), c))) // if a race loses it, it is built again
+	return c.program
+}
+
+// runDense applies the builtin to n dense elements of dt from each operand.
+func (b *Builtin) runDense(it *loop.Iter, dt dtype.DType, out, x, y unsafe.Pointer, n int) {
+	r := registers{resultRegister: out, firstInput: x, firstInput + 1: y}
+	b.program(dt, [3]dtype.DType{dt, dt}).run(it, &r, n)
+}
+
+// direct returns the stage that reads operands of dt as they are, and gives the builtin's own result, if there is one.
+func (b *Builtin) direct(dt dtype.DType) (s simd.Stage, ok bool) {
+	if s = b.kernels.of(dt).Stage(nil); !s.CanRun() && b.stage != nil && dt.BitSize() >= 16 {
+		s = b.stage(dt)
+	}
+	return s, s.CanRun()
+}
+
+// apply adds the steps of a builtin whose result is rounded once to dtype to. It takes the first way that serves.
+func (p *builder) apply(b *Builtin, to dtype.DType, args []value) value {
+	from := args[slices.IndexFunc(args, func(v value) bool { return v.dt.IsFloat() })].dt
+	if s, ok := b.direct(from); ok && b.result != 0 {
+		return p.stage(s, to, args)
+	} else if ok && (to == from || b.isExact) {
+		return p.cast(p.stage(s, from, args), to)
+	}
+	if isHalf(from) && (to == from || b.isExact) {
+		if s := b.shortKernel.Stage(nil); s.CanRun() {
+			return p.cast(p.emit(step{stage: s, fixUp: newFixUp(b, dtype.F32, dtype.F32)}, dtype.F32, estimateCost, p.castAll(args, dtype.F32)...), to)
+		}
+		if b.onHalves != nil {
+			return p.cast(p.emit(step{stage: onSingles(b.onHalves)}, dtype.F32, estimateCost, p.castAll(args, dtype.F32)...), to)
+		}
+	}
+
+	// A kernel for a wider float gives the definition's result in that float.
+	work := dtype.F32
+	if from == dtype.F64 || to == dtype.F64 {
+		work = dtype.F64
+	}
+	s, hasKernel := b.direct(work)
+	// F8E8M0 rounds up, so its boundaries are not ties.
+	canWiden := b.inFormat == nil && to != dtype.F8E8M0
+	narrows := to.IsFloat() && to != work && !b.isExact && !(b.isExactInF32 && from.BitSize() <= 16)
+	switch odd := b.toOdd.Stage(nil); {
+	case canWiden && narrows && work == dtype.F32 && odd.CanRun():
+		return p.cast(p.stage(odd, work, p.castAll(args, work)), to)
+	case canWiden && hasKernel && b.result != 0:
+		return p.stage(s, to, p.castAll(args, work))
+	case canWiden && hasKernel && !narrows:
+		return p.cast(p.stage(s, work, p.castAll(args, work)), to)
+	case len(args) == 1 && from.BitSize() <= 16 && to.BitSize() >= 8 && to.BitSize() <= 32:
+		return p.lookUp(b, to, args[0])
+	case canWiden && hasKernel && simd.Enabled():
+		return p.cast(p.emit(step{stage: s, fixUp: newFixUp(b, work, to)}, work, kernelCost, p.castAll(args, work)...), to)
+	case canWiden && work == dtype.F32 && b.estimate.kernel != nil && simd.Enabled():
+		return p.cast(p.emit(step{stage: b.estimate.stage(), fixUp: newFixUp(b, work, to)}, work, estimateCost, p.castAll(args, work)...), to)
+	}
+	return p.cast(p.define(b, from, to, args), to)
+}
+
+// stage adds a kernel or a loop on codes. One that takes two operands may serve a builtin of one.
+func (p *builder) stage(s simd.Stage, dt dtype.DType, args []value) value {
+	if len(args) == 1 {
+		args = []value{args[0], args[0]}
+	}
+	return p.emit(step{stage: s}, dt, kernelCost, args...)
+}
+
+func onSingles(f func(out, x, y, z []float32)) simd.Stage {
+	return simd.Portable(nil, func(out, x, y, z, _ unsafe.Pointer, n int) {
+		f(simd.Slice[float32](out, n), simd.Slice[float32](x, n), simd.Slice[float32](y, n), simd.Slice[float32](z, n))
+	})
+}
+
+// An estimate is a kernel for a function of F32, and the parameters that pick the function.
+type estimate struct {
+	kernel  *simd.With[simd.EstimateParams]
+	variant float64
+	isOdd   bool
+}
+
+func (e estimate) stage() simd.Stage {
+	return e.kernel.Stage(&simd.EstimateParams{Variant: simd.SplatFloat64(e.variant), IsOdd: simd.Splat(64, -uint64(truth(e.isOdd)))}, nil)
+}

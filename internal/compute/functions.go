@@ -1,0 +1,111 @@
+package compute
+
+import (
+	"math"
+
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+)
+
+// For F16, BF16 and narrower floats, each of these is a look-up in a table.
+
+// Round is x rounded to a whole number, with ties away from zero.
+var Round = Builtin{name: "Round", args: "x", one: math.Round}
+
+// Logb is the binary exponent of x.
+var Logb = Builtin{name: "Logb", args: "x", one: math.Logb}
+
+// Cbrt is the cube root of x.
+var Cbrt = Builtin{name: "Cbrt", args: "x", one: math.Cbrt}
+
+// Exp is e**x.
+var Exp = Builtin{name: "Exp", args: "x", one: exp, estimate: estimate{kernel: &simd.EstimateExp, variant: math.Log2E}}
+
+// Exp2 is 2**x.
+var Exp2 = Builtin{name: "Exp2", args: "x", one: math.Exp2, estimate: estimate{kernel: &simd.EstimateExp, variant: 1}}
+
+// Exp10 is 10**x.
+var Exp10 = Builtin{name: "Exp10", args: "x", one: exp10, estimate: estimate{kernel: &simd.EstimateExp, variant: math.Ln10 / math.Ln2}}
+
+// Expm1 is e**x - 1.
+var Expm1 = Builtin{name: "Expm1", args: "x", one: math.Expm1}
+
+// Log is the natural logarithm of x.
+var Log = Builtin{name: "Log", args: "x", one: log, estimate: estimate{kernel: &simd.EstimateLog, variant: math.Ln2}}
+
+// Log2 is the binary logarithm of x.
+var Log2 = Builtin{name: "Log2", args: "x", one: log2, estimate: estimate{kernel: &simd.EstimateLog, variant: 1}}
+
+// Log10 is the decimal logarithm of x.
+var Log10 = Builtin{name: "Log10", args: "x", one: log10, estimate: estimate{kernel: &simd.EstimateLog, variant: math.Ln2 / math.Ln10}}
+
+// Log1p is the natural logarithm of 1 + x.
+var Log1p = Builtin{name: "Log1p", args: "x", one: math.Log1p}
+
+// Sin is the sine of x radians.
+var Sin = Builtin{name: "Sin", args: "x", one: math.Sin, estimate: estimate{kernel: &simd.EstimateSin, variant: 0}}
+
+// Cos is the cosine of x radians.
+var Cos = Builtin{name: "Cos", args: "x", one: math.Cos, estimate: estimate{kernel: &simd.EstimateSin, variant: 0.5}}
+
+// Tan is the tangent of x radians.
+var Tan = Builtin{name: "Tan", args: "x", one: math.Tan}
+
+// Asin is the arcsine of x, in radians.
+var Asin = Builtin{name: "Asin", args: "x", one: math.Asin}
+
+// Acos is the arccosine of x, in radians.
+var Acos = Builtin{name: "Acos", args: "x", one: acos}
+
+// Atan is the arctangent of x, in radians.
+var Atan = Builtin{name: "Atan", args: "x", one: math.Atan}
+
+// Sinh is the hyperbolic sine of x.
+var Sinh = Builtin{name: "Sinh", args: "x", one: sinh}
+
+// Cosh is the hyperbolic cosine of x.
+var Cosh = Builtin{name: "Cosh", args: "x", one: cosh}
+
+// Tanh is the hyperbolic tangent of x.
+var Tanh = Builtin{name: "Tanh", args: "x", one: math.Tanh, estimate: estimate{kernel: &simd.EstimateLogistic, variant: 2 * math.Log2E, isOdd: true}}
+
+// Asinh is the inverse hyperbolic sine of x.
+var Asinh = Builtin{name: "Asinh", args: "x", one: math.Asinh}
+
+// Acosh is the inverse hyperbolic cosine of x.
+var Acosh = Builtin{name: "Acosh", args: "x", one: math.Acosh}
+
+// Atanh is the inverse hyperbolic tangent of x.
+var Atanh = Builtin{name: "Atanh", args: "x", one: math.Atanh}
+
+// SinPi is the sine of πx.
+var SinPi = Builtin{name: "SinPi", args: "x", one: sinPi}
+
+// CosPi is the cosine of πx.
+var CosPi = Builtin{name: "CosPi", args: "x", one: cosPi}
+
+// TanPi is the tangent of πx.
+var TanPi = Builtin{name: "TanPi", args: "x", one: tanPi}
+
+// AsinPi is the arcsine of x, over π.
+var AsinPi = Builtin{name: "AsinPi", args: "x", one: asinPi}
+
+// AcosPi is the arccosine of x, over π.
+var AcosPi = Builtin{name: "AcosPi", args: "x", one: acosPi}
+
+// AtanPi is the arctangent of x, over π.
+var AtanPi = Builtin{name: "AtanPi", args: "x", one: atanPi}
+
+// Erf is the error function of x.
+var Erf = Builtin{name: "Erf", args: "x", one: math.Erf}
+
+// Erfc is 1 - Erf(x), without its cancellation.
+var Erfc = Builtin{name: "Erfc", args: "x", one: math.Erfc}
+
+// Gamma is the gamma function of x.
+var Gamma = Builtin{name: "Gamma", args: "x", one: math.Gamma}
+
+// Lgamma is the natural logarithm of |Gamma(x)|.
+var Lgamma = Builtin{name: "Lgamma", args: "x", one: lgamma}
+
+// Sigmoid is 1 / (1 + e**-x).
+var Sigmoid = Builtin{name: "Sigmoid", args: "x", one: sigmoid, estimate: estimate{kernel: &simd.EstimateLogistic, variant: -math.Log2E}}

@@ -1,0 +1,194 @@
+package compute
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// A Reduction is a function of each line along an axis. Each exported one becomes a function of ops.
+type Reduction struct {
+	name string
+	// args names the operands for the generator.
+	args   string
+	fold   fold
+	isMean bool
+	result dtype.DType // I64 for an index, Bool, or else unset
+	// run, if set, does the whole call. Its result keeps the axis.
+	run func(c axisCall, dst *tensor.Tensor) (*tensor.Tensor, error)
+}
+
+// Sum adds along an axis: short runs in float32 or wider, and those in float64.
+// Like every reduction, it drops the axis from the shape, unless dst keeps it with size 1.
+var Sum = Reduction{name: "Sum", args: "x"}
+
+// Mean is [Sum] over the length of the axis. That of an empty axis is NaN.
+var Mean = Reduction{name: "Mean", args: "x", isMean: true}
+
+// Dot is the [Sum] of x × y, which broadcast, with no temporary.
+var Dot = Reduction{name: "Dot", args: "x, y", fold: dotFold}
+
+// Max is the largest value along an axis, or NaN if there is one. An empty axis is an error.
+var Max = Reduction{name: "Max", args: "x", fold: maxFold}
+
+// Min is as [Max], for the least value.
+var Min = Reduction{name: "Min", args: "x", fold: minFold}
+
+// ArgMax is the first index of the [Max], as I64.
+var ArgMax = Reduction{name: "ArgMax", args: "x", fold: maxFold, result: dtype.I64}
+
+// ArgMin is the first index of the [Min], as I64.
+var ArgMin = Reduction{name: "ArgMin", args: "x", fold: minFold, result: dtype.I64}
+
+// Any tells whether any Bool along an axis is true.
+var Any = Reduction{name: "Any", args: "x", fold: maxFold, result: dtype.Bool}
+
+// All tells whether every Bool along an axis is true.
+var All = Reduction{name: "All", args: "x", fold: minFold, result: dtype.Bool}
+
+// Apply runs the reduction, and returns dst, or a new tensor if that is nil.
+func (r *Reduction) Apply(dst *tensor.Tensor, axis int, operands ...*tensor.Tensor) (*tensor.Tensor, error) {
+	kind := floatOperand
+	if r.result == dtype.Bool {
+		kind = boolOperand
+	}
+	var c axisCall
+	err := c.set(axis, kind, operands...)
+	switch {
+	case err != nil:
+	case r.run != nil:
+		dst, err = r.run(c, dst)
+	case c.length == 0 && r.fold >= maxFold && r.result != dtype.Bool:
+		err = fmt.Errorf("%w: axis %d of shape %v is empty", tensor.ErrAxis, c.axis, operands[0].Shape())
+	default:
+		dst, err = r.reduce(&c, dst)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", r.name, err)
+	}
+	return dst, nil
+}
+
+// reducing is the state of a call that gives a value for each line. Its operands are dst, x and perhaps y.
+type reducing struct {
+	*Reduction
+	work  dtype.DType
+	arity int
+	// last is the block of x that was read last.
+	last loop.Block
+}
+
+type reducer = loop.Worker[reducing]
+
+var reducers loop.Pool[reducing]
+
+func (r *Reduction) reduce(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, error) {
+	w := reducers.Get()
+	defer reducers.Put(w)
+	dst, err := c.addOutput(&w.Iter, dst, r.result, dropAxis)
+	if err != nil {
+		return nil, err
+	}
+	w.State = reducing{Reduction: r, work: workType(c.dtype()), arity: c.arity}
+	arrangement := loop.RowsOrColumns
+	if r.result == dtype.I64 {
+		arrangement = loop.Rows
+	}
+	c.plan(&w.Iter, w.State.work, arrangement, 2*kernelCost)
+	_, err = w.Map(reduceBatch)
+	return dst, err
+}
+
+// A tally is the result so far for each line of a batch.
+type tally struct {
+	values [loop.MaxLines]float64
+	// For an index, segments has the one that holds the value.
+	segments [loop.MaxLines]int64
+}
+
+func tallyOf(it *loop.Iter) *tally { return (*tally)(it.Scratch(tallyScratch)) }
+
+func reduceBatch(w *reducer) bool {
+	r, all := &w.State, tallyOf(&w.Iter)
+	values, identity := all.values[:w.Len], r.fold.identity()
+	if r.result == dtype.Bool {
+		identity = truth(r.fold == minFold)
+	}
+	for i := range values {
+		values[i], all.segments[i] = identity, 0
+	}
+	w.EachSegment(w.Len, foldSegment, mergeSegment)
+
+	dst := w.Part(0, 0, 1)
+	if r.result == dtype.I64 {
+		indices := all.segments[:w.Len]
+		for i, segment := range indices {
+			b := r.last
+			if w.Segments() > 1 {
+				b = w.Read(1, int(segment), r.work)
+			}
+			indices[i] = segment*int64(w.SegmentLen) + int64(indexOf(r.work, b.At(r.work, i*b.Pitch), b.N, values[i]))
+		}
+		loop.Store(&dst, unsafe.Pointer(&all.segments), dtype.I64, false)
+		return true
+	}
+	for i, value := range values {
+		if r.isMean {
+			value /= float64(w.Length)
+		}
+		values[i] = canonical(value)
+	}
+	loop.Store(&dst, unsafe.Pointer(&all.values), dtype.F64, false)
+	return true
+}
+
+func foldSegment(w *reducer, segment int, out []float64) {
+	r := &w.State
+	r.last = w.Read(1, segment, r.work)
+	y := r.last
+	if r.arity == 2 {
+		y = w.Read(2, segment, r.work)
+	}
+	r.fold.over(out, r.work, &r.last, &y, w.SideBySide)
+}
+
+func mergeSegment(w *reducer, segment int, next []float64) {
+	r, all := &w.State, tallyOf(&w.Iter)
+	if r.fold < maxFold {
+		for i, value := range next {
+			all.values[i] += value
+		}
+		return
+	}
+	for i, value := range next {
+		before := all.values[i]
+		if all.values[i] = r.fold.join(before, value); r.result == dtype.I64 && all.values[i] != before && !math.IsNaN(before) {
+			all.segments[i] = int64(segment)
+		}
+	}
+}
+
+// indexOf finds the first of n elements that equals a value that is among them, or is NaN as that is.
+func indexOf(dt dtype.DType, data unsafe.Pointer, n int, value float64) int {
+	if value == 0 || math.IsNaN(value) || dt == dtype.F64 { // more than one code would do
+		for i := range n {
+			if x := valueAt(dt, unsafe.Add(data, i*(dt.BitSize()/8))); x == value || math.IsNaN(x) {
+				return i
+			}
+		}
+		return 0
+	}
+	switch dt {
+	case dtype.F32:
+		return slices.Index(simd.Slice[float32](data, n), float32(value))
+	case dtype.F16:
+		return slices.Index(simd.Slice[uint16](data, n), dtype.NewFloat16(float32(value)).Bits())
+	}
+	return slices.Index(simd.Slice[uint16](data, n), dtype.NewBFloat16(float32(value)).Bits())
+}
