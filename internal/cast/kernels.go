@@ -11,11 +11,12 @@ import (
 
 // This file finds the kernel for a cast, and works out its parameters.
 
-// findStage returns the cast kernel with these names, which takes parameters of type P, or nil if there is none.
-func findStage[P any](to, from dtype.DType, toName, fromName, variant string, params *P) []stage {
-	for _, c := range &simd.Casts {
-		if c.From == fromName && c.To == toName && c.Variant == variant {
-			return []stage{kernelStage(c.Kernel.StageWith(unsafe.Pointer(params), nil), roomFor(to), roomFor(from))}
+// findStage returns the cast kernel with these names, or nil if there is none. params points to
+// the struct that the kernel takes.
+func findStage(to, from dtype.DType, toName, fromName, variant string, params unsafe.Pointer) []stage {
+	for i := range simd.Casts {
+		if c := &simd.Casts[i]; c.From == fromName && c.To == toName && c.Variant == variant {
+			return []stage{kernelStage(c.Kernel.StageWith(params, nil), unpackedBits(to), unpackedBits(from))}
 		}
 	}
 	return nil
@@ -26,7 +27,7 @@ func signedName(bits int) string { return "I" + strconv.Itoa(bits) }
 // kernelStages returns the kernels that do a whole cast, or nil.
 func kernelStages(to, from dtype.DType, m dtype.Mode) []stage {
 	find := func(toName, fromName, variant string) []stage {
-		return findStage[struct{}](to, from, toName, fromName, variant, nil)
+		return findStage(to, from, toName, fromName, variant, nil)
 	}
 	toName, fromName := to.String(), from.String()
 	switch {
@@ -38,35 +39,35 @@ func kernelStages(to, from dtype.DType, m dtype.Mode) []stage {
 		}
 		return []stage{kernelStage(simd.Lookup16.Stage(&simd.ValueParams{Value: simd.Table([16]byte(tabulate[uint8](to, from, m, 16)))}, nil), 8, 8)}
 	case from == dtype.Bool && to == dtype.U8, to == dtype.Bool && from != dtype.F8E8M0:
-		return findStage(to, from, "Bool", signedName(from.BitSize()), "", &simd.ValueParams{Value: simd.Splat(from.BitSize(), nonZeroBits(from))})
+		return findStage(to, from, "Bool", signedName(from.BitSize()), "", unsafe.Pointer(&simd.ValueParams{Value: simd.Splat(from.BitSize(), nonZeroBits(from))}))
 	case to.IsInteger() && from.IsInteger():
-		if roomFor(to) < from.BitSize() {
+		if unpackedBits(to) < from.BitSize() {
 			fromName = signedName(from.BitSize())
 		}
-		return find(signedName(roomFor(to)), fromName, "")
+		return find(signedName(unpackedBits(to)), fromName, "")
 	case to.IsInteger() && to.BitSize() < 8 && from.IsFloat():
 		low, high := integerLimits(to)
 		clamp := kernelStage(simd.ClampBytes.Stage(&simd.RangeParams{Low: simd.Splat(8, uint64(low)), High: simd.Splat(8, high)}, nil), 8, 8)
 		return append(route(dtype.I8, from, m), clamp)
 	case to == dtype.F8E8M0:
-		return findStage(to, from, toName, fromName, "", e8m0Params(m))
+		return findStage(to, from, toName, fromName, "", unsafe.Pointer(e8m0Params(m)))
 	case isSmall(to):
 		if toName = "Small"; to == dtype.F8E4M3FN || to == dtype.F8E5M2 {
 			toName = "Float8"
 		}
-		return findStage(to, from, toName, fromName, "", encodeParams(to, m))
+		return findStage(to, from, toName, fromName, "", unsafe.Pointer(encodeParams(to, m)))
 	case isSmall(from) && (to == dtype.F16 || to == dtype.BF16 || to == dtype.F32):
 		if stages := find(toName, fromName, ""); stages != nil {
 			return stages
 		}
 		if to == dtype.F32 {
-			return findStage(to, from, "F32", "Small", "", decodeParams(dtype.BF16, from))
+			return findStage(to, from, "F32", "Small", "", unsafe.Pointer(decodeParams(dtype.BF16, from)))
 		}
-		return findStage(to, from, "BF16", "Small", "", decodeParams(to, from))
+		return findStage(to, from, "BF16", "Small", "", unsafe.Pointer(decodeParams(to, from)))
 	case m.Rounding == toOdd:
 		return find(toName, fromName, "Odd")
 	case m.Rounding != dtype.NearestEven && to.IsFloat():
-		return findStage(to, from, toName, fromName, "Directed", directedParams(to, m.Rounding))
+		return findStage(to, from, toName, fromName, "Directed", unsafe.Pointer(directedParams(to, m.Rounding)))
 	}
 	return find(toName, fromName, "")
 }
@@ -173,8 +174,9 @@ func Float8Params(dt dtype.DType) (*simd.EncodeParams, *simd.DecodeParams) {
 	return (*simd.EncodeParams)(encode), (*simd.DecodeParams)(decode)
 }
 
-// decodeParams fits the kernel's small tables to the scalar routine's 256
-// results: first to normal codes, and then each correction to what is left.
+// decodeParams fills the kernel's 16-entry tables so that their entries add up to the results of
+// ConvertBits for all 256 codes. Two tables cover the normal values. The others correct the
+// subnormals and the special codes.
 func decodeParams(to, from dtype.DType) *simd.DecodeParams {
 	results, p := tabulate[uint16](to, from, nearest, 256), new(simd.DecodeParams)
 	var byHigh [16]byte

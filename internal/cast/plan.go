@@ -18,14 +18,14 @@ import (
 type Plan struct {
 	To, From dtype.DType
 	// Unpacked is the same cast with a whole byte for each sub-byte element.
-	// It reads zero-extended codes, and may leave rubbish above those it writes.
+	// It reads zero-extended codes, and the bits above each code that it writes are unspecified.
 	Unpacked *Plan
-	// DstBits and SrcBits are the room that one element takes.
+	// DstBits and SrcBits are the bits that one element takes in memory.
 	DstBits, SrcBits int
 
 	stages []stage
 	check  *checker // nil unless the cast is strict and can fail
-	// direct is the kernel of a plan that is nothing else, and its parameters.
+	// direct and params are set if the whole plan is one kernel, which Convert then calls itself.
 	direct *simd.Kernel
 	params unsafe.Pointer
 	// block is the count of elements that goes through the chain at a time.
@@ -36,14 +36,14 @@ type Plan struct {
 }
 
 const (
-	// dtypes bounds their numbers, with room for new ones. A test holds it to dtype.All.
+	// dtypes is more than the largest DType. A test checks it against dtype.All.
 	dtypes = 32
-	// A mode's slot counts roundings, then ranges, then strictness.
+	// modeSlots counts the modes: five roundings, saturating or not, and strict or not.
 	modeSlots = 5 * 2 * 2
 )
 
-// plans is filled on first use. Its first index is the tier. Every collection
-// scans all of it, so a pair's other modes take room only once one is used.
+// plans caches each plan on first use, by tier, target and source. The garbage collector scans the
+// whole array, so the slots for the other modes of a pair are allocated only when needed.
 var plans [simd.AVX512 + 1][dtypes][dtypes]pairPlans
 
 type pairPlans struct {
@@ -104,7 +104,7 @@ func Default(to, from dtype.DType) *Plan {
 
 func build(to, from dtype.DType, mode dtype.Mode) *Plan {
 	core, check := routeParts(to, from, mode), newChecker(to, from, mode)
-	unpacked := newPlan(to, from, roomFor(to), roomFor(from), core, check)
+	unpacked := newPlan(to, from, unpackedBits(to), unpackedBits(from), core, check)
 	if to.BitSize() >= 8 && from.BitSize() >= 8 {
 		return unpacked
 	}
@@ -123,8 +123,8 @@ func build(to, from dtype.DType, mode dtype.Mode) *Plan {
 	return p
 }
 
-// roomFor returns the bits that an unpacked element takes.
-func roomFor(dt dtype.DType) int { return max(dt.BitSize(), 8) }
+// unpackedBits returns the bits that an unpacked element takes.
+func unpackedBits(dt dtype.DType) int { return max(dt.BitSize(), 8) }
 
 func newPlan(to, from dtype.DType, dstBits, srcBits int, stages []stage, check *checker) *Plan {
 	if len(stages) == 0 {
@@ -166,13 +166,13 @@ var blockPool = sync.Pool{New: func() any { return new(blocks) }}
 // Traffic returns the bytes that a cast of n elements reads and writes.
 func (p *Plan) Traffic(n int) int64 { return int64(uint64(n) * uint64(p.DstBits+p.SrcBits) / 8) }
 
-// Streams reports whether the result of so much traffic would not stay in the
-// cache anyway, so that storing past the cache saves reading it first.
+// Streams reports whether a call that moves so many bytes should use non-temporal stores. Its
+// result would not stay in the cache anyway, and such stores avoid reading it in first.
 func Streams(traffic int64) bool { return traffic >= 24<<20 }
 
-// StreamsDense is [Streams] for n contiguous elements. The prefetcher serves such
-// stores well, and some CPUs bypass their cache at only half its speed, so these
-// wait longer: the more so if they write as much as they read.
+// StreamsDense is [Streams] for n contiguous elements, with a higher threshold. Ordinary stores to
+// contiguous memory are prefetched well, and on some CPUs non-temporal ones are half as fast. The
+// threshold is highest for a cast that writes at least as much as it reads.
 func (p *Plan) StreamsDense(n int) bool {
 	if p.DstBits >= p.SrcBits {
 		return Streams(p.Traffic(n) / 4)
@@ -188,10 +188,10 @@ func (p *Plan) MinRun() int { return p.minRun }
 
 // Run converts the rows that a describes, which must be whole bytes on both
 // sides, must not overlap, and should be short enough for one call of a
-// kernel. Unlike a kernel, it takes a.Stream as a wish, at any alignment. It
+// kernel. Unlike a kernel, it accepts a.Stream at any alignment, as a hint. It
 // reports false when a strict cast meets a value that does not fit.
 func (p *Plan) Run(a *simd.Args) bool {
-	fit := p.check == nil || p.check.surelyFit(p, a)
+	fit := p.check == nil || p.check.quickCheck(p, a)
 	if len(p.stages) == 1 && fit {
 		p.stages[0].run(a)
 		return true
@@ -214,8 +214,9 @@ func (p *Plan) Run(a *simd.Args) bool {
 	return ok
 }
 
-// Bind readies a for the one kernel that does all that Run would, at any addresses.
-// It returns nil, and leaves a alone, if there is no such kernel.
+// Bind returns the kernel that does the whole of Run(a), and adjusts a for it, so that the caller
+// can run it many times with other addresses. If there is no such kernel, it returns nil and
+// leaves a alone.
 func (p *Plan) Bind(a *simd.Args) *simd.Kernel {
 	s := &p.stages[0]
 	k, params := s.Kernel()
@@ -263,11 +264,11 @@ func (p *Plan) Convert(dst, src unsafe.Pointer, n int, stream bool) bool {
 	if stream {
 		simd.Fence()
 	}
-	return ok && (whole == n || p.convertFew(unsafe.Add(dst, whole/8*p.DstBits), unsafe.Add(src, whole/8*p.SrcBits), n-whole))
+	return ok && (whole == n || p.convertTail(unsafe.Add(dst, whole/8*p.DstBits), unsafe.Add(src, whole/8*p.SrcBits), n-whole))
 }
 
-// convertFew converts the last elements, fewer than 8, when a side is packed.
-func (p *Plan) convertFew(dst, src unsafe.Pointer, n int) bool {
+// convertTail converts the last elements, fewer than 8, when a side is packed.
+func (p *Plan) convertTail(dst, src unsafe.Pointer, n int) bool {
 	var in, out [8]byte
 	if p.SrcBits < 8 {
 		Unpack(in[:n], src, 0, 1, p.SrcBits)

@@ -23,39 +23,52 @@ func sizeIndex(size int) int { return bits.TrailingZeros(uint(size / 8)) }
 
 // portableStages returns the Go loops that do a whole cast, or nil.
 func portableStages(to, from dtype.DType, m dtype.Mode) []stage {
-	var stages []stage
-	add := func(l loop, to dtype.DType) []stage {
-		if l != nil {
-			stages = append(stages, loopStage(nil, l, roomFor(to), roomFor(from)))
-		}
-		return stages
+	// Clamping and rounding to a whole number come first, in the source's own dtype.
+	var first loop
+	switch {
+	case from.BitSize() <= 8 || !to.IsInteger():
+	case from.IsInteger() && m.Saturate:
+		m.Saturate = false
+		return append([]stage{loopStage(nil, loopsFrom(from).clamp(to, from), from.BitSize(), from.BitSize())}, route(to, from, m)...)
+	case from == dtype.F32:
+		first = roundWhole[float32](m.Rounding)
+	case from == dtype.F64:
+		first = roundWhole[float64](m.Rounding)
 	}
-	size := sizeIndex(roomFor(to))
+	last := portableLoop(to, from, m)
+	if last == nil {
+		return nil
+	}
+	stages := []stage{loopStage(nil, last, unpackedBits(to), unpackedBits(from))}
+	if first != nil {
+		stages = append([]stage{loopStage(nil, first, from.BitSize(), from.BitSize())}, stages...)
+	}
+	return stages
+}
+
+// portableLoop returns the loop that changes the dtype, or nil.
+func portableLoop(to, from dtype.DType, m dtype.Mode) loop {
+	size := sizeIndex(unpackedBits(to))
 	switch {
 	case from.BitSize() <= 8:
-		return add(tables[uint8]()[size](to, from, m), to)
+		return tables[uint8]()[size](to, from, m)
 	case to == dtype.Bool:
 		loops := [...]func(uint64) loop{nil, nonZero[uint16], nonZero[uint32], nonZero[uint64]}
-		return add(loops[sizeIndex(from.BitSize())](nonZeroBits(from)), to)
-	case from.IsInteger() && to.IsInteger() && m.Saturate:
-		m.Saturate = false
-		return append(add(loopsFrom(from).clamp(to, from), from), route(to, from, m)...)
+		return loops[sizeIndex(from.BitSize())](nonZeroBits(from))
 	case from.IsInteger() && to.IsInteger():
-		return add(loopsFrom(from).wrap[size], to)
+		return loopsFrom(from).wrap[size]
 	case from.BitSize() == 16 && (size <= 1 || from.IsFloat() && (from != dtype.BF16 || to != dtype.F32)):
-		return add(tables[uint16]()[size](to, from, m), to)
+		return tables[uint16]()[size](to, from, m)
 	case m.Saturate && isIEEE(to):
 		return nil
 	case from.IsInteger():
-		return add(integerToFloat(to, from, m), to)
+		return integerToFloat(to, from, m)
 	case to.IsFloat():
-		return add(floatToFloat(to, from, m), to)
+		return floatToFloat(to, from, m)
 	case from == dtype.F32:
-		add(roundWhole[float32](m.Rounding), from)
-		return add(truncators[float32]()[size](to, m), to)
+		return truncators[float32]()[size](to, m)
 	case from == dtype.F64:
-		add(roundWhole[float64](m.Rounding), from)
-		return add(truncators[float64]()[size](to, m), to)
+		return truncators[float64]()[size](to, m)
 	}
 	return nil
 }
@@ -70,6 +83,7 @@ func tabulate[D unsigned](to, from dtype.DType, m dtype.Mode, n int) []D {
 	return results
 }
 
+// tables lists the makers of table lookups, by the sizeIndex of the result.
 func tables[S uint8 | uint16]() [4]func(to, from dtype.DType, m dtype.Mode) loop {
 	return [...]func(to, from dtype.DType, m dtype.Mode) loop{table[uint8, S], table[uint16, S], table[uint32, S], table[uint64, S]}
 }
@@ -115,29 +129,53 @@ func convert[D integer | float, S integer](dst, src unsafe.Pointer, n int) {
 	}
 }
 
-// integerLoops are the loops that read one integer type.
+// integerLoops are the loops that read one integer type. Those that the router
+// never asks for are nil, since every program that casts would link them.
 type integerLoops struct {
-	wrap           [4]loop
+	wrap           [4]loop // by the sizeIndex of the result
 	nearest, toOdd [2]loop // to float32 and float64
 	toBFloat       loop
 	clamp          func(to, from dtype.DType) loop
 }
 
-func loopsOf[S integer]() integerLoops {
-	return integerLoops{
-		wrap:     [...]loop{convert[uint8, S], convert[uint16, S], convert[uint32, S], convert[uint64, S]},
-		nearest:  [...]loop{integerToSingle[S], convert[float64, S]},
-		toOdd:    [...]loop{integerToOdd[float32, S], integerToOdd[float64, S]},
-		toBFloat: integerToBFloat[S],
-		clamp:    clamp[S],
+// loopsFrom returns the loops for an integer of 16 bits or more. Narrowing ignores
+// the sign, so those loops are shared. A float that holds every value needs no rounding to odd.
+func loopsFrom(dt dtype.DType) integerLoops {
+	switch dt {
+	case dtype.I16:
+		return integerLoops{
+			wrap:    [4]loop{convert[uint8, uint16], nil, convert[uint32, int16], convert[uint64, int16]},
+			nearest: [2]loop{convert[float32, int16], convert[float64, int16]}, clamp: clamp[int16],
+		}
+	case dtype.U16:
+		return integerLoops{
+			wrap:    [4]loop{convert[uint8, uint16], nil, convert[uint32, uint16], convert[uint64, uint16]},
+			nearest: [2]loop{convert[float32, uint16], convert[float64, uint16]}, clamp: clamp[uint16],
+		}
+	case dtype.I32:
+		return integerLoops{
+			wrap:    [4]loop{convert[uint8, uint32], convert[uint16, uint32], nil, convert[uint64, int32]},
+			nearest: [2]loop{convert[float32, int32], convert[float64, int32]},
+			toOdd:   [2]loop{integerToOdd[float32, int32]}, toBFloat: integerToBFloat[int32], clamp: clamp[int32],
+		}
+	case dtype.U32:
+		return integerLoops{
+			wrap:    [4]loop{convert[uint8, uint32], convert[uint16, uint32], nil, convert[uint64, uint32]},
+			nearest: [2]loop{convert[float32, uint32], convert[float64, uint32]},
+			toOdd:   [2]loop{integerToOdd[float32, uint32]}, toBFloat: integerToBFloat[uint32], clamp: clamp[uint32],
+		}
+	case dtype.I64:
+		return loopsFrom64[int64]()
 	}
+	return loopsFrom64[uint64]()
 }
 
-func loopsFrom(dt dtype.DType) integerLoops {
-	return map[dtype.DType]func() integerLoops{
-		dtype.I16: loopsOf[int16], dtype.I32: loopsOf[int32], dtype.I64: loopsOf[int64],
-		dtype.U16: loopsOf[uint16], dtype.U32: loopsOf[uint32], dtype.U64: loopsOf[uint64],
-	}[dt]()
+func loopsFrom64[S int64 | uint64]() integerLoops {
+	return integerLoops{
+		wrap:    [4]loop{convert[uint8, uint64], convert[uint16, uint64], convert[uint32, uint64]},
+		nearest: [2]loop{integerToSingle[S], convert[float64, S]},
+		toOdd:   [2]loop{integerToOdd[float32, S], integerToOdd[float64, S]}, toBFloat: integerToBFloat[S], clamp: clamp[S],
+	}
 }
 
 // clamp keeps the values in their own type, and within the range of to.
@@ -175,15 +213,15 @@ func integerToFloat(to, from dtype.DType, m dtype.Mode) loop {
 	return nil
 }
 
-// isShort reports whether x fits a float's precision.
-func isShort[S integer](x S, precision uint) bool {
+// fitsPrecision reports whether x fits a float's precision.
+func fitsPrecision[S integer](x S, precision uint) bool {
 	if signed := ^S(0) < 0; signed {
 		return (uint64(x)+1<<precision)>>precision < 2
 	}
 	return uint64(x)>>precision == 0
 }
 
-// sticky rounds an integer that is not short to odd.
+// sticky rounds to odd an integer that has more significant bits than precision.
 func sticky[S integer](x S, precision uint) S {
 	size := uint64(x)
 	if x < 0 {
@@ -200,7 +238,7 @@ func integerToOdd[D float, S integer](dst, src unsafe.Pointer, n int) {
 		precision = 53
 	}
 	for i, x := range in {
-		if !isShort(x, precision) {
+		if !fitsPrecision(x, precision) {
 			x = sticky(x, precision)
 		}
 		out[i] = D(x)
@@ -209,14 +247,14 @@ func integerToOdd[D float, S integer](dst, src unsafe.Pointer, n int) {
 
 // integerToSingle avoids the routine that Go uses on 32-bit systems, which
 // rounds some 64-bit integers from 2^46 to 2^48 the wrong way.
-func integerToSingle[S integer](dst, src unsafe.Pointer, n int) {
-	if bits.UintSize == 64 || unsafe.Sizeof(S(0)) < 8 {
+func integerToSingle[S int64 | uint64](dst, src unsafe.Pointer, n int) {
+	if bits.UintSize == 64 {
 		convert[float32, S](dst, src, n)
 		return
 	}
 	out, in := slices2[float32, S](dst, src, n)
 	for i, x := range in {
-		if !isShort(x, 53) {
+		if !fitsPrecision(x, 53) {
 			x = sticky(x, 53)
 		}
 		out[i] = float32(float64(x))
@@ -226,7 +264,7 @@ func integerToSingle[S integer](dst, src unsafe.Pointer, n int) {
 func integerToBFloat[S integer](dst, src unsafe.Pointer, n int) {
 	out, in := slices2[uint16, S](dst, src, n)
 	for i, x := range in {
-		if !isShort(x, 24) {
+		if !fitsPrecision(x, 24) {
 			x = sticky(x, 24)
 		}
 		out[i] = roundBFloat(math.Float32bits(float32(x)))

@@ -145,8 +145,9 @@ func singleToBFloatOdd(dst, src unsafe.Pointer, n int) {
 	}
 }
 
-// singleToHalf has the FPU round: it adds a power of two whose last place is
-// that of the result, and the low bits of the sum are the result's mantissa.
+// singleToHalf lets the FPU do the rounding, by adding a magic bias: a power of two so large that
+// the last bit of the sum has the weight of the last bit of the result. The low bits of the sum
+// are then the mantissa.
 func singleToHalf(dst, src unsafe.Pointer, n int) {
 	const leastNormal, overflow, magicBias = (127 - 14) << 23, (127 + 16) << 23, 13 << 23
 	out, in := slices2[uint16, uint32](dst, src, n)

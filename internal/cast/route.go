@@ -7,8 +7,8 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
 
-// toOdd is the rounding of a stop on the way: it truncates, and sets the last
-// bit if anything was lost. Rounding that result to a format at least two bits
+// toOdd is round-to-odd, for the intermediate result of a cast in two steps. It truncates, and
+// sets the last bit if anything was lost. Rounding that result to a format at least two bits
 // shorter, in any mode, is the same as rounding the source once.
 const toOdd dtype.Option = 0xff
 
@@ -44,7 +44,7 @@ func route(to, from dtype.DType, m dtype.Mode) []stage {
 	if to.IsFloat() && holdsExactly(to, from) {
 		m.Rounding = dtype.NearestEven
 	}
-	if to.IsInteger() && from.IsInteger() && !m.Saturate && from.BitSize() >= 8 && roomFor(to) == from.BitSize() {
+	if to.IsInteger() && from.IsInteger() && !m.Saturate && from.BitSize() >= 8 && unpackedBits(to) == from.BitSize() {
 		return nil
 	}
 	direct := portableStages
@@ -58,8 +58,8 @@ func route(to, from dtype.DType, m dtype.Mode) []stage {
 		m.Saturate = false
 		return append(route(to, from, m), infinityToMax(to))
 	}
-	stop, first := stopBetween(to, from, m)
-	return slices.Concat(route(stop, from, first), route(to, stop, m))
+	middle, first := intermediate(to, from, m)
+	return slices.Concat(route(middle, from, first), route(to, middle, m))
 }
 
 // isIEEE reports whether dt is one of the floats of 16 bits or more.
@@ -68,8 +68,8 @@ func isIEEE(dt dtype.DType) bool { return dt.IsFloat() && dt.BitSize() >= 16 }
 // isSmall reports whether dt is a signed float of 8 bits or fewer.
 func isSmall(dt dtype.DType) bool { return dt.IsFloat() && dt.BitSize() <= 8 && dt.IsSigned() }
 
-// holdsExactly reports that every value of from is one of the float to. It may
-// say no where that is so, which only costs speed.
+// holdsExactly reports whether the float dtype to can represent every value of from. A false
+// negative only costs speed.
 func holdsExactly(to, from dtype.DType) bool {
 	switch {
 	case !isIEEE(to):
@@ -82,9 +82,9 @@ func holdsExactly(to, from dtype.DType) bool {
 	return from.BitSize() < to.BitSize()
 }
 
-// outgrowsKernels reports a small float that the shared kernels would get wrong:
-// their tables hold eight subnormals, and they carry one bit of a NaN's payload.
-func outgrowsKernels(dt dtype.DType) bool {
+// tooPreciseForKernels reports whether dt is a small float that the shared kernels would get
+// wrong. Their tables hold eight subnormals, and they carry one bit of a NaN's payload.
+func tooPreciseForKernels(dt dtype.DType) bool {
 	f := dt.Format()
 	return isSmall(dt) && (f.MantissaBits > 3 || f.HasInf && f.MantissaBits > 2)
 }
@@ -92,7 +92,7 @@ func outgrowsKernels(dt dtype.DType) bool {
 // vectorizes reports whether kernels do the last step of a cast.
 func vectorizes(to, from dtype.DType, m dtype.Mode) bool {
 	switch {
-	case from.BitSize() == 6, outgrowsKernels(to), outgrowsKernels(from):
+	case from.BitSize() == 6, tooPreciseForKernels(to), tooPreciseForKernels(from):
 		return false
 	case to == dtype.Bool || to == dtype.F8E8M0 || to == dtype.BF16:
 		return true
@@ -106,9 +106,9 @@ func vectorizes(to, from dtype.DType, m dtype.Mode) bool {
 	return m.Rounding == dtype.NearestEven || m.Rounding == toOdd && to == dtype.F32
 }
 
-// stopBetween picks the dtype at which a cast with no stage of its own stops on
-// the way, and how to get there without changing the final result.
-func stopBetween(to, from dtype.DType, m dtype.Mode) (dtype.DType, dtype.Mode) {
+// intermediate splits a cast that has no stage of its own in two. It returns the dtype in the
+// middle, and a mode for the first half that does not change the final result.
+func intermediate(to, from dtype.DType, m dtype.Mode) (dtype.DType, dtype.Mode) {
 	switch bits := from.BitSize(); {
 	case from == dtype.F4E2M1:
 		return dtype.F8E4M3FN, nearest
@@ -134,7 +134,7 @@ func stopBetween(to, from dtype.DType, m dtype.Mode) (dtype.DType, dtype.Mode) {
 	case to == dtype.F32:
 		return dtype.F64, odd
 	case from.IsInteger() && (to == dtype.F16 || isSmall(to)):
-		return dtype.F32, nearest // exact, until long after these overflow
+		return dtype.F32, nearest // F32 is exact for every integer that these targets can hold
 	}
 	return dtype.F32, odd
 }

@@ -14,8 +14,8 @@ type loop func(dst, src unsafe.Pointer, n int)
 type stage struct {
 	simd.Stage
 	dstBits, srcBits int // of one element of the plan
-	// eighths is how many of its own elements the kernel or loop sees in 8 of
-	// the plan's: 16 for the parts of complex numbers, say.
+	// eighths is the count of elements that the kernel or loop processes for every 8 elements of the
+	// plan. It is usually 8, and 16 when it sees a complex number as two reals.
 	eighths int
 	copies  bool
 }
@@ -25,6 +25,9 @@ func kernelStage(s simd.Stage, dstBits, srcBits int) stage {
 }
 
 // loopStage runs a loop, and where k is not nil and can run, that kernel instead.
+// Inlining it would add a copy of its closure to a program for each caller.
+//
+//go:noinline
 func loopStage(k *simd.Kernel, l loop, dstBits, srcBits int) stage {
 	return kernelStage(k.Stage(func(dst, src, _, _, _ unsafe.Pointer, n int) {
 		if LoadsAnywhere || (uintptr(dst)|uintptr(src))%8 == 0 {

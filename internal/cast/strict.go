@@ -24,7 +24,8 @@ type checker struct {
 	bits    int // of one element, once it is wide
 	nanFits bool
 	infFits bool
-	// safeTop, if set, bounds the highest 16 bits of floats that are sure to fit.
+	// safeTop allows a quick check of floats. If it is set, a value fits when the top 16 bits of its
+	// magnitude are at most safeTop.
 	safeTop uint16
 }
 
@@ -73,8 +74,9 @@ func safeTop(to, from dtype.DType, m dtype.Mode) uint16 {
 	return uint16(max(firstOutOfRange-1, 0))
 }
 
-// surelyFit is a quicker test than allFit, for any length that one call may have. It may miss a block that fits.
-func (c *checker) surelyFit(p *Plan, a *simd.Args) bool {
+// quickCheck reports whether safeTop proves that every value fits. If not, they still may, and
+// allFit decides. Unlike allFit, it takes more than one block.
+func (c *checker) quickCheck(p *Plan, a *simd.Args) bool {
 	sure := c.safeTop != 0
 	for row := 0; sure && row < a.Rows; row++ {
 		sure = summary.MagnitudesAtMost(slice[byte](unsafe.Add(a.Src, row*a.SrcStride), a.N*p.SrcBits/8), p.From.Real().BitSize(), c.safeTop)

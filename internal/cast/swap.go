@@ -17,8 +17,8 @@ func block(low uint64) simd.Vector {
 	return simd.Vector{low, high, low, high, low, high, low, high}
 }
 
-// shuffle stays a call, because the check on entry to it is where a long loop
-// of kernels stops for the garbage collector.
+// shuffle is not inlined, because a goroutine can be preempted on entry to a function. A long loop
+// of assembly calls would otherwise block the garbage collector.
 //
 //go:noinline
 func shuffle(data []byte, order *simd.Vector) {

@@ -28,8 +28,8 @@ func Unzeroed(size int) ([]byte, error) {
 }
 
 func staleBytes(size int) []byte {
-	// A Builder is the one public source of memory that the runtime does not
-	// clear. The string is dropped here, so nothing sees it change.
+	// A strings.Builder is the only public way to get memory that the runtime does not clear. The
+	// string is dropped here, so nothing sees it change.
 	var builder strings.Builder
 	builder.Grow(size)
 	builder.WriteByte(0) // An empty string need not point at the buffer.
@@ -44,7 +44,7 @@ func Clear(data []byte) {
 	}
 }
 
-// The check on entry to a function is where a goroutine stops.
+// This is not inlined, because a goroutine can be preempted on entry to a function.
 //
 //go:noinline
 func clearPiece(data []byte) { clear(data) }

@@ -14,9 +14,9 @@ func ForDecoding(size int) ([]byte, error) { return ForDecodingAmong(size, size)
 
 // ForDecodingAmong is [ForDecoding] for one of several tensors, given the size of the largest.
 //
-// The heap cannot stretch a freed block, and other objects soon split one that
-// is partly used. So where ulimit leaves no room for two blocks, each tensor
-// takes one of the largest size, which the next can then use again.
+// A freed block cannot grow, and small objects soon fragment the part of it that is not reused. So
+// if ulimit leaves no room for two blocks, every tensor gets a block of the largest size, which
+// the next tensor can reuse.
 func ForDecodingAmong(size, largest int) ([]byte, error) {
 	if err := CheckSize(size); err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func ForDecodingAmong(size, largest int) ([]byte, error) {
 }
 
 func needsLargestBlock(size, largest int) bool {
-	if size < largeBytes || size >= largest || !isCapped() {
+	if size < largeBytes || size >= largest || !hasUlimit() {
 		return false
 	}
 	// Each of the two blocks may round the heap up by an arena, and canGrowBy allows for one.
@@ -44,7 +44,8 @@ var decoded atomic.Uint64
 // collectBefore frees earlier tensors if they and the next one take enough to matter.
 func collectBefore(size int) {
 	total := decoded.Add(uint64(size))
-	// A collection costs as much as the heap has pointers, which must be little beside the decoding.
+	// The cost of a collection grows with the scannable heap, so collect only if that is smaller than
+	// the decoded data.
 	if total >= 2*largeBytes && total >= scannedHeap() {
 		debug.FreeOSMemory()
 		decoded.Store(uint64(size))

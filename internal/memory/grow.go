@@ -8,7 +8,7 @@ const growPiece = 256 << 10
 
 // Extend returns data with n more bytes, or ErrTooLarge. Like append, it uses
 // data's spare capacity if it can, but it never holds up the garbage collector.
-// The new bytes are stale, under the terms of Unzeroed.
+// The new bytes are not cleared, so the rules of Unzeroed apply.
 func Extend(data []byte, n int) ([]byte, error) {
 	size := len(data) + n
 	if n <= cap(data)-len(data) {
@@ -33,7 +33,7 @@ func Extend(data []byte, n int) ([]byte, error) {
 	return grown[:size], nil
 }
 
-// The check on entry to a function is where a goroutine stops.
+// This is not inlined, because a goroutine can be preempted on entry to a function.
 //
 //go:noinline
 func movePiece(dst, src []byte) { copy(dst, src[:min(len(src), growPiece)]) }

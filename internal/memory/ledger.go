@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"cmp"
 	"slices"
 	"unsafe"
 	"weak"
@@ -25,17 +24,16 @@ func (l *ledger) add(block []byte) {
 	first := unsafe.SliceData(block)
 	start := uintptr(unsafe.Pointer(first))
 	end := (start + uintptr(len(block)) + heapPageBytes - 1) &^ (heapPageBytes - 1)
-	extents := ledger{{start, end, weak.Make(first)}}
+	var before, after ledger
 	for _, old := range *l {
 		if old.start < start {
-			extents = append(extents, extent{old.start, min(old.end, start), old.block})
+			before = append(before, extent{old.start, min(old.end, start), old.block})
 		}
 		if old.end > end {
-			extents = append(extents, extent{max(old.start, end), old.end, old.block})
+			after = append(after, extent{max(old.start, end), old.end, old.block})
 		}
 	}
-	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.start, b.start) })
-	*l = extents
+	*l = append(append(before, extent{start, end, weak.Make(first)}), after...)
 }
 
 // longestFreeRun returns the most adjacent bytes that collected blocks have left.

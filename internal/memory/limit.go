@@ -73,7 +73,7 @@ func CheckSize(size int) error {
 }
 
 func limitHint() string {
-	if chosenLimit.Load() <= 0 && isCapped() {
+	if chosenLimit.Load() <= 0 && hasUlimit() {
 		return "see ulimit -v and -d, and buffer.SetAllocationLimit"
 	}
 	return "see buffer.SetAllocationLimit"

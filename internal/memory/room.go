@@ -9,7 +9,8 @@ import (
 const (
 	// checkedBytes is the smallest block that is checked against ulimit, which costs two system calls.
 	checkedBytes = 1 << 20
-	// largeBytes is the smallest block that is worth a collection, and that needs a long free run of the heap.
+	// largeBytes is the size from which a block is worth a garbage collection, and may fail to fit a
+	// fragmented heap.
 	largeBytes = 16 << 20
 	// arenaBytes is the unit in which Go maps its heap.
 	arenaBytes = 64 << 20
@@ -27,7 +28,7 @@ func obtain(size int, allocate func(size int) []byte) ([]byte, error) {
 	if err := CheckSize(size); err != nil {
 		return nil, err
 	}
-	if size < checkedBytes || !isCapped() {
+	if size < checkedBytes || !hasUlimit() {
 		return prepare(allocate(size+Alignment), size), nil
 	}
 	capped.Lock()
@@ -58,10 +59,11 @@ func findRoom(size int) error {
 
 func canGrowBy(size uint64) bool {
 	// Growth is rounded up to an arena, and the runtime needs a little more to describe it.
-	return size+size/256+arenaBytes <= spareUnderCaps()
+	return size+size/256+arenaBytes <= spareUnderUlimit()
 }
 
-// smallBlockFits is true of a heap with room to spare, and of a young one, whose first arena is not yet full.
+// smallBlockFits reports whether the heap has idle memory for the block, or has not yet filled its
+// first arena.
 func smallBlockFits(size int) bool {
 	idle, inUse := heapSizes()
 	return idle >= 2*uint64(size) || idle+inUse+uint64(size) <= arenaBytes/2

@@ -15,7 +15,7 @@ func machineMemory() (size uint64, known bool) {
 	}
 	unit := uint64(info.Unit)
 	size = cgroupMemory(os.DirFS("/"), uint64(info.Totalram)*unit, uint64(info.Totalswap)*unit) //nolint:unconvert // 32 bits wide on 386
-	return min(size, largestUnderCaps()), true
+	return min(size, largestUnderUlimit()), true
 }
 
 // adviseHugePages saves most of the page faults of a large fresh block.

@@ -20,7 +20,7 @@ func (u ulimit) limit() (size uint64, isSet bool) {
 	return limit.Cur, err == nil && limit.Cur < unlimited
 }
 
-func isCapped() bool {
+func hasUlimit() bool {
 	for _, u := range ulimits {
 		if _, isSet := u.limit(); isSet {
 			return true
@@ -29,8 +29,8 @@ func isCapped() bool {
 	return false
 }
 
-// spareUnderCaps returns how many more bytes the process may map.
-func spareUnderCaps() uint64 {
+// spareUnderUlimit returns how many more bytes the process may map.
+func spareUnderUlimit() uint64 {
 	spare := uint64(unlimited)
 	for _, u := range ulimits {
 		limit, isSet := u.limit()
@@ -47,9 +47,9 @@ func spareUnderCaps() uint64 {
 	return spare
 }
 
-// largestUnderCaps returns the largest block that fits now, with a margin that keeps that true for a while.
-func largestUnderCaps() uint64 {
-	spare := spareUnderCaps()
+// largestUnderUlimit returns the largest block that fits now, with a margin that keeps that true for a while.
+func largestUnderUlimit() uint64 {
+	spare := spareUnderUlimit()
 	// Small blocks come from the heap that is already there, however little room is left.
 	return max(spare-min(spare, arenaBytes+arenaBytes/4+spare/256), largeBytes)
 }

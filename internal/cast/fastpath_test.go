@@ -13,9 +13,9 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/simd/simdtest"
 )
 
-// Many kernels have a hopeful body for usual values, and leave an iteration to
-// a careful one when any lane is unusual. Where special values are dense, one
-// always calls the careful body for the rest. These tests keep them apart.
+// Many kernels have a fast path for ordinary values, and a guard that sends an iteration to the
+// slow path if any lane is special. In an input full of special values every iteration takes the
+// slow path, which would hide a faulty guard. These tests space such values out.
 
 // widestStep is the most elements in an iteration of any cast kernel.
 const widestStep = 64
@@ -30,7 +30,7 @@ func lowBits(dt dtype.DType, code uint64) uint64 {
 }
 
 // powersOfTwo returns the codes at and beside the powers of two, zero and Inf,
-// of both signs. The limits of every hopeful body are among them.
+// of both signs. The limits of every fast path are among them.
 func powersOfTwo(dt dtype.DType) (codes []uint64) {
 	add := func(positive, negative uint64) {
 		for _, code := range []uint64{positive - 1, positive, positive + 1, negative - 1, negative, negative + 1} {
@@ -139,7 +139,7 @@ func TestEachSampleAloneAmongOrdinaryValues(t *testing.T) {
 	}, widestStep)
 }
 
-// A test for unusual values that forgets a register would miss only some lanes.
+// A guard that forgets a register would miss only some lanes.
 func TestSpecialValuesInEveryLane(t *testing.T) {
 	checkSpread(t, func(dt dtype.DType) (codes []uint64) {
 		sign := uint64(1) << (dt.BitSize() - 1)
