@@ -17,6 +17,8 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    misspell:
+      locale: US
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -35,11 +37,6 @@ linters:
   exclusions:
     presets:
       - std-error-handling
-    rules:
-      # avo generators are written against its dot-imported instruction set.
-      - linters: [staticcheck]
-        text: ST1001
-        source: mmcloughlin/avo
 
 formatters:
   enable:

@@ -34,7 +34,7 @@ var suites = []suite{
 	permuteSuite, oddPermuteSuite, imagesSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
 	runtimeSuite, convertSuite, quantizeSuite, openSuite, quantSuite,
-	opsSuite, logitsSuite, opsRestSuite, opsSingleSuite, callsSuite, commandsSuite,
+	opsSuite, logitsSuite, opsRestSuite, opsSingleSuite, mixedSuite, callsSuite, commandsSuite,
 }
 
 type options struct {

@@ -75,6 +75,8 @@ func (ws workers) get(env *pythonEnv) (*worker, error) {
 	// OpenMP's threads still spin from one call to the next, but for 5 ms
 	// after a turn and not 200, all of which we would have to wait out.
 	cmd.Env = append(cmd.Env, "KMP_BLOCKTIME=5")
+	// tqdm reads this once, when the worker imports PyTorch, which is before any set-up runs.
+	cmd.Env = append(cmd.Env, "TQDM_DISABLE=1")
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err

@@ -4,12 +4,8 @@ The library leaves it to its caller to observe the weights' ranges. The rest is 
 life cycle that its ModelCompressor documents.
 """
 
-import os
 import shutil
 from pathlib import Path
-
-# tqdm reads this when it is imported.
-os.environ["TQDM_DISABLE"] = "1"
 
 import torch
 from compressed_tensors.compressors import ModelCompressor

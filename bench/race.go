@@ -80,18 +80,18 @@ func (c raceCase) race(pythons workers, oursOnly bool) (res result, err error) {
 	// Otherwise the last case's memory is released in the background of this one.
 	debug.FreeOSMemory()
 
-	h := &heat{pythons: pythons, threads: c.threads, inputs: l.inputs}
-	defer func() { err = errors.Join(err, h.close()) }()
+	pc := &pythonCase{pythons: pythons, threads: c.threads, inputs: l.inputs}
+	defer func() { err = errors.Join(err, pc.close()) }()
 	ours := &entrant{name: "tensorbuf", timer: l.ours}
-	peers, err := h.enter(l.peers)
+	peers, err := pc.enter(l.peers)
 	if err != nil {
 		return res, err
 	}
-	copies, err := h.enter(l.copies)
+	copies, err := pc.enter(l.copies)
 	if err != nil {
 		return res, err
 	}
-	if err := h.removeFiles(); err != nil {
+	if err := pc.removeFiles(); err != nil {
 		return res, err
 	}
 	if err := c.pace().run([]*entrant{ours}, peers, copies); err != nil {
@@ -105,14 +105,14 @@ func (c raceCase) race(pythons workers, oursOnly bool) (res result, err error) {
 }
 
 // enter makes the contenders ready, and leaves out those that lack the operation.
-func (h *heat) enter(contenders []contender) ([]*entrant, error) {
+func (pc *pythonCase) enter(contenders []contender) ([]*entrant, error) {
 	var entrants []*entrant
 	for _, c := range contenders {
 		if c.python == nil {
 			entrants = append(entrants, &entrant{name: c.name, timer: c.loop})
 			continue
 		}
-		stmt, err := h.prepare(c)
+		stmt, err := pc.prepare(c)
 		if errors.Is(err, errUnsupported) {
 			continue
 		}

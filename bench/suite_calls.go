@@ -49,7 +49,7 @@ var (
 	}, "np.lib.stride_tricks.as_strided(a, strides=(a.strides[0], 0))"}
 
 	denseOnly = []arrangement{contiguous}
-	usual     = []arrangement{contiguous, transposed, misaligned}
+	standard  = []arrangement{contiguous, transposed, misaligned}
 )
 
 // squares are what a call works on: x and y are equal and arranged alike, and
@@ -142,18 +142,18 @@ func copyingCalls() []callRace {
 			ours: func(s *squares) error { return errorOf(s.x.Clone()) }},
 		{name: "Contiguous", arrangements: []arrangement{transposed}, torch: "x.contiguous()", numpy: "x.copy()",
 			ours: func(s *squares) error { return errorOf(s.x.Contiguous()) }},
-		{name: "Cast to F16", arrangements: usual, torch: "x.to(torch.half, memory_format=torch.contiguous_format)",
+		{name: "Cast to F16", arrangements: standard, torch: "x.to(torch.half, memory_format=torch.contiguous_format)",
 			ours: func(s *squares) error { return errorOf(s.x.Cast(dtype.F16)) }},
-		{name: "ToSlice of F16", from: dtype.F16, arrangements: usual, torch: "x.to(torch.float, memory_format=torch.contiguous_format)",
+		{name: "ToSlice of F16", from: dtype.F16, arrangements: standard, torch: "x.to(torch.float, memory_format=torch.contiguous_format)",
 			ours: func(s *squares) error { return errorOf(tensor.ToSlice[float32](s.x)) }},
-		{name: "AppendBytes", arrangements: usual, numpy: "x.tobytes()", ours: appendIn(binary.LittleEndian)},
-		{name: "AppendBytes, big-endian", arrangements: usual, numpy: "np.copyto(out.view('>f4'), x)", ours: appendIn(binary.BigEndian)},
+		{name: "AppendBytes", arrangements: standard, numpy: "x.tobytes()", ours: appendIn(binary.LittleEndian)},
+		{name: "AppendBytes, big-endian", arrangements: standard, numpy: "np.copyto(out.view('>f4'), x)", ours: appendIn(binary.BigEndian)},
 		{name: "Copy from", arrangements: []arrangement{stepped, reversed, broadcast}, torch: "out.copy_(x)", numpy: "np.copyto(out, x)",
 			ours: func(s *squares) error { return tensor.Copy(s.out, s.x) }},
 		{name: "Copy into", arrangements: []arrangement{stepped, transposed, misaligned}, torch: "x.copy_(out)", numpy: "np.copyto(x, out)",
 			ours: func(s *squares) error { return tensor.Copy(s.x, s.out) }},
 		// PyTorch checks nothing.
-		{name: "Strict Copy to F16", to: dtype.F16, arrangements: usual, torch: "out.copy_(x)",
+		{name: "Strict Copy to F16", to: dtype.F16, arrangements: standard, torch: "out.copy_(x)",
 			ours: func(s *squares) error { return tensor.Copy(s.out, s.x, dtype.Strict) }},
 	}
 }
@@ -174,16 +174,16 @@ func readingCalls() []callRace {
 				}
 				return nil
 			}},
-		{name: "Equal", arrangements: usual, torch: "torch.equal(x, y)", numpy: "np.array_equal(x, y)", ours: equal},
+		{name: "Equal", arrangements: standard, torch: "torch.equal(x, y)", numpy: "np.array_equal(x, y)", ours: equal},
 		{name: "Equal of F16", from: dtype.F16, arrangements: denseOnly, torch: "torch.equal(x, y)", ours: equal},
-		{name: "Identical", arrangements: usual, numpy: "np.array_equal(x.view(np.uint32), y.view(np.uint32))",
+		{name: "Identical", arrangements: standard, numpy: "np.array_equal(x.view(np.uint32), y.view(np.uint32))",
 			ours: func(s *squares) error { return errorOf(tensor.Identical(s.x, s.y)) }},
-		{name: "AllClose", arrangements: usual, torch: "torch.allclose(x, y)", numpy: "np.allclose(x, y)",
+		{name: "AllClose", arrangements: standard, torch: "torch.allclose(x, y)", numpy: "np.allclose(x, y)",
 			ours: func(s *squares) error { return errorOf(tensor.AllClose(s.x, s.y, 1e-5, 1e-8)) }},
 		// The peers find only some of what these two do.
-		{name: "Stats", arrangements: usual, torch: "x.aminmax(), x.mean()", numpy: "x.min(), x.max(), x.mean()",
+		{name: "Stats", arrangements: standard, torch: "x.aminmax(), x.mean()", numpy: "x.min(), x.max(), x.mean()",
 			ours: func(s *squares) error { return errorOf(tensor.Stats(s.x)) }},
-		{name: "Compare", arrangements: usual, torch: "d = (x - out).abs_(); d.max(), d.norm()", numpy: "d = abs(x - out); d.max(), np.linalg.norm(d)",
+		{name: "Compare", arrangements: standard, torch: "d = (x - out).abs_(); d.max(), d.norm()", numpy: "d = abs(x - out); d.max(), np.linalg.norm(d)",
 			ours: func(s *squares) error { return errorOf(tensor.Compare(s.x, s.out)) }},
 		{name: "String", arrangements: denseOnly, partial: true, numpy: "str(x)",
 			ours: func(s *squares) error { _ = s.x.String(); return nil }},
@@ -193,7 +193,7 @@ func readingCalls() []callRace {
 func mathCalls() []callRace {
 	add := func(s *squares) error { return errorOf(ops.Add(s.out, s.x, s.y)) }
 	return []callRace{
-		{name: "Add", arrangements: usual, torch: "torch.add(x, y, out=out)", numpy: "np.add(x, y, out=out)", ours: add},
+		{name: "Add", arrangements: standard, torch: "torch.add(x, y, out=out)", numpy: "np.add(x, y, out=out)", ours: add},
 		{name: "Add of F16", from: dtype.F16, to: dtype.F16, arrangements: []arrangement{transposed, stepped}, torch: "torch.add(x, y, out=out)", ours: add},
 		{name: "Exp", arrangements: denseOnly, torch: "torch.exp(x, out=out)", numpy: "np.exp(x, out=out)",
 			ours: func(s *squares) error { return errorOf(ops.Exp(s.out, s.x)) }},

@@ -11,7 +11,7 @@ import (
 )
 
 var imagesSuite = suite{
-	name: "images", about: "An image to a normalised tensor, against PyTorch's permute, convert, subtract and divide: two threads",
+	name: "images", about: "An image to a normalized tensor, against PyTorch's permute, convert, subtract and divide: two threads",
 	cases: func() []raceCase {
 		var cases []raceCase
 		for _, c := range []imageCase{

@@ -9,7 +9,7 @@ import (
 )
 
 var quantSuite = suite{
-	name: "quant", about: "Quantising and dequantising into existing tensors, two threads",
+	name: "quant", about: "Quantizing and dequantizing into existing tensors, two threads",
 	cases: quantCases,
 }
 

@@ -58,9 +58,9 @@ func (c raceCase) pace() pace {
 	return p
 }
 
-// hopeless reports whether e overruns its turn with one call, and is far behind
-// its group. Only the fastest is reported, and e would take most of the time.
-func (p pace) hopeless(e *entrant, group []*entrant) bool {
+// isFarBehind reports whether one call of e takes longer than a turn, and e is much slower than
+// its group. Only the fastest is reported, so timing e further would waste most of the run.
+func (p pace) isFarBehind(e *entrant, group []*entrant) bool {
 	return e.best > p.turn && e.best > 3*fastest(group).seconds
 }
 
@@ -70,7 +70,7 @@ func (p pace) run(groups ...[]*entrant) error {
 	for round := range p.rounds {
 		for _, group := range groups {
 			for _, e := range group {
-				if round >= 2 && p.hopeless(e, group) {
+				if round >= 2 && p.isFarBehind(e, group) {
 					continue
 				}
 				if err := p.takeTurn(e); err != nil {
@@ -91,7 +91,7 @@ func (p pace) takeTurn(e *entrant) error {
 		}
 	}
 	e.calls = max(1, int(p.turn/estimate))
-	// Refill the caches and wake the threads, unless one call dwarfs both.
+	// Refill the caches and wake the threads, unless one call is so long that neither matters.
 	warmUp := (e.calls + 6) / 8
 	if _, inGo := e.timer.(loop); inGo {
 		e.calls = max(e.calls, p.minGoCalls)

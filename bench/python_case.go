@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// A heat is the Python side of one case: its input files, and the workers that hold them.
-type heat struct {
+// A pythonCase is the Python side of one case: its input files, and the workers that hold them.
+type pythonCase struct {
 	pythons workers
 	threads int
 	inputs  inputs
@@ -27,63 +27,63 @@ type inputFile struct {
 }
 
 // prepare runs a Python contender's set-up.
-func (h *heat) prepare(c contender) (statement, error) {
-	w, err := h.pythons.get(c.python)
+func (pc *pythonCase) prepare(c contender) (statement, error) {
+	w, err := pc.pythons.get(c.python)
 	if err != nil {
 		return statement{}, err
 	}
-	if err := h.load(w); err != nil {
+	if err := pc.load(w); err != nil {
 		return statement{}, err
 	}
 	s := statement{w, c.name}
 	_, err = w.call(request{Op: "prepare", Name: c.name, Setup: c.setup, Stmt: c.stmt})
-	if err == nil && h.threads > 1 {
+	if err == nil && pc.threads > 1 {
 		err = settle(s)
 	}
 	return s, err
 }
 
-func (h *heat) load(w *worker) error {
-	if slices.Contains(h.loaded, w) {
+func (pc *pythonCase) load(w *worker) error {
+	if slices.Contains(pc.loaded, w) {
 		return nil
 	}
-	if h.dir == "" {
-		if err := h.writeInputs(); err != nil {
+	if pc.dir == "" {
+		if err := pc.writeInputs(); err != nil {
 			return err
 		}
 	}
-	if _, err := w.call(request{Op: "load", Threads: h.threads, Files: h.files}); err != nil {
+	if _, err := w.call(request{Op: "load", Threads: pc.threads, Files: pc.files}); err != nil {
 		return err
 	}
-	h.loaded = append(h.loaded, w)
+	pc.loaded = append(pc.loaded, w)
 	return nil
 }
 
-func (h *heat) writeInputs() (err error) {
-	if h.dir, err = os.MkdirTemp("", "tensorbuf-bench-"); err != nil {
+func (pc *pythonCase) writeInputs() (err error) {
+	if pc.dir, err = os.MkdirTemp("", "tensorbuf-bench-"); err != nil {
 		return err
 	}
-	for name, t := range h.inputs {
+	for name, t := range pc.inputs {
 		raw, err := t.Bytes()
 		if err != nil {
 			return fmt.Errorf("input %s: %w", name, err)
 		}
-		path := filepath.Join(h.dir, name)
+		path := filepath.Join(pc.dir, name)
 		if err := os.WriteFile(path, raw, 0o600); err != nil {
 			return err
 		}
-		h.files = append(h.files, inputFile{name, path, t.DType().String(), t.Shape()})
+		pc.files = append(pc.files, inputFile{name, path, t.DType().String(), t.Shape()})
 	}
 	return nil
 }
 
 // removeFiles comes before the timing, lest the system write them to disk during it.
-func (h *heat) removeFiles() error { return os.RemoveAll(h.dir) }
+func (pc *pythonCase) removeFiles() error { return os.RemoveAll(pc.dir) }
 
 // close frees the case's memory in the workers.
-func (h *heat) close() error {
-	err := h.removeFiles()
-	for _, w := range h.loaded {
+func (pc *pythonCase) close() error {
+	err := pc.removeFiles()
+	for _, w := range pc.loaded {
 		_, failure := w.call(request{Op: "clear"})
 		err = errors.Join(err, failure)
 	}
