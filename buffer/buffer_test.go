@@ -46,7 +46,7 @@ func TestAllocate(t *testing.T) {
 }
 
 func TestAllocationLimit(t *testing.T) {
-	usual := buffer.AllocationLimit()
+	initial := buffer.AllocationLimit()
 	defer buffer.SetAllocationLimit(buffer.SetAllocationLimit(100))
 	if _, err := buffer.New(dtype.F16, 50); err != nil {
 		t.Error(err)
@@ -60,8 +60,8 @@ func TestAllocationLimit(t *testing.T) {
 	if _, err := buffer.New(dtype.U8, math.MaxInt); !errors.Is(err, buffer.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
-	if buffer.SetAllocationLimit(0); buffer.AllocationLimit() != usual {
-		t.Errorf("the default was %d and is %d", usual, buffer.AllocationLimit())
+	if buffer.SetAllocationLimit(0); buffer.AllocationLimit() != initial {
+		t.Errorf("the default was %d and is %d", initial, buffer.AllocationLimit())
 	}
 }
 

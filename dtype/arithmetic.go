@@ -29,7 +29,7 @@ func (x Float16) Neg() Float16 { return Float16FromBits(x.scalar.Bits ^ halfSign
 // Abs clears the sign bit, even of a NaN.
 func (x Float16) Abs() Float16 { return Float16FromBits(x.scalar.Bits &^ halfSign) }
 
-// Nextafter returns the neighbour of x towards y, or y if they are equal.
+// Nextafter returns the neighbor of x toward y, or y if they are equal.
 func (x Float16) Nextafter(y Float16) Float16 {
 	return Float16FromBits(nextHalf(x.scalar.Bits, x.wide(), y.wide(), quietNaNF16))
 }
@@ -69,7 +69,7 @@ func (x BFloat16) Neg() BFloat16 { return BFloat16FromBits(x.scalar.Bits ^ halfS
 // Abs clears the sign bit, even of a NaN.
 func (x BFloat16) Abs() BFloat16 { return BFloat16FromBits(x.scalar.Bits &^ halfSign) }
 
-// Nextafter returns the neighbour of x towards y, or y if they are equal.
+// Nextafter returns the neighbor of x toward y, or y if they are equal.
 func (x BFloat16) Nextafter(y BFloat16) BFloat16 {
 	return BFloat16FromBits(nextHalf(x.scalar.Bits, x.wide(), y.wide(), quietNaNBF16))
 }
@@ -90,8 +90,8 @@ const (
 	quietNaNBF16 = 0x7FC0
 )
 
-// sumToOdd returns a + b, or if that is inexact its neighbour whose last bit is
-// odd. Unlike the nearest float64, that never passes for a tie between halves.
+// sumToOdd returns a + b, rounded to odd: an inexact sum becomes the neighbor whose last bit is 1.
+// Unlike the nearest float64, that is never mistaken for a tie between two 16-bit floats.
 func sumToOdd(a, b float64) float64 {
 	sum := a + b
 	fromB := sum - a
@@ -102,7 +102,7 @@ func sumToOdd(a, b float64) float64 {
 	return math.Nextafter(sum, math.Copysign(math.Inf(1), lost))
 }
 
-// nextHalf steps the code of x towards y.
+// nextHalf steps the code of x toward y.
 func nextHalf(code uint16, x, y float64, nan uint16) uint16 {
 	signOfY := uint16(math.Float64bits(y)>>48) & halfSign
 	switch {

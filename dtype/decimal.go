@@ -145,8 +145,8 @@ func parseNarrowFloat(dt DType, text string) (uint64, error) {
 	return code, nil
 }
 
-// breakFalseTie undoes the harm of having rounded text to the float64 f: if f
-// landed on a boundary between two results, it steps to the side text is on.
+// breakFalseTie prevents double rounding. If rounding text to the float64 f put it exactly on a
+// boundary between two results, it moves f to the side that text is on.
 func breakFalseTie(dt DType, f float64, text string) float64 {
 	if f == 0 || math.IsNaN(f) || math.IsInf(f, 0) {
 		return f

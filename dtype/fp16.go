@@ -55,7 +55,7 @@ func (x Float16) Less(y Float16) bool { return x.Float64() < y.Float64() }
 // and -0 equals +0.
 func (x Float16) Compare(y Float16) int { return cmp.Compare(x.Float64(), y.Float64()) }
 
-// Float32 returns x exactly. A signalling NaN becomes quiet.
+// Float32 returns x exactly. A signaling NaN becomes quiet.
 func (x Float16) Float32() float32 {
 	// Put the sign, exponent and mantissa in place, and change the bias.
 	b := uint32(int16(x.scalar.Bits))<<13&0x8FFFE000 + (127-15)<<23

@@ -13,7 +13,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/formats/safetensors"
 )
 
-// headBytes is enough of a file to recognise it.
+// headBytes is enough of a file to recognize it.
 const headBytes = 64
 
 // Open maps a file, or the safetensors model in a folder. The extension, in

@@ -34,7 +34,7 @@ func WithDType(dt dtype.DType) Option {
 	return func(o *options) { o.npy = append(o.npy, npy.WithDType(dt)) }
 }
 
-// WithTOSASchema says how a TOSA file numbers its types, if the file leaves that in doubt.
+// WithTOSASchema says how a TOSA file numbers its types, if the file itself is ambiguous.
 func WithTOSASchema(schema tosa.Schema) Option {
 	return func(o *options) { o.tosa = append(o.tosa, schema) }
 }

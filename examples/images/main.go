@@ -1,5 +1,5 @@
 // Images prepares a picture for a detector: it letterboxes it, writes it into
-// one slot of a normalised F16 batch, and maps a box back to the picture.
+// one slot of a normalized F16 batch, and maps a box back to the picture.
 //
 // Usage:
 //
@@ -63,7 +63,7 @@ func run(args []string) error {
 	found := images.Box{X0: 160, Y0: 240, X1: 480, Y1: 400} // as a model might report
 	fmt.Printf("picture %v lies at %v of the input\n", transform.Source, transform.Placed)
 	fmt.Printf("slot 0 of %v %v: min %.3f, mean %.3f, max %.3f\n", batch.DType(), batch.Shape(), stats.Min, stats.Mean, stats.Max)
-	fmt.Printf("centre pixel %v comes back as %v\n", canvas.At(side/2, side/2), back.At(side/2, side/2))
+	fmt.Printf("center pixel %v comes back as %v\n", canvas.At(side/2, side/2), back.At(side/2, side/2))
 	fmt.Printf("box %v of the input is %.1f of the picture\n", found, transform.ToSource(found))
 	return nil
 }

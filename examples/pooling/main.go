@@ -54,7 +54,7 @@ func newPooler(texts, tokens, dim int) *pooler {
 }
 
 // appendVectors averages embeddings [texts, tokens, dim] where mask [texts, tokens]
-// is not zero, and appends the normalised means as little-endian F16.
+// is not zero, and appends the normalized means as little-endian F16.
 func (p *pooler) appendVectors(dst []byte, embeddings, mask *tensor.Tensor) ([]byte, error) {
 	if err := p.countTokens(mask); err != nil {
 		return dst, err

@@ -13,7 +13,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-// array is one entry, and the way to its elements.
+// array is one entry, with a function that reads its elements.
 type array struct {
 	archive.Entry
 	element

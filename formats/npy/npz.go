@@ -23,7 +23,8 @@ const (
 	memberSuffix = ".npy"
 	// maxInflation is deflate's best: 258 bytes from two bits.
 	maxInflation = 1032
-	// trustedInflation is how far a buffer may run ahead of the bytes that are known to exist.
+	// trustedInflation bounds the size of an allocation, as a multiple of the bytes that are known to
+	// exist.
 	trustedInflation = 8
 )
 
@@ -135,8 +136,8 @@ func inflate(member *zip.File, start, largest int) ([]byte, error) {
 	if size > math.MaxInt {
 		return nil, fmt.Errorf("%w: %d bytes", tensor.ErrTooLarge, size)
 	}
-	// A false size must cost little, so a member that claims to shrink very
-	// well first has to show a part of its bytes, which are not kept.
+	// The stated size may be false. Before allocating for a member that claims a very high compression
+	// ratio, inflate part of it and discard the bytes.
 	if proof := size / trustedInflation; proof > member.CompressedSize64 {
 		if err := readInflated(member, int64(start)+int64(proof), func(io.Reader) error { return nil }); err != nil {
 			return nil, err

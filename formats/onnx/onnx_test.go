@@ -167,9 +167,9 @@ func TestExternalDataIsReplacedWholeOrNotAtAll(t *testing.T) {
 	check(t, save(t.Context(), must(tensor.Full(dtype.F32, 1.5, 3)), dtype.F32))
 	w := must(open(t, path).Tensor("w"))
 	check(t, save(t.Context(), w, dtype.F16))
-	cancelled, cancel := context.WithCancel(t.Context())
+	canceled, cancel := context.WithCancel(t.Context())
 	cancel()
-	wantError(t, "cancelled", save(cancelled, w, dtype.F64), context.Canceled)
+	wantError(t, "canceled", save(canceled, w, dtype.F64), context.Canceled)
 	identical(t, "w", must(open(t, path).Tensor("w")), must(tensor.Full(dtype.F16, 1.5, 3)))
 	if files := must(os.ReadDir(folder)); len(files) != 2 {
 		t.Errorf("got %v, want a model and its data", files)

@@ -15,7 +15,7 @@ import (
 const (
 	extension   = ".safetensors"
 	indexSuffix = ".index.json"
-	usualStem   = "model"
+	defaultStem = "model"
 )
 
 // Find returns the path of the file that a folder opens as: model.safetensors
@@ -26,8 +26,8 @@ func Find(folder string) (path string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if usual := withStem(models, usualStem); len(usual) > 0 {
-		models = usual
+	if named := withStem(models, defaultStem); len(named) > 0 {
+		models = named
 	}
 	switch len(models) {
 	case 0:
@@ -66,23 +66,23 @@ func listModels(folder string) ([]string, error) {
 	return models, err
 }
 
-// withStem picks the models that have a stem. The usual one matches in any letter case.
+// withStem picks the models that have a stem. The default stem matches in any letter case.
 func withStem(models []string, stem string) []string {
 	return slices.DeleteFunc(slices.Clone(models), func(name string) bool {
 		own := Stem(name)
-		return own != stem && (stem != usualStem || !strings.EqualFold(own, stem))
+		return own != stem && (stem != defaultStem || !strings.EqualFold(own, stem))
 	})
 }
 
 // stemAmong returns the stem for a model that is written to a folder with these models in it.
 // It is that of the model being replaced, since a loader looks for that name.
 func stemAmong(models []string, wanted string) string {
-	wanted = cmp.Or(wanted, usualStem)
+	wanted = cmp.Or(wanted, defaultStem)
 	switch {
 	case len(models) == 0 || len(withStem(models, wanted)) > 0:
 		return wanted
-	case len(withStem(models, usualStem)) > 0:
-		return usualStem
+	case len(withStem(models, defaultStem)) > 0:
+		return defaultStem
 	case len(withStem(models, Stem(models[0]))) == len(models):
 		return Stem(models[0])
 	}

@@ -36,7 +36,8 @@ func toUTF8(file []byte) ([]byte, error) {
 	return text, err
 }
 
-// isIndex tells JSON from a header's length, which may start with "{" but always holds a zero.
+// isIndex tells an index, which is JSON, from a safetensors file. The length that starts
+// such a file may begin with the byte "{", but unlike JSON it always has a zero byte.
 func isIndex(file []byte) bool {
 	const enough = 1024
 	text, err := toUTF8(file[:min(len(file), enough)])

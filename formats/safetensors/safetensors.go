@@ -68,7 +68,7 @@ type catalog struct {
 
 func parse(source *container.Source) (container.Index, error) {
 	read := readFile
-	// A broken index is told by its name, so that the error is about JSON.
+	// A damaged index is recognized by its name, so that the error is about JSON.
 	if data := source.Bytes(); isIndex(data) || container.HasSuffix(source.Path(), indexSuffix) && !Matches(data) {
 		read = readShards
 	}

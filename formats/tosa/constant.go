@@ -43,7 +43,7 @@ func DecodeConstant(typ Type, data []byte, shape ...int) (*tensor.Tensor, error)
 		return nil, errNoLayout(typ)
 	}
 	if !typ.fits(data, shape) {
-		return nil, typ.errMisfit(data, shape)
+		return nil, typ.errDataSize(data, shape)
 	}
 	elements, err := typ.elements(data, shape)
 	if err != nil {

@@ -17,7 +17,7 @@ const firstDraftType = 13
 type builder struct{ *flatbuffers.Builder }
 
 // buildHeader returns all of a file but its data. A flatbuffer's offsets point
-// forwards, so the data vectors can follow it and never pass through the
+// forward, so the data vectors can follow it and never pass through the
 // builder: each tensor gets a placeholder, set once the header's size is known.
 func buildHeader(items []archive.Item, sizes []int64, outside bool) []byte {
 	b := builder{flatbuffers.NewBuilder(0)}

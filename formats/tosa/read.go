@@ -69,7 +69,7 @@ func newSettings(opts []Option) (s settings) {
 }
 
 func (s settings) index(source *container.Source, g *graph) (container.Index, error) {
-	schema, err := g.settle(s.schema)
+	schema, err := g.resolve(s.schema)
 	if err != nil {
 		return container.Index{}, err
 	}
@@ -111,7 +111,7 @@ func (g *graph) describe(c *constant, typ Type) (entry archive.Entry, stored Typ
 	stored = typ
 	switch {
 	case !ok:
-		return entry, "", typ.errMisfit(c.data, c.shape)
+		return entry, "", typ.errDataSize(c.data, c.shape)
 	case !typ.DType().IsValid():
 		return entry, "", nil
 	case len(c.data) == 0 && size > 0:
@@ -125,7 +125,7 @@ func (g *graph) describe(c *constant, typ Type) (entry archive.Entry, stored Typ
 		}
 		stored = FP32
 	case !typ.fits(c.data, c.shape):
-		return entry, "", typ.errMisfit(c.data, c.shape)
+		return entry, "", typ.errDataSize(c.data, c.shape)
 	}
 	entry.DType = typ.DType()
 	entry.Size, _ = stored.byteSize(c.shape)

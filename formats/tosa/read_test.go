@@ -91,7 +91,7 @@ var readCases = map[string]struct {
 	"padding is not 0":   {file: sample{major: 1, op: 67, number: 8, data: oneFloat}, want: "w FP32[1]"},
 	"number of 1.1":      {file: sample{major: 1, minor: 1, number: 17, data: "0200000000000000"}, want: "w INT64[2]"},
 	"alike in both":      {file: sample{major: 1, number: 1, data: "01"}, want: "w BOOL[1]"},
-	"doubtful":           {file: sample{major: 1, op: 67, number: 8, shape: []int32{2}, data: oneFloat}, err: archive.ErrAmbiguous},
+	"ambiguous":          {file: sample{major: 1, op: 67, number: 8, shape: []int32{2}, data: oneFloat}, err: archive.ErrAmbiguous},
 	"BF16 or UINT16":     {file: sample{major: 1, op: 67, number: 9, shape: []int32{4}, data: oneFloat}, err: archive.ErrAmbiguous},
 	"named old":          {file: sample{major: 1, op: 67, number: 8, shape: []int32{2}, data: oneFloat}, named: SchemaOld, want: "w FP32[1 0]"},
 	"named new":          {file: sample{major: 1, op: 67, number: 8, shape: []int32{2}, data: oneFloat}, named: SchemaNew, want: "w FP16[0 1.875]"},

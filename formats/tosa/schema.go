@@ -11,13 +11,13 @@ import (
 // Schema says how a file numbers its types. TOSA renumbered them while 1.0 and
 // 1.1 were drafts, so that the number of FP32 became that of FP16.
 //
-// As an option to [Open] and [Decode], it decides for a file that leaves its
-// numbers in doubt, and has no effect on a file that settles them.
+// As an option to [Open] and [Decode], it applies to a file whose type numbers are ambiguous, and
+// has no effect on any other.
 type Schema uint8
 
 // The schemas. Their text forms are "auto", "old" and "new".
 const (
-	// SchemaAuto refuses a doubtful file with [archive.ErrAmbiguous].
+	// SchemaAuto refuses an ambiguous file with [archive.ErrAmbiguous].
 	SchemaAuto Schema = iota
 	// SchemaOld is that of 0.x and the early 1.x drafts, with UINT8 and UINT16.
 	SchemaOld
@@ -77,19 +77,20 @@ func (s Schema) typeOf(c *constant) Type {
 	return unknownType(c.number)
 }
 
-// misfit returns why the constants cannot be of this schema, or nil if they can.
-func (s Schema) misfit(constants []constant) error {
+// checkSizes returns why the constants cannot be of this schema, or nil if they can.
+func (s Schema) checkSizes(constants []constant) error {
 	for i := range constants {
 		c := &constants[i]
 		if typ := s.typeOf(c); typ.DType().IsValid() && len(c.data) > 0 && !typ.fits(c.data, c.shape) {
-			return c.wrap(typ.errMisfit(c.data, c.shape))
+			return c.wrap(typ.errDataSize(c.data, c.shape))
 		}
 	}
 	return nil
 }
 
-// settle returns the schema of g, from its own evidence or else from the caller's word.
-func (g *graph) settle(named Schema) (Schema, error) {
+// resolve returns the schema that the contents of g imply or, if they are ambiguous, the one that
+// the caller chose.
+func (g *graph) resolve(named Schema) (Schema, error) {
 	switch {
 	case g.major == 0:
 		return SchemaOld, nil
@@ -98,7 +99,7 @@ func (g *graph) settle(named Schema) (Schema, error) {
 	case g.hasOldConst:
 		return SchemaOld, nil
 	}
-	oldErr, newErr := SchemaOld.misfit(g.constants), SchemaNew.misfit(g.constants)
+	oldErr, newErr := SchemaOld.checkSizes(g.constants), SchemaNew.checkSizes(g.constants)
 	fitsOld, fitsNew := oldErr == nil, newErr == nil
 	switch {
 	case !fitsOld && !fitsNew:

@@ -10,8 +10,9 @@ import (
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 )
 
-// A flatbuffer may point at one table or string any number of times, so a small
-// file can describe a huge graph. A walk therefore pays for what it visits.
+// A flatbuffer may point at one table or string any number of times, so a small file can describe
+// a huge graph. Each visit is therefore charged to a budget that is proportional to the file's
+// size.
 const (
 	// budgetPerByte leaves room for writers that share names and shapes.
 	budgetPerByte = 8

@@ -93,7 +93,7 @@ func (t Type) fits(data []byte, shape []int) bool {
 	return ok && (length == size || length == padded(size)) && allZero(data[size:])
 }
 
-func (t Type) errMisfit(data []byte, shape []int) error {
+func (t Type) errDataSize(data []byte, shape []int) error {
 	size, ok := t.byteSize(shape)
 	if !ok {
 		return corruptf("impossible shape %v", shape)

@@ -33,7 +33,7 @@ func Write(ctx context.Context, path string, c archive.Contents) error {
 	return container.WriteFile(ctx, path, c, Encode)
 }
 
-// hasOperators needs no schema, so it also protects a file whose types are in doubt.
+// hasOperators needs no schema, so it also protects a file whose types are ambiguous.
 func hasOperators(path string) (found bool) {
 	f, err := container.Open(path, func(s *container.Source) (container.Index, error) {
 		g, err := readGraph(s.Bytes())

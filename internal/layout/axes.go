@@ -118,7 +118,7 @@ func (l *Layout) axisSet(axes []int) (set uint64, err error) {
 	return set, nil
 }
 
-// without is clone, less the axes whose bits are set.
+// without copies src as clone does, but drops the axes whose bits are set.
 func (l *Layout) without(src *Layout, dropped uint64) (shape, strides []int) {
 	shape, strides = l.resize(src.Rank() - bits.OnesCount64(dropped))
 	srcStrides, to := src.Strides(), 0

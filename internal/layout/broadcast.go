@@ -19,8 +19,8 @@ func (l *Layout) BroadcastTo(src *Layout, shape []int) error {
 	return l.Stretch(src, shape)
 }
 
-// Stretch is BroadcastTo as an assignment does it: shape is trusted, and src
-// may have extra leading axes of size 1.
+// Stretch is BroadcastTo by the rules of NumPy's dst[...] = src, under which src may have extra
+// leading axes of size 1. It does not check shape.
 func (l *Layout) Stretch(src *Layout, shape []int) error {
 	ownShape, strides := l.resize(len(shape))
 	for i, n := range shape {

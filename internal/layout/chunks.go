@@ -1,8 +1,8 @@
 package layout
 
-// Chunks cuts a shape into boxes that follow each other in row-major order. A
-// box fixes the index of every axis before one, takes a range of that axis,
-// and takes the whole of the axes after it.
+// Chunks cuts a shape into boxes (rectangular slices) that follow each other in row-major order.
+// One axis is cut into ranges. A box has one index of each earlier axis, one such range, and the
+// whole of each later axis.
 type Chunks struct {
 	axis   int // the axis that is cut, or -1 when one box holds everything
 	size   int // the size of that axis

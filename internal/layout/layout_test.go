@@ -74,7 +74,7 @@ func TestReshapeFindsEveryView(t *testing.T) {
 				shape, left = append(shape, n), left/n
 			}
 		}
-		// If any strides work, they are the distances from the first element to its neighbours.
+		// If any strides work, they are the distances from the first element to its neighbors.
 		want, packed := offsets(&src), New(0, shape, nil)
 		strides := make([]int, len(shape))
 		for i, step := range packed.Strides() {

@@ -2,9 +2,8 @@ package layout
 
 import "slices"
 
-// SelfOverlaps reports whether two indices share an element. The answer is
-// exact. Only hand-made strides that interleave take more than a look at the
-// axes: they cost one visit to each element.
+// SelfOverlaps reports exactly whether two indices share an element. The strides alone usually
+// decide. Only interleaved strides, as from as_strided, need a visit to each element.
 func (l *Layout) SelfOverlaps() bool { return !l.contiguous && l.stridesCollide() }
 
 // walk is an axis of more than one element, with the sign of its stride removed.
@@ -25,7 +24,7 @@ func (l *Layout) stridesCollide() bool {
 			walks[j], walks[j-1] = walks[j-1], walks[j]
 		}
 	}
-	// An outer axis that steps past all that the inner ones reach adds no collision.
+	// An axis whose stride exceeds the whole span of the inner axes cannot cause an overlap.
 	low, high := l.Span()
 	reach, count := high-low, l.count
 	for len(walks) > 0 {

@@ -21,9 +21,9 @@ func (l *Layout) Reshape(src *Layout, shape []int) (isView bool, err error) {
 	return true, nil
 }
 
-// restride deals the elements of src out to the axes of l, innermost first. It
-// draws on a run of evenly spaced elements, and fails when an axis needs more
-// than the run has left and the next axis of src does not continue it.
+// restride finds strides that make l a view of src, as torch.Tensor.view does. It merges axes of
+// src into runs of evenly spaced elements, and splits each run among the axes of l, innermost
+// first. It fails if an axis of l would span two runs.
 func (l *Layout) restride(src *Layout) bool {
 	shape, strides := l.Shape(), l.Strides()
 	srcShape, srcStrides := src.Shape(), src.Strides()

@@ -8,8 +8,8 @@ func Count(shape []int) (int, error) {
 	return count, err
 }
 
-// measure is the one check of a shape. With infer set, it lets one axis be -1,
-// and returns that axis and the product of the others. Otherwise unknown is -1.
+// measure validates a shape, for every caller. With infer set, it lets one axis be -1, and returns
+// that axis and the product of the others. Otherwise unknown is -1.
 func measure(shape []int, infer bool) (count, unknown int, err error) {
 	if len(shape) > MaxRank {
 		return 0, 0, rankError(len(shape))
@@ -112,7 +112,7 @@ func (l *Layout) SetChecked(offset int, shape, strides []int, capacity int) erro
 	return nil
 }
 
-// within is a test of Span that cannot overflow.
+// within reports whether every element lies in [0, capacity). Unlike Span, it cannot overflow.
 func (l *Layout) within(capacity int) bool {
 	below, above := l.offset, capacity-1-l.offset
 	shape := l.Shape()

@@ -18,7 +18,7 @@ var entriesChannelToF16 entryTable
 var ChannelToBF16 = With[ChannelParams]{Kernel{entries: &entriesChannelToBF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{16, 32, 0}}}
 var entriesChannelToBF16 entryTable
 
-// Premultiply multiplies each colour by alpha, as color.NRGBA does.
+// Premultiply multiplies each color by alpha, as color.NRGBA does.
 var Premultiply = Kernel{entries: &entriesPremultiply, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}
 var entriesPremultiply entryTable
 

@@ -48,7 +48,7 @@ func (v *View) IsContiguous() bool {
 }
 
 // Dense returns the bytes of a view that is contiguous. The spare bits of the
-// last byte may belong to a neighbour.
+// last byte may belong to a neighbor.
 func (v *View) Dense() []byte {
 	size, _ := v.dtype.ByteSize(v.layout.Len())
 	p, _ := v.Address(v.layout.Offset())

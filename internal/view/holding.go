@@ -2,7 +2,8 @@ package view
 
 import "github.com/tensorbuf/tensorbuf/internal/memory"
 
-// Holding calls work while it holds the memory of every view that is not nil.
+// Holding calls work, and keeps the buffer of each view that is not nil from being closed
+// meanwhile.
 func Holding(views []*View, work func() error) error { return holdingRest(nil, views, work) }
 
 // holdingRest keeps each hold in a stack frame of its own, so that no list of them is allocated.

@@ -15,7 +15,7 @@ import (
 
 // The causes of failure, which packages buffer and tensor export and describe.
 var (
-	ErrNil           = errors.New("nil or uninitialised value")
+	ErrNil           = errors.New("nil or uninitialized value")
 	ErrReadOnly      = errors.New("memory is read-only")
 	ErrOverlap       = errors.New("indices share an element")
 	ErrNotContiguous = errors.New("not contiguous")
@@ -81,8 +81,8 @@ func (v *View) Layout() *layout.Layout { return &v.layout }
 // ReadOnly reports whether writes are refused.
 func (v *View) ReadOnly() bool { return v.readOnly }
 
-// Lifetime returns what to hold while touching the memory. It is nil, which
-// can be held too, when the garbage collector owns the memory.
+// Lifetime returns the guard that keeps the memory from being closed during a call. It is nil when
+// the garbage collector owns the memory, and holding a nil Lifetime does nothing.
 func (v *View) Lifetime() *memory.Lifetime { return v.life }
 
 // IsNil reports whether v is nil or the zero value.

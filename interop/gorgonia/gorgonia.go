@@ -2,7 +2,7 @@
 //
 // [FromDense] shares any view. [ToDense] copies, because Gorgonia reorders the
 // memory of a Dense in place. [ShareDense] never copies, and
-// hands over transposed and sliced views too, for the operations that honour them.
+// hands over transposed and sliced views too, for the operations that honor them.
 //
 // Gorgonia has no half, 8-bit float or sub-byte types. Convert their values with
 // [ToDenseAs], or share their bits through [tensor.Tensor.Bitcast].
@@ -13,7 +13,7 @@ import (
 	"fmt"
 
 	// Gorgonia asks for a version of this module that panics at start-up. Importing
-	// it makes our newer one a direct requirement, which dependants inherit.
+	// it makes our newer one a direct requirement, which dependents inherit.
 	_ "go4.org/unsafe/assume-no-moving-gc"
 	gt "gorgonia.org/tensor"
 

@@ -172,7 +172,7 @@ func TestToDenseAvoidsStrideFaults(t *testing.T) {
 	checkAt(t, "MatMul", gaps, must(must(gorgonia.ToDense(gaps)).MatMul(identity)), 1)
 	checkAt(t, "MatMul of a shared transpose", transposed, must(must(gorgonia.ShareDense(transposed)).MatMul(identity)), 1)
 	if must(must(gorgonia.ShareDense(gaps)).MatMul(identity)).Eq(must(gorgonia.ToDense(gaps))) {
-		t.Error("Gorgonia's MatMul now honours gaps: update the documentation")
+		t.Error("Gorgonia's MatMul now honors gaps: update the documentation")
 	}
 	must(gorgonia.ToDense(gaps)).Zero()
 	if err := must(gorgonia.ToDense(transposed)).Reshape(6); err != nil || !slices.Equal(data, ramp(6)) {

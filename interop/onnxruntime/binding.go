@@ -106,7 +106,7 @@ func (x *exchange) addOutputs(c *caller, s *Session, outputs map[string]*tensor.
 		if j := slices.IndexFunc(x.outputs.list, func(op operand) bool { return collide(op.given, t) }); j >= 0 {
 			return fmt.Errorf("%w: outputs %q and %q share memory", tensor.ErrOverlap, x.outputs.list[j].port.Name, p.Name)
 		}
-		// The spare bits of a last byte may belong to a neighbour.
+		// The spare bits of a last byte may belong to a neighbor.
 		direct := isDirect(t) && t.Len()*t.DType().BitSize()%8 == 0
 		if err := x.add(c, &x.outputs, p, t, direct && !x.inputs.reaches(t)); err != nil {
 			return err
@@ -162,7 +162,7 @@ func bitAddresses(t *tensor.Tensor) iter.Seq[uint64] {
 	}
 }
 
-// Run runs the model on what the inputs hold now. Cancelling ctx stops it before
+// Run runs the model on what the inputs hold now. Canceling ctx stops it before
 // its next operator. After an error, the outputs' contents are unspecified.
 func (b *Binding) Run(ctx context.Context) error {
 	if b == nil || b.session == nil {

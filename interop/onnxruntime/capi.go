@@ -168,7 +168,8 @@ func pinSlice[T any](pins *runtime.Pinner, s []T) uintptr {
 
 var nothing uint64
 
-// address serves slices on the heap that outlive the call, and that C does not keep.
+// address returns the address of a slice without pinning it. The slice must be on the heap and
+// outlive the call, and C must not keep it.
 func address[T any](s []T) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
 
 // foreign turns an address from C into a pointer.

@@ -14,7 +14,7 @@ import (
 // operand is one input or output of a run.
 type operand struct {
 	port *port
-	// C uses the memory of passed, which is given itself or else a packed stand-in.
+	// given is the caller's tensor. passed is the one that C uses: given itself, or a contiguous copy.
 	// Both are nil for an output that the runtime allocates.
 	given, passed *tensor.Tensor
 }
@@ -31,7 +31,7 @@ func (o *operands) add(op operand, value uintptr) {
 	o.values = append(o.values, value)
 }
 
-// release is forget for a list that owns its OrtValues.
+// release empties the list as forget does, and also frees its OrtValues.
 func (o *operands) release(c *caller) {
 	for _, value := range o.values {
 		if value != 0 {
@@ -63,7 +63,7 @@ func (x *exchange) reset(c *caller) {
 	x.pins.Unpin()
 }
 
-// add makes an OrtValue of a checked tensor, or of a stand-in for it.
+// add makes an OrtValue of a checked tensor, or of a contiguous copy of it.
 func (x *exchange) add(c *caller, to *operands, p *port, t *tensor.Tensor, direct bool) (err error) {
 	passed := t
 	if !direct {

@@ -21,7 +21,7 @@ import (
 
 // The causes of failure, for errors.Is. A tensor of the wrong shape gives
 // tensor.ErrShape, one of the wrong dtype gives dtype.ErrElementType, and a
-// cancelled run gives the context's error.
+// canceled run gives the context's error.
 var (
 	// ErrLibrary reports a library that is missing, too old, or not ONNX Runtime.
 	ErrLibrary = errors.New("cannot load ONNX Runtime")
@@ -64,10 +64,10 @@ var loaded struct {
 func Load(libraryPath string) (*Runtime, error) {
 	loaded.Lock()
 	defer loaded.Unlock()
-	// Both the library's initialisers and its environment run foreign code.
+	// Both the library's initializers and its environment run foreign code.
 	defer saveFloatMode().restore()
 
-	// Some builds report as they start, before any call could forbid it.
+	// Some builds send telemetry as they start, before any call could forbid it.
 	if err := os.Setenv("ORT_DISABLE_TELEMETRY", "1"); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrLibrary, err)
 	}

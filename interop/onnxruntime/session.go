@@ -102,7 +102,7 @@ func (s *Session) Close() error {
 
 // Run runs the model, and returns all its outputs as new tensors that the
 // garbage collector owns. Closing an input's buffer waits for the run.
-// Cancelling ctx stops the run before its next operator.
+// Canceling ctx stops the run before its next operator.
 func (s *Session) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
 	if err := s.check(); err != nil {
 		return nil, err

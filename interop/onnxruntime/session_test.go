@@ -139,7 +139,7 @@ func slowModel() onnxmodel.Model {
 	return model
 }
 
-func TestCancellingStopsOnlyThatRun(t *testing.T) {
+func TestCancelingStopsOnlyThatRun(t *testing.T) {
 	s := open(t, slowModel())
 	large, small := must(tensor.Zeros(dtype.F32, 1024, 1024)), must(tensor.Ones(dtype.F32, 1, 1))
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)

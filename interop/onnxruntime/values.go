@@ -66,10 +66,9 @@ func (c *caller) newValue(v *view.View, data uintptr) (uintptr, error) {
 	return value, nil
 }
 
-// inputValues has a caller's latest OrtValue for each position among the inputs.
-// Such a value is no more than an address, a dtype and a shape, and releasing it
-// leaves the memory alone. So it keeps nothing alive, and may outlast the memory:
-// C sees it again only when a pinned tensor matches it in all three.
+// inputValues caches the latest OrtValue of each input. Such a value is only an address, a dtype
+// and a shape, and does not own or keep alive its memory. It may safely outlive that memory,
+// because it is reused only for a pinned tensor that matches it in all three.
 type inputValues []inputValue
 
 type inputValue struct {
@@ -78,8 +77,9 @@ type inputValue struct {
 	shape       []int
 }
 
-// inputValue is newValue for input i, which follows those before it. The result
-// belongs to c. A loop that refills its tensors saves two C calls for each.
+// inputValue returns the cached OrtValue for input i, or makes one. It must be called for the
+// inputs in order, and the result belongs to c. The cache saves two C calls for each input in a
+// loop that refills its tensors.
 func (c *caller) inputValue(i int, v *view.View, data uintptr) (uintptr, error) {
 	if i == len(*c.inputs) {
 		*c.inputs = append(*c.inputs, inputValue{})
@@ -173,8 +173,8 @@ func (c *caller) copyValue(value uintptr, want dtype.DType) (*tensor.Tensor, err
 	return (*tensor.Tensor)(v), nil
 }
 
-// plainCopyLimit is a size in bytes up to which planning a copy gains nothing:
-// it is too short to share among threads, or to keep the collector waiting.
+// plainCopyLimit is the largest output, in bytes, that the builtin copy handles. Such a copy is
+// too short to split among threads, or to delay the garbage collector.
 const plainCopyLimit = 64 << 10
 
 // isDirect reports whether C can use a tensor's own memory.

@@ -51,7 +51,8 @@ func (d *draft) write(ctx context.Context, sync bool) (err error) {
 	}
 	defer func() { err = cmp.Or(err, file.Close()) }()
 	if d.inherits {
-		// This only gives back what the umask took, and some file systems have no modes.
+		// A failure is ignored: this only restores the bits that the umask cleared, and some file systems
+		// have no modes.
 		_ = file.Chmod(d.permissions)
 	}
 	out := newSpool(ctx, &draftWriter{draft: d, file: file, willSync: sync})
@@ -65,7 +66,7 @@ func (d *draft) write(ctx context.Context, sync bool) (err error) {
 	return file.Sync()
 }
 
-// explain makes a bare error about the temporary file name the real one.
+// explain replaces the temporary name in a file error with the name that the user gave.
 func (d *draft) explain(err error) error {
 	if cause, ok := errors.AsType[*fs.PathError](err); ok && cause.Path == d.temporary {
 		cause.Path = d.Path
@@ -76,8 +77,8 @@ func (d *draft) explain(err error) error {
 // writeBackBytes gives the disk long requests, and leaves the final sync little to wait for.
 const writeBackBytes = 8 << 20
 
-// draftWriter explains an error before a format wraps it. If the file will be
-// synced, it also keeps the disk at work while the next elements are cast.
+// draftWriter puts the real file name in write errors. If the file will be synced, it also starts
+// write-back early, so that the disk works while the next elements are cast.
 type draftWriter struct {
 	draft         *draft
 	file          *os.File

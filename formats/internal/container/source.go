@@ -30,7 +30,7 @@ type Source struct {
 	family *family
 }
 
-// family is a file and its siblings, which end together.
+// family is a file and the files that it names, such as shards, which are closed together.
 type family struct {
 	life *memory.Lifetime
 
@@ -216,7 +216,7 @@ func (s *Source) Close() error {
 	return s.family.closeErr
 }
 
-// named puts the file's name before an error, if there are both.
+// named prefixes an error with the file's name. It changes nothing if either is missing.
 func (s *Source) named(err error) error {
 	if err == nil || s.path == "" {
 		return err

@@ -9,7 +9,7 @@ import (
 const (
 	// blockBytes makes a system call cheap beside its copy, while a block still stays in cache.
 	blockBytes = 1 << 20
-	// inPlaceBytes is the most that is written between two looks at the context.
+	// inPlaceBytes is the most that is written between two checks for cancellation.
 	inPlaceBytes = 16 << 20
 )
 

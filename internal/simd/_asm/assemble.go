@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// A loop is a kernel's body, and the slow body to which it may hand an iteration.
+// A loop is a kernel's fast path, and the slow path that an iteration takes when a guard fails.
 type loop struct{ fast, slow *kernel }
 
 // A layout says how a loop spends its registers.

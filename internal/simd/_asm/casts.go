@@ -44,7 +44,7 @@ func cast(from, to, variant string, stages ...func(vec) vec) castSpec {
 	return castSpec{s, from, to, variant}
 }
 
-// unrolled doubles the work of an iteration, for a body so short that the loop would show.
+// unrolled doubles the work of an iteration, for a body so short that loop overhead would matter.
 func (c castSpec) unrolled() castSpec {
 	c.vectors = 2 * max(c.vectors, 1)
 	return c

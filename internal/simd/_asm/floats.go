@@ -21,7 +21,7 @@ func sticky(x, mask vec) vec {
 func bfloatToSingle(h vec) vec     { return zip(h.splat(0), h) }
 func bfloatForNarrowing(h vec) vec { return zipForNarrowing(h.splat(0), h) }
 
-// assumeNumbers leaves the iteration to the slow body if x has a NaN.
+// assumeNumbers adds a guard that takes the slow path if x has a NaN.
 func assumeNumbers(x vec) {
 	if half := len(x.regs) / 2; !x.isNumber {
 		x.k.leaveIf(lanewise(opEitherNaN, x.with(x.regs[:half]), x.with(x.regs[half:])), 1)
@@ -31,7 +31,7 @@ func assumeNumbers(x vec) {
 // singleToBFloat rounds to nearest even.
 func singleToBFloat(x vec) vec {
 	high, low := x.highHalves(), x.lowHalves()
-	// An odd result tips a tie over the half-way mark.
+	// A tie rounds up only if the result is odd, so its last bit is added to the dropped ones.
 	up := low.or(high.mask(1)).xor(low.splat(0x8000)).greater(low.splat(0))
 	return carryUnlessNaN(x, high, up)
 }
@@ -60,9 +60,9 @@ func singleToBFloatOdd(x vec) vec {
 	return x.highHalves().or(low.minU(low.splat(1)))
 }
 
-// halfToBFloat has the FPU round: adding the value times 2^16, and taking it
-// away again, leaves 8 bits. For Inf and NaN the exponent wraps to a harmless
-// small number. Only the sign of -0 is lost, and is put back.
+// halfToBFloat lets the FPU do the rounding. Adding the value times 2^16 and subtracting it again
+// leaves 8 significant bits. For Inf and NaN the exponent wraps to a harmless small number. Only
+// the sign of -0 is lost, and is put back.
 func halfToBFloat(h vec) vec {
 	x := h.widenFloat()
 	scaled := x.add(x.splat(16 << 23))
@@ -100,8 +100,8 @@ func doubleToSingleSticky(x vec) vec {
 	return f
 }
 
-// doubleToSingleWide is doubleToSingleSticky for a format whose range is a
-// float32's, and in which a value that is flushed or overflows here would be too.
+// doubleToSingleWide rounds to odd for a target that has the exponent range of a float32. Its fast
+// path is doubleToSingleSticky, guarded against subnormal results.
 func doubleToSingleWide(x vec) vec {
 	if !x.k.isFastPath {
 		return doubleToSingleOdd(x)
@@ -113,8 +113,8 @@ func doubleToSingleWide(x vec) vec {
 	return f
 }
 
-// doubleToBFloat hopes that rounding twice is harmless, which it is unless the
-// first result is a tie for the second.
+// doubleToBFloat rounds twice on its fast path, first to float32. That gives the right result
+// unless the float32 is a tie between two bfloat16 values, which a guard detects.
 func doubleToBFloat(x vec) vec {
 	if !x.k.isFastPath {
 		return singleToBFloat(doubleToSingleOdd(x))
@@ -124,7 +124,7 @@ func doubleToBFloat(x vec) vec {
 	return assumeNoTie(f)
 }
 
-// assumeNoTie rounds to bfloat16 what was rounded once already.
+// assumeNoTie rounds an already rounded float32 to bfloat16, and takes the slow path on a tie.
 func assumeNoTie(f vec) vec {
 	raised := f.add(f.splat(0x8000))
 	low := raised.lowHalves()
@@ -148,11 +148,10 @@ var encodeParams = newParams("Encode",
 	"NaNPayload is 1 if a NaN keeps a payload bit.",
 	"NaNSign is the sign bit, if a NaN keeps it.")
 
-// roundSmall rounds the magnitudes of float32 or bfloat16 lanes to the codes of
-// a small float, to nearest even. The FPU does the rounding, subnormals
-// included: it adds a multiple of the value's binade that is so large that the
-// last place of the sum is that of the result. The code is then the sum's low
-// bits, plus its exponent times 2^m.
+// roundSmall rounds the magnitudes of float32 or bfloat16 lanes to the codes of a small float, to
+// nearest even. The FPU does the rounding, subnormals included, when it adds a magic bias. The
+// bias is scaled to the value's exponent, so that the last bit of the sum has the weight of the
+// last bit of the result. The code is then the sum's low bits, plus its exponent times 2^m.
 func roundSmall(x vec) vec {
 	p := x.k.fields(encodeParams)
 	magnitude, binade := x.abs(), x.mask(0x7f80<<(x.bits-16))
@@ -233,7 +232,7 @@ func decodeSmall(x vec) vec {
 	return zip(sum(0), high)
 }
 
-// e5m2ToHalf only has to quieten NaNs: the code is the top byte of a float16.
+// e5m2ToHalf only has to quiet NaNs: the code is the top byte of a float16.
 func e5m2ToHalf(x vec) vec {
 	return zip(x.splat(0), x.or(x.abs().greater(x.splat(0x7c)).mask(2)))
 }

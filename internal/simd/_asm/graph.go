@@ -28,7 +28,8 @@ type node struct {
 	interned bool
 	// pinned is set for an accumulator, which owns a register for the whole call.
 	pinned bool
-	// storesApart is set on a join of two 16-byte args, which are quicker to store than to join.
+	// storesApart is set on a node that concatenates two 16-byte args. Storing the two separately is
+	// faster than concatenating them first.
 	storesApart bool
 }
 
@@ -164,9 +165,9 @@ func (s *scheduler) staysInMemory(n, user *node) bool {
 	return n.invariant() || (user.mayBeMemory == n && s.uses[n] == 1)
 }
 
-// computeInTurn emits what roots need in the order of the algorithm, which
-// takes each step on all registers and so gives the CPU independent work.
-// compute alone goes depth first, which needs the fewest registers.
+// computeInTurn emits what roots need in the order in which the algorithm asked for it. That
+// applies each step to all registers, which gives the CPU independent work. In contrast, compute
+// goes depth first, which needs the fewest registers.
 func (s *scheduler) computeInTurn(roots ...*node) {
 	var list []*node
 	postorder(roots, func(n *node) {

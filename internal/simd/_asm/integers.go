@@ -35,8 +35,8 @@ func (v vec) toFloat(signed bool) vec {
 	case v.k.isFastPath:
 		return v.toFloatIfExact(signed)
 	}
-	// Each half is planted in the mantissa of a power of two, which is then
-	// taken away. Only the last addition rounds.
+	// Each half of the integer is placed in the mantissa of a magic bias, which is then subtracted.
+	// Only the last addition rounds.
 	highOrigin := 0x1p84
 	if signed {
 		highOrigin += 0x1p63

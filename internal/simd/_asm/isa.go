@@ -114,7 +114,7 @@ type isa interface {
 	store(address string, streaming bool) string
 	move() string
 	// leaveIfAny jumps to the label "slow" if {0} and {1} share a set bit.
-	// It is empty for a back end that gains nothing from hopeful paths.
+	// It is empty for a back end that gains nothing from fast paths.
 	leaveIfAny() string
 
 	// canStream reports whether the back end has non-temporal stores.

@@ -17,17 +17,19 @@ type spec struct {
 	vectors int
 	// elements, if set, is the work of one iteration on every back end.
 	elements int
-	// auxIsShort is set when aux is not read in whole registers.
+	// auxIsShort is set when an iteration reads less than a register of aux, which then does not
+	// decide the step.
 	auxIsShort bool
 	// streams adds non-temporal stores, taken when the caller asks for them.
 	streams bool
-	// ahead is how much further than usual a streaming call fetches src.
+	// ahead is added to the prefetch distance of src in a streaming call.
 	ahead int
-	// pitched is set when the body addresses rows.
+	// pitched is set when one iteration touches several rows, which lie DstPitch or SrcPitch bytes
+	// apart.
 	pitched  bool
 	walk     walk
 	hasThird bool
-	// oneBlock keeps to 16 bytes of each register.
+	// oneBlock makes the kernel use only the low 16 bytes of each register.
 	oneBlock bool
 	// isIdempotent is set for an accumulator that may see an element twice, as a maximum may.
 	isIdempotent bool
@@ -80,14 +82,14 @@ type kernel struct {
 	// updates pairs each accumulator with its next value.
 	updates [][2]*node
 
-	// isFastPath is set while the body is built for usual values. A stage may then
-	// take a short cut, and say with leaveIf when it does not hold. The body is
-	// built again, without short cuts, for such an iteration.
+	// isFastPath is set while the fast path is being built. An algorithm may then assume ordinary
+	// values, and add a guard with leaveIf. The body is built a second time without assumptions, as
+	// the slow path for an iteration whose guard fails.
 	isFastPath bool
 	guards     [][2]*node
 }
 
-// leaveIf gives the iteration to the slow body if any lane of v has one of the bits.
+// leaveIf adds a guard: the iteration takes the slow path if any lane of v has one of the bits.
 func (k *kernel) leaveIf(v vec, bits uint64) {
 	k.guards = append(k.guards, [2]*node{k.intern(v.combine(vec.or).regs[0]), k.intern(v.splat(bits).regs[0])})
 }

@@ -88,7 +88,8 @@ func transpose(k *kernel, size int) {
 
 var mixParams = newParams("Mix", "Shuffles[16] holds a shuffle for each pair of a result and a source block.")
 
-// mix builds result i from blocks: shuffle i*len(blocks)+j says which bytes of block j go where.
+// mix builds each result from bytes of all the blocks. Shuffle i*len(blocks)+j moves the bytes of
+// block j to their places in result i.
 func mix(blocks []vec, i int) vec {
 	k := blocks[0].k
 	result := blocks[0].shuffle(k.paramAt(mixParams, "Shuffles", 64*i*len(blocks)))

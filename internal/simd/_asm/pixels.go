@@ -20,7 +20,7 @@ func pixelSpecs() []spec {
 			x := normalize(v)
 			return x.add(x.splat(0x7fff)).add(x.shr(16).mask(1)).highHalves()
 		}),
-		simple("Premultiply", "multiplies each colour by alpha, as color.NRGBA does.", 32, 1, premultiply),
+		simple("Premultiply", "multiplies each color by alpha, as color.NRGBA does.", 32, 1, premultiply),
 		{
 			name: "JoinChroma", doc: "pairs Cb in src with Cr in aux.", bits: [3]int{dst: 16, src: 8, aux: 8},
 			body: func(k *kernel) { k.store(dst, chroma(k)) },
@@ -49,7 +49,7 @@ func normalize(pixels vec) vec {
 	return channel(pixels).toFloat(true).floatSub(k.param(channelParams, "Center")).floatMul(k.param(channelParams, "Gain"))
 }
 
-// premultiply gives c*257*a/255 >> 8 for each colour c, without leaving 16 bits.
+// premultiply gives c*257*a/255 >> 8 for each color c, without leaving 16 bits.
 func premultiply(pixels vec) vec {
 	const zero = 0x80
 	alpha := pixels.shuffle(pixels.k.bytes(3, zero, 3, zero, 7, zero, 7, zero, 11, zero, 11, zero, 15, zero, 15, zero)).as(16)

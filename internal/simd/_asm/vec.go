@@ -10,10 +10,11 @@ type vec struct {
 	bits int // of a lane
 	// uniform is set for a constant or parameter: one register serves for all.
 	uniform bool
-	// folds counts the narrowings that x86 did within 16-byte blocks. The lanes
-	// are out of order until ordered, or as many zips, undo them.
+	// folds counts the x86 pack instructions that v has been through. They work within each 16 bytes,
+	// so they leave the lanes out of order. A call of ordered restores the order, and so do as many
+	// zips as there were packs.
 	folds int
-	// isNumber is set by a stage that knows that no lane of its result is NaN.
+	// isNumber is set by an algorithm that knows that no lane of its result is NaN.
 	isNumber bool
 	// isMagnitude is likewise set when no lane is negative.
 	isMagnitude bool
@@ -154,7 +155,7 @@ func (v vec) combine(f func(a, b vec) vec) vec {
 // choose takes yes where the mask v is set, and no elsewhere.
 func (v vec) choose(yes, no vec) vec { return lanewise(opSelect, v, yes, no) }
 
-// shrBytes shifts 8-bit lanes, and leaves rubbish in the bits that it vacates.
+// shrBytes shifts 8-bit lanes, and leaves the vacated bits unspecified.
 func (v vec) shrBytes(count int) vec { return v.as(16).shr(count).as(8) }
 
 // lookup reads a 16-entry table. Each byte of v must be under 16.
@@ -221,8 +222,7 @@ func (v vec) extend(bits int, signed bool) vec {
 	return v.widen(opExtendUnsigned, bits)
 }
 
-// foldOrder lists, for each 4 bytes of a register that was folded so many
-// times, where they belong.
+// foldOrder returns the permutation of 4-byte lanes that restores their order after so many packs.
 func (v vec) foldOrder(folds int) []int {
 	blocks, piece := v.k.isa.vectorBytes()/16, 4>>folds
 	var order []int
