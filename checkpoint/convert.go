@@ -49,7 +49,7 @@ func convert(ctx context.Context, m *Model, out string, o options) (*Report, err
 		return nil, err
 	}
 	j := &job{model: m, options: &o, pipeline: newPipeline(ctx), joined: map[string]bool{}}
-	defer j.pipeline.drain()
+	defer j.pipeline.Drain()
 	contents, err := p.contents(j, d)
 	if err != nil {
 		return nil, err

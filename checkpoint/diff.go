@@ -46,7 +46,7 @@ func Diff(ctx context.Context, a, b *Model) (*Comparison, error) {
 		waiting = map[string]*Weight{a.weights[0].Name: &b.weights[0]}
 	}
 	c, workers := new(Comparison), newPipeline(ctx)
-	defer workers.drain()
+	defer workers.Drain()
 	for i := range a.weights {
 		x := &a.weights[i]
 		y := waiting[x.Name]
@@ -97,7 +97,7 @@ func compare(workers *pipeline, a, b *Model, x, y *Weight) (tensor.Loss, error) 
 		return tensor.Compare(want.plain, got.plain)
 	}
 	p := cut(x.Shape, usualRowStep)
-	all, err := workers.run(&task{count: p.Count(), fill: func(i int, s *slot, temporary *arena) (err error) {
+	all, err := workers.run(&task{Count: p.Count(), Fill: func(i int, s *slot, temporary *arena) (err error) {
 		var f firstError
 		u, v := f.get(want.piece(p, i, temporary)), f.get(got.piece(p, i, temporary))
 		if isComplex {

@@ -46,7 +46,7 @@ func (j *job) items(s *step) (items []archive.Item) {
 // schedule notes that a weight's task follows the last one, and counts its bytes.
 func (j *job) schedule(t *task, w *Weight) {
 	if j.last != nil && w.size() <= lookAheadBytes {
-		j.last.next = t
+		j.last.Next = t
 	}
 	j.last = t
 	j.total += w.size()
@@ -80,7 +80,7 @@ func (j *job) castItem(s *step) archive.Item {
 	w, c := s.weight, caster{s.to, j.options.cast}
 	p := cut(w.Shape, usualRowStep)
 	input := lazy[*source]{compute: func() (*source, error) { return j.model.source(w, false) }}
-	t := &task{count: p.Count(), fill: func(i int, out *slot, temporary *arena) error {
+	t := &task{Count: p.Count(), Fill: func(i int, out *slot, temporary *arena) error {
 		source, err := input.get()
 		if err != nil {
 			return err
@@ -99,7 +99,7 @@ func (j *job) castItem(s *step) archive.Item {
 	return archive.Item{Name: s.name, DType: s.to, Shape: w.Shape, Produce: func(write writeFunc) error {
 		defer input.forget()
 		lost, err := j.pipeline.run(t, func(out *slot) error {
-			defer j.advance(w.size(), out.index, t.count)
+			defer j.advance(w.size(), out.index, t.Count)
 			return write(out.piece)
 		})
 		if err == nil && !j.options.lossy {

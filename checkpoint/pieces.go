@@ -3,8 +3,7 @@ package checkpoint
 import (
 	"iter"
 
-	"github.com/tensorbuf/tensorbuf/internal/layout"
-	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -13,16 +12,16 @@ const (
 	// pieceElements lets a piece of halves and its cast stay in the cache together,
 	// and still makes each write to a file a large one. Every group size divides it.
 	pieceElements = 256 << 10
-	// largestPiece bounds a piece that has grown to hold whole blocks, and with it the memory in use.
+	// largestPiece bounds a piece that has grown to hold whole quantization blocks, and with it the memory in use.
 	largestPiece = 4 * pieceElements
-	// usualRowStep is the longest run of a transposed layout, whose pieces are quicker to read if they do not split one.
+	// usualRowStep is the most rows that a transposed layout packs together. A piece is quicker to read if it has all of them.
 	usualRowStep = 32
 )
 
 // pieces cuts a shape into boxes that follow each other in row-major order.
 type pieces struct {
-	layout.Chunks
-	whole layout.Layout
+	loop.Pieces
+	limit int // the most elements in a piece
 }
 
 // cut makes pieces of a multiple of rowStep rows, if so many fit in one. A row
@@ -33,30 +32,23 @@ func cut(shape []int, rowStep int) *pieces {
 		band := rowStep * shape[rank-1]
 		limit = max(limit/band, 1) * band
 	}
-	return &pieces{layout.NewChunks(shape, limit), layout.New(0, shape, nil)}
+	return &pieces{loop.Cut(shape, limit), limit}
 }
 
 // of views piece i of a tensor.
 func (p *pieces) of(t *tensor.Tensor, i int) *tensor.Tensor {
-	piece := planner.Chunk((*view.View)(t), &p.Chunks, i)
-	return (*tensor.Tensor)(&piece)
-}
-
-func (p *pieces) shape(i int) []int {
-	var piece layout.Layout
-	p.Narrow(&piece, &p.whole, i)
-	return piece.Shape()
+	return (*tensor.Tensor)(new(p.Of((*view.View)(t), i)))
 }
 
 // A box is a rectangle of one matrix in a stack.
 type box struct{ matrix, row, rows, column, columns int }
 
-// boxes covers piece i of a stack of matrices. Each box comes with its place
-// in the piece, taken as a stack itself.
+// boxes yields the part of each matrix that piece i covers, where the last two axes
+// are the matrix. It gives each part's place both in the whole tensor and in the piece.
 func (p *pieces) boxes(i int) iter.Seq2[box, box] {
 	return func(yield func(inWhole, inPiece box) bool) {
-		rows, columns := matrixSides(p.whole.Shape())
-		first, n := p.First(i), int(elementCount(p.shape(i)))
+		rows, columns := matrixSides(p.Shape())
+		first, n := p.First(i), int(elementCount(p.ShapeOf(i)))
 		b := box{first / columns / rows, first / columns % rows, min(ceilDiv(n, columns), rows), first % columns, min(n, columns)}
 		for k := range n / (b.rows * b.columns) {
 			if !yield(b, box{matrix: k, rows: b.rows, columns: b.columns}) {

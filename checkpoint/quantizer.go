@@ -201,7 +201,7 @@ func (q *quantizer) pack(elements *tensor.Tensor) (*tensor.Tensor, error) {
 // items returns the weight's parts. A format may ask for them in any order, but
 // the usual one is that of the list, in which the weight is quantized only once.
 func (q *quantizer) items(j *job) (items []archive.Item) {
-	t := &task{count: q.pieces.Count(), prepare: q.prepare, fill: q.fill}
+	t := &task{Count: q.pieces.Count(), Prepare: q.prepare, Fill: q.fill}
 	j.schedule(t, q.weight)
 	scales := q.parts[scalesPart]
 	scalesSize := elementCount(scales.Shape) * int64(scales.DType.BitSize()/8)
@@ -215,7 +215,7 @@ func (q *quantizer) items(j *job) (items []archive.Item) {
 			held, j.heldScales = make([]byte, 0, scalesSize), j.heldScales+scalesSize
 		}
 		lost, err := j.pipeline.run(t, func(out *slot) error {
-			defer j.advance(q.weight.size(), out.index, t.count)
+			defer j.advance(q.weight.size(), out.index, t.Count)
 			if held != nil {
 				data, _ := out.scales.Bytes() // they are dense
 				held = append(held, data...)
@@ -239,7 +239,7 @@ func (q *quantizer) items(j *job) (items []archive.Item) {
 			q.early.forget()
 		default:
 			defer q.input.forget()
-			_, err := j.pipeline.run(&task{count: t.count, prepare: q.prepare, fill: q.fill}, func(out *slot) error {
+			_, err := j.pipeline.run(&task{Count: t.Count, Prepare: q.prepare, Fill: q.fill}, func(out *slot) error {
 				return write(f.get(out.scales.Bitcast(scales.DType)))
 			})
 			f.check(err)

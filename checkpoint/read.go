@@ -10,8 +10,8 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
-	"github.com/tensorbuf/tensorbuf/internal/parallel"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -71,7 +71,10 @@ func (m *Model) ReadInto(dst *tensor.Tensor, name string) error {
 	return inTensor(name, err)
 }
 
-var arenas = sync.Pool{New: func() any { return new(arena) }}
+var (
+	arenas  = sync.Pool{New: func() any { return new(arena) }}
+	readers loop.Pool[struct{}]
+)
 
 func (m *Model) read(dst *tensor.Tensor, w *Weight) error {
 	s, err := m.source(w, false)
@@ -85,7 +88,14 @@ func (m *Model) read(dst *tensor.Tensor, w *Weight) error {
 	}
 	p := cut(w.Shape, usualRowStep)
 	tallies, errs := make([]tally, p.Count()), make([]error, p.Count())
-	readPiece := func(i int) bool {
+	reader := readers.Get()
+	defer readers.Put(reader)
+	reader.AddOutput((*view.View)(dst))
+	const cost = 8 // a value is decoded, and then read again to check it
+	// The same limit gives the same cuts, so tile i is piece i. One operand needs no broadcast.
+	_ = reader.Plan(loop.Tiling{Len: p.limit, Cost: cost, InOrder: true})
+	_, err = reader.Map(func(reader *loop.Worker[struct{}]) bool {
+		i := reader.Index
 		a := arenas.Get().(*arena)
 		defer arenas.Put(a)
 		a.reset()
@@ -101,12 +111,9 @@ func (m *Model) read(dst *tensor.Tensor, w *Weight) error {
 			tallies[i], errs[i] = c.cast(part, values, p.First(i))
 		}
 		return errs[i] == nil
-	}
-	if c.to.BitSize() >= 8 {
-		parallel.For(p.Count(), readPiece)
-	} else { // pieces may share a byte
-		for i := 0; i < p.Count() && readPiece(i); i++ {
-		}
+	})
+	if err != nil {
+		return err
 	}
 	var all tally
 	for i, t := range tallies {

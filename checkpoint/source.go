@@ -35,7 +35,7 @@ func (s *source) piece(p *pieces, i int, a *arena) (*tensor.Tensor, error) {
 	if s.plain != nil {
 		return p.of(s.plain, i), nil
 	}
-	dst, err := a.tensor(s.decoder.exact, p.shape(i)...)
+	dst, err := a.tensor(s.decoder.exact, p.ShapeOf(i)...)
 	if err != nil {
 		return nil, err
 	}

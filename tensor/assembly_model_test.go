@@ -127,7 +127,7 @@ func putCode(store []byte, at, width int, code uint64) {
 func (r trial) check(t *testing.T, dst *laidOut, origins []origin, call func(opts ...dtype.Option) error) {
 	t.Helper()
 	opts := [][]dtype.Option{nil, nil, nil, {dtype.TowardNegative}, {dtype.Strict}}[r.IntN(5)]
-	want, to, misfit := slices.Clone(dst.store), dst.DType(), -1
+	want, to, firstBad := slices.Clone(dst.store), dst.DType(), -1
 	for i, o := range origins {
 		from, width := o.from.DType(), to.Real().BitSize()
 		for part := range to.BitSize() / width {
@@ -137,19 +137,19 @@ func (r trial) check(t *testing.T, dst *laidOut, origins []origin, call func(opt
 				code, fits = dtype.ConvertBits(to, from, code, mode)
 				fits = fits || !mode.Strict
 			}
-			if !fits && misfit < 0 {
-				misfit = i
+			if !fits && firstBad < 0 {
+				firstBad = i
 			}
 			putCode(want, dst.places[i]*to.BitSize()+part*width, width, code)
 		}
 	}
 	err := call(opts...)
-	if e, is := errors.AsType[*dtype.RangeError](err); is && e.Index == misfit {
+	if e, is := errors.AsType[*dtype.RangeError](err); is && e.Index == firstBad {
 		return
 	}
-	if err != nil || misfit >= 0 || !bytes.Equal(dst.store, want) {
-		t.Fatalf("into %v %v, strides %v, options %v: error %v, first misfit %d, right bits %v",
-			to, dst.Shape(), dst.Strides(), opts, err, misfit, bytes.Equal(dst.store, want))
+	if err != nil || firstBad >= 0 || !bytes.Equal(dst.store, want) {
+		t.Fatalf("into %v %v, strides %v, options %v: error %v, first range error %d, right bits %v",
+			to, dst.Shape(), dst.Strides(), opts, err, firstBad, bytes.Equal(dst.store, want))
 	}
 }
 

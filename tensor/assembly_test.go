@@ -197,7 +197,7 @@ func TestStrictConcatSearchesPastPiecesThatCannotFail(t *testing.T) {
 	pieces := []*tensor.Tensor{must(tensor.Zeros(dtype.I8, 10000)), must(tensor.FromSlice([]int32{1, 300}, 2))}
 	err := tensor.ConcatInto(must(tensor.Zeros(dtype.I8, 10002)), 0, pieces, dtype.Strict)
 	if e, is := errors.AsType[*dtype.RangeError](err); !is || e.Index != 10001 {
-		t.Errorf("got %v, want a misfit at 10001", err)
+		t.Errorf("got %v, want a range error at 10001", err)
 	}
 }
 

@@ -1,9 +1,12 @@
 package tensor
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/layout"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
@@ -73,17 +76,11 @@ func PadBatchInto[T dtype.Element](ids, mask *Tensor, rows [][]T, pad T, side Si
 			}
 		}
 	}
-	outputs := []*Tensor{ids, mask}
-	if mask == nil {
-		outputs = outputs[:1]
+	err := writeRagged(ids, source, pad, side, opts, func(out, tokens []T) { copy(out, tokens) })
+	if err != nil || mask == nil {
+		return err
 	}
-	return holding(outputs, func() error {
-		err := writeRagged(ids, source, pad, side, opts, func(out, tokens []T) { copy(out, tokens) })
-		if err != nil || mask == nil {
-			return err
-		}
-		return writeRagged(mask, source, 0, side, nil, func(out []uint8, _ []T) { repeatValue(out, 1) })
-	})
+	return writeRagged(mask, source, 0, side, nil, func(out []uint8, _ []T) { repeatValue(out, 1) })
 }
 
 // cloneRow is slices.Clone in pieces, so that a long row does not hold up the garbage collector.
@@ -115,19 +112,21 @@ func checkBatch(ids, mask *Tensor, rows int) error {
 	return nil
 }
 
-// writeRagged lays out dst in a tile, chunk by chunk, and casts that. It leaves
-// the place of a row's tokens to put.
+// writeRagged fills each tile of dst with pad, has put write the places of the
+// tokens, and casts the tile. The iterator does that cast, unless there are options.
 func writeRagged[T, E dtype.Element](dst *Tensor, rows [][]T, pad E, side Side, opts []dtype.Option, put func(out []E, tokens []T)) error {
-	tile := planner.NewTile()
-	defer tile.Release()
-	var staged view.View
-	staged.SetMemory(view.Pointer(tile[:]), dtype.Of[E]())
-	width, chunks := dst.Dim(1), planner.ChunksFor(dst.layout(), staged.DType())
-	for c := range chunks.Count() {
-		chunk, first := planner.Chunk(dst.view(), &chunks, c), chunks.First(c)
-		rest := view.Reinterpret[E](tile[:])[:chunk.Layout().Len()]
+	w := workers.Get()
+	defer workers.Put(w)
+	w.AddOutput(dst.view())
+	_ = w.Plan(loop.Tiling{Len: loop.TileLen(dtype.Of[E]()), InOrder: true}) // one operand needs no broadcast
+	var failure error
+	_, err := w.MapInOrder(func(w *loop.Worker[struct{}]) bool {
+		rest, width := scratch[E](&w.Iter, 0, w.Len), dst.Dim(1)
+		if len(opts) == 0 {
+			rest = loop.Output[E](&w.Iter, 0)
+		}
 		repeatValue(rest, pad)
-		for i, column := first/width, first%width; len(rest) > 0; i, column = i+1, 0 {
+		for i, column := w.First/width, w.First%width; len(rest) > 0; i, column = i+1, 0 {
 			n, start := min(width-column, len(rest)), 0
 			if side == PadLeft {
 				start = width - len(rows[i])
@@ -137,12 +136,14 @@ func writeRagged[T, E dtype.Element](dst *Tensor, rows [][]T, pad E, side Side, 
 			}
 			rest = rest[n:]
 		}
-		staged.Layout().Set(0, chunk.Layout().Shape(), nil)
-		if err := planner.Copy(&chunk, &staged, opts...); err != nil {
-			return planner.CountFrom(first, err)
+		if len(opts) > 0 {
+			box := w.Box(0)
+			staged := view.New(w.Scratch(0), dtype.Of[E](), layout.New(0, box.Layout().Shape(), nil))
+			failure = planner.CountFrom(w.First, planner.Copy(&box, &staged, opts...))
 		}
-	}
-	return nil
+		return failure == nil
+	})
+	return cmp.Or(err, failure)
 }
 
 // repeatValue fills a slice that is not empty, by doubling.

@@ -6,9 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/summary"
-	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
 // Loss describes how a result differs from its original.
@@ -44,17 +43,13 @@ func (l *Loss) Merge(other Loss) {
 // Compare measures what was lost between two real tensors of one shape, in one
 // pass and with no full-size temporary. If result is a cast that was given a
 // rounding, pass that too: it decides where overflow starts.
-func Compare(original, result *Tensor, opts ...dtype.Option) (_ Loss, err error) {
-	first, err := original.view().Hold()
-	if err != nil {
+func Compare(original, result *Tensor, opts ...dtype.Option) (Loss, error) {
+	if err := original.view().Check(); err != nil {
 		return Loss{}, fmt.Errorf("original: %w", err)
 	}
-	defer first.Release(&err)
-	second, err := result.view().Hold()
-	if err != nil {
+	if err := result.view().Check(); err != nil {
 		return Loss{}, fmt.Errorf("result: %w", err)
 	}
-	defer second.Release(&err)
 	for _, t := range [...]*Tensor{original, result} {
 		if err := checkReal(t); err != nil {
 			return Loss{}, err
@@ -67,63 +62,55 @@ func Compare(original, result *Tensor, opts ...dtype.Option) (_ Loss, err error)
 	if err != nil {
 		return Loss{}, err
 	}
-	fits := rangeOf(result.DType(), mode.Rounding)
+	w := comparisons.Get()
+	defer comparisons.Put(w)
+	w.State = rangeOf(result.DType(), mode.Rounding)
 	if original.DType() == result.DType() {
-		fits = summary.Range{Low: math.Inf(-1), High: math.Inf(1)}
+		w.State = summary.Range{Low: math.Inf(-1), High: math.Inf(1)}
 	}
-	d := difference(*original.view(), *result.view(), fits)
+	w.Add(original.view())
+	w.Add(result.view())
+	// Each side takes half a tile, so that both stay in cache. The shapes are checked.
+	_ = w.Plan(loop.Tiling{Len: loop.TileLen(dtype.F64) / 2, Cost: wideningCost(original.DType(), dtype.F64) + wideningCost(result.DType(), dtype.F64)})
+	d, err := loop.Reduce(w, summary.Difference{}, compareTile, (*summary.Difference).Merge)
+	if err != nil {
+		return Loss{}, err
+	}
 	return Loss{d.Largest, d.RMS(), d.Overflowed, d.BecameZero, d.NonFinite, d.Finite}, nil
 }
 
-func difference(want, got view.View, fits summary.Range) (all summary.Difference) {
-	planner.FollowMemory(&want, &got)
-	narrow := fitsFloat32(want.DType()) && fitsFloat32(got.DType())
-	chunks := planner.ChunksFor(want.Layout(), dtype.C128) // half a tile, so that both stay in cache
-	for _, part := range planner.Fold(chunks.Count(), func(first, stop int) (part summary.Difference) {
-		wantTile, gotTile := planner.NewTile(), planner.NewTile()
-		defer wantTile.Release()
-		defer gotTile.Release()
-		var rest []float64
-		if isLong(want.DType()) || isLong(got.DType()) {
-			restTile := planner.NewTile()
-			defer restTile.Release()
-			rest = view.Reinterpret[float64](restTile[:])
+// comparisons has the range of the result's dtype as its state.
+var comparisons loop.Pool[summary.Range]
+
+func compareTile(w *loop.Worker[summary.Range], all *summary.Difference) {
+	it, want, got := &w.Iter, w.Operand(0).DType(), w.Operand(1).DType()
+	if fitsFloat32(want) && fitsFloat32(got) {
+		if d, ok := summary.BetweenFinite(loop.Input[float32](it, 0, dtype.F32), loop.Input[float32](it, 1, dtype.F32), w.State); ok {
+			all.Merge(d)
+			return
 		}
-		for i := first; i < stop; i++ {
-			w, g := planner.Chunk(&want, &chunks, i), planner.Chunk(&got, &chunks, i)
-			if narrow {
-				if d, ok := summary.BetweenFinite(planner.Read[float32](wantTile, &w, dtype.F32), planner.Read[float32](gotTile, &g, dtype.F32), fits); ok {
-					part.Merge(d)
-					continue
-				}
-			}
-			if rest != nil {
-				rest = rest[:w.Layout().Len()]
-				clear(rest)
-			}
-			part.Merge(summary.Between(readSplit(wantTile, &w, rest, 1), readSplit(gotTile, &g, rest, -1), rest, fits))
-		}
-		return part
-	}) {
-		all.Merge(part)
 	}
-	return all
+	var residual []float64
+	if isInt64(want) || isInt64(got) {
+		residual = scratch[float64](it, 2, it.Len)
+		clear(residual)
+	}
+	all.Merge(summary.Between(readSplit(it, 0, residual, 1), readSplit(it, 1, residual, -1), residual, w.State))
 }
 
 // fitsFloat32 reports whether a float32 holds every value of a real dtype.
 func fitsFloat32(dt dtype.DType) bool { return dt.BitSize() <= 16 || dt == dtype.F32 }
 
-func isLong(dt dtype.DType) bool { return dt == dtype.I64 || dt == dtype.U64 }
+func isInt64(dt dtype.DType) bool { return dt == dtype.I64 || dt == dtype.U64 }
 
-// readSplit reads a chunk as float64. A 64-bit integer that is too long for
-// that gives up its low bits, which are added to rest with the given sign.
-func readSplit(tile *planner.Tile, chunk *view.View, rest []float64, sign float64) []float64 {
-	dt := chunk.DType()
-	if !isLong(dt) {
-		return planner.Read[float64](tile, chunk, dtype.F64)
+// readSplit reads operand k as float64. A 64-bit integer that is too long for
+// that gives up its low bits, which are added to residual with the given sign.
+func readSplit(it *loop.Iter, k int, residual []float64, sign float64) []float64 {
+	dt := it.Operand(k).DType()
+	if !isInt64(dt) {
+		return loop.Input[float64](it, k, dtype.F64)
 	}
-	codes := planner.Read[uint64](tile, chunk, dt)
-	values := view.Reinterpret[float64](tile[:])[:len(codes)]
+	codes, values := loop.Input[uint64](it, k, dt), scratch[float64](it, k, it.Len)
 	for i, code := range codes {
 		value := func(code uint64) float64 {
 			if dt == dtype.I64 {
@@ -132,7 +119,7 @@ func readSplit(tile *planner.Tile, chunk *view.View, rest []float64, sign float6
 			return float64(code)
 		}
 		if math.Abs(value(code)) >= 1<<53 {
-			rest[i] += sign * float64(code&0x7ff)
+			residual[i] += sign * float64(code&0x7ff)
 			code &^= 0x7ff
 		}
 		values[i] = value(code)

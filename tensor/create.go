@@ -6,6 +6,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/buffer"
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
+	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
@@ -69,7 +70,8 @@ func Full[T dtype.Element](dt dtype.DType, value T, shape ...int) (*Tensor, erro
 	if err != nil {
 		return nil, err
 	}
-	return t.unless(e.fill(t.view()))
+	planner.Fill(t.view(), e.bits())
+	return t, nil
 }
 
 func allocate(dt dtype.DType, shape []int, source func(size int) ([]byte, error)) (*Tensor, error) {

@@ -70,7 +70,8 @@ func Fill[T dtype.Element](t *Tensor, value T, opts ...dtype.Option) (err error)
 	if err != nil {
 		return err
 	}
-	return e.fill(t.view())
+	planner.Fill(t.view(), e.bits())
+	return nil
 }
 
 // element is one value of any dtype, as raw codes. A real one has no imaginary code.
@@ -123,15 +124,9 @@ func (e element) cast(to dtype.DType, opts ...dtype.Option) (element, error) {
 	return element{to, codes[0], codes[1]}, nil
 }
 
-// fill copies e to all of dst, which has e's dtype, and which the caller has checked and holds.
-func (e element) fill(dst *view.View) error {
-	s := planner.NewTile() // Worker threads may read the source, so it cannot be on this stack.
-	defer s.Release()
-	var source view.View
-	source.SetMemory(view.Pointer(s[:]), e.dtype)
-	source.Layout().Repeat(dst.Layout().Shape())
-	e.store(source.Base(), 0)
-	return planner.Copy(dst, &source)
+func (e element) bits() (bits planner.Element) {
+	e.store(unsafe.Pointer(&bits), 0)
+	return bits
 }
 
 // loadBits reads a code that starts at a bit of *p, and touches only its own bytes.
@@ -150,7 +145,7 @@ func loadBits(p unsafe.Pointer, bit, width uint) uint64 {
 	return word >> bit & (1<<width - 1)
 }
 
-// storeBits is the reverse of loadBits, and keeps the neighbours' bits.
+// storeBits is the reverse of loadBits, and keeps the neighbors' bits.
 func storeBits(p unsafe.Pointer, bit, width uint, code uint64) {
 	size := (bit + width + 7) / 8
 	if width < 8 {

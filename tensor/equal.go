@@ -24,13 +24,13 @@ func Equal(a, b *Tensor) (bool, error) {
 	case dt.IsInteger():
 		return Identical(a, b)
 	}
-	m := matching{a: *a.view(), b: *b.view(), rule: sameValues, as: dt}
+	m := matching{rule: sameValues, as: dt}
 	if dt == dtype.Bool {
 		m.as = dtype.U8
 	} else if fitsFloat32(dt) {
 		m.as = dtype.F32
 	}
-	return m.all()
+	return m.all(a, b)
 }
 
 // Identical reports whether a and b have the same dtype, shape and bits. So -0
@@ -43,8 +43,7 @@ func Identical(a, b *Tensor) (bool, error) {
 	if dt != b.DType() || !a.layout().SameShape(b.layout()) {
 		return false, nil
 	}
-	m := matching{a: *a.view(), b: *b.view(), rule: sameBits, as: dt}
-	return m.all()
+	return matching{rule: sameBits, as: dt}.all(a, b)
 }
 
 // AllClose reports whether |a-b| <= atol + rtol*|b| for every element, computed
@@ -68,11 +67,11 @@ func AllClose(a, b *Tensor, rtol, atol float64) (bool, error) {
 	if b, err = b.BroadcastTo(both.Shape()...); err != nil {
 		return false, err
 	}
-	m := matching{a: *a.view(), b: *b.view(), rule: closeValues, as: dtype.F64, rtol: rtol, atol: atol}
+	m := matching{rule: closeValues, as: dtype.F64, rtol: rtol, atol: atol}
 	if a.DType().IsComplex() || b.DType().IsComplex() {
 		m.as = dtype.C128
 	}
-	return m.all()
+	return m.all(a, b)
 }
 
 func checkPair(a, b *Tensor) error {

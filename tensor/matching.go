@@ -7,20 +7,15 @@ import (
 	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/layout"
-	"github.com/tensorbuf/tensorbuf/internal/parallel"
-	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/summary"
-	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
-// A matching tests each pair of elements of two views of one shape.
+// A matching tests each pair of elements of two tensors of one shape.
 type matching struct {
-	a, b       view.View
 	rule       matchRule
 	as         dtype.DType // holds the values that the rule compares
 	rtol, atol float64
-	chunks     layout.Chunks
 }
 
 type matchRule uint8
@@ -31,66 +26,49 @@ const (
 	closeValues
 )
 
-var matchings parallel.Pool[matching]
+var matchings loop.Pool[matching]
 
 // all reports whether every pair matches, and stops soon after one that does not.
-func (m *matching) all() (_ bool, err error) {
-	holdA, err := m.a.Hold()
-	if err != nil {
-		return false, err
-	}
-	defer holdA.Release(&err)
-	holdB, err := m.b.Hold()
-	if err != nil {
-		return false, err
-	}
-	defer holdB.Release(&err)
-
-	planner.FollowMemory(&m.a, &m.b)
-	m.chunks = planner.ChunksFor(m.a.Layout(), m.as)
-	n := m.chunks.Count()
-	if n < planner.ThreadBytes/planner.TileBytes {
-		return m.chunksMatch(0, n), nil
-	}
-	return matchings.For(m, n, planner.TaskBytes/planner.TileBytes, (*matching).chunksMatch), nil
+func (m matching) all(a, b *Tensor) (bool, error) {
+	w := matchings.Get()
+	defer matchings.Put(w)
+	w.State = m
+	w.Add(a.view())
+	w.Add(b.view())
+	_ = w.Plan(loop.Tiling{Len: loop.TileLen(m.as), Cost: wideningCost(a.DType(), m.as)}) // the shapes are checked
+	ok, err := w.Map(func(w *loop.Worker[matching]) bool { return w.State.tileMatches(&w.Iter) })
+	return ok && err == nil, err
 }
 
-func (m *matching) chunksMatch(first, stop int) bool {
-	s, t := planner.NewTile(), planner.NewTile()
-	defer s.Release()
-	defer t.Release()
-	for i := first; i < stop; i++ {
-		a, b := planner.Chunk(&m.a, &m.chunks, i), planner.Chunk(&m.b, &m.chunks, i)
-		if !m.chunkMatches(s, t, &a, &b) {
-			return false
-		}
-	}
-	return true
+// both returns the current tile of each operand, as dt.
+func both[T dtype.Element](it *loop.Iter, dt dtype.DType) (x, y []T) {
+	return loop.Input[T](it, 0, dt), loop.Input[T](it, 1, dt)
 }
 
-func (m *matching) chunkMatches(s, t *planner.Tile, a, b *view.View) bool {
-	dt := a.DType()
-	if m.rule != closeValues {
-		x, y := planner.Read[byte](s, a, dt), planner.Read[byte](t, b, dt)
+func (m *matching) tileMatches(it *loop.Iter) bool {
+	dt := it.Operand(0).DType()
+	if m.rule != closeValues { // equal bits are equal values, unless they are NaNs
+		x, y := both[byte](it, dt)
 		last := len(x) - 1
-		same := bytes.Equal(x[:last], y[:last]) && (x[last]^y[last])&lastByteMask(dt, a.Layout().Len()) == 0
+		same := bytes.Equal(x[:last], y[:last]) && (x[last]^y[last])&lastByteMask(dt, it.Len) == 0
 		if m.rule == sameBits || same && summary.AllFinite(dt, x) {
 			return same
 		}
 	}
 	switch {
 	case m.rule == closeValues && m.as == dtype.C128:
-		return slices.EqualFunc(planner.Read[complex128](s, a, m.as), planner.Read[complex128](t, b, m.as), func(x, y complex128) bool {
+		xs, ys := both[complex128](it, m.as)
+		return slices.EqualFunc(xs, ys, func(x, y complex128) bool {
 			return x == y || !cmplx.IsInf(x) && m.within(cmplx.Abs(x-y), cmplx.Abs(y))
 		})
 	case m.rule == closeValues:
-		return m.allClose(planner.Read[float64](s, a, m.as), planner.Read[float64](t, b, m.as))
+		return m.allClose(both[float64](it, m.as))
 	case m.as == dtype.U8:
-		return bytes.Equal(planner.Read[byte](s, a, m.as), planner.Read[byte](t, b, m.as))
+		return bytes.Equal(both[byte](it, m.as))
 	case m.as.Real() == dtype.F64: // complex numbers are equal if both parts are
-		return slices.Equal(planner.Read[float64](s, a, m.as), planner.Read[float64](t, b, m.as))
+		return slices.Equal(both[float64](it, m.as))
 	default:
-		return slices.Equal(planner.Read[float32](s, a, m.as), planner.Read[float32](t, b, m.as))
+		return slices.Equal(both[float32](it, m.as))
 	}
 }
 

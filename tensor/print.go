@@ -48,7 +48,7 @@ func (t *Tensor) text(precision int) string {
 		p.text = append(p.text, "[]"...)
 	default:
 		p.words = formatElements(elements, precision, t.Rank() == 0)
-		p.block(0)
+		p.list(0)
 	}
 	p.text = append(p.text, ", "...)
 	p.word(fmt.Sprintf("shape=%s, dtype=%v)", tuple(t.Shape()), t.DType()), len(printPrefix), printWidth)
@@ -120,7 +120,7 @@ type printer struct {
 	text  []byte
 }
 
-func (p *printer) block(depth int) {
+func (p *printer) list(depth int) {
 	indent := len(printPrefix) + depth
 	width := printWidth - 1 - depth // Room for the closing brackets.
 	if depth == len(p.axes) {
@@ -144,7 +144,7 @@ func (p *printer) block(depth int) {
 		if elided && i == axis.head {
 			p.word("...", indent+1, width-1)
 		} else {
-			p.block(depth + 1)
+			p.list(depth + 1)
 		}
 	}
 	p.text = append(p.text, ']')

@@ -6,9 +6,8 @@ import (
 	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/summary"
-	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
 // Statistics describes the values of a tensor.
@@ -23,24 +22,21 @@ type Statistics struct {
 }
 
 // Stats describes any view of a real dtype, with no full-size temporary.
-func Stats(t *Tensor) (_ Statistics, err error) {
-	hold, err := t.view().Hold()
-	if err != nil {
+func Stats(t *Tensor) (Statistics, error) {
+	if err := t.view().Check(); err != nil {
 		return Statistics{}, err
 	}
-	defer hold.Release(&err)
 	if err := checkReal(t); err != nil {
 		return Statistics{}, err
 	}
-	describe := statsAs[float64]
-	if fitsFloat32(t.DType()) {
-		describe = statsAs[float32]
+	s, reordered, err := describe(t, false)
+	if err == nil && reordered && s.FirstNonFinite >= 0 {
+		var inOrder Statistics
+		inOrder, _, err = describe(t, true)
+		s.FirstNonFinite = inOrder.FirstNonFinite
 	}
-	v := *t.view()
-	reordered := planner.FollowMemory(&v)
-	s := describe(v)
-	if reordered && s.FirstNonFinite >= 0 {
-		s.FirstNonFinite = describe(*t.view()).FirstNonFinite
+	if err != nil {
+		return Statistics{}, err
 	}
 	return s, nil
 }
@@ -53,7 +49,7 @@ func checkReal(t *Tensor) error {
 	return nil
 }
 
-// partialStats describes a range of chunks.
+// partialStats describes a run of tiles.
 type partialStats struct {
 	summary.Summary
 	firstNonFinite int
@@ -73,11 +69,12 @@ func (p *partialStats) merge(next partialStats) {
 
 func notFinite[F float32 | float64](x F) bool { return !(math.Abs(float64(x)) <= math.MaxFloat64) }
 
-// addValues takes in the values that start at a row-major index.
-func addValues[F float32 | float64](p *partialStats, values []F, index int) {
+// addTile takes in the current tile, read as F.
+func addTile[F float32 | float64](w *loop.Worker[struct{}], p *partialStats) {
+	values := loop.Input[F](&w.Iter, 0, dtype.Of[F]())
 	next := partialStats{Summary: summary.Of(values), firstNonFinite: -1}
 	if p.firstNonFinite < 0 && next.Finite < len(values) {
-		next.firstNonFinite = index + slices.IndexFunc(values, notFinite)
+		next.firstNonFinite = w.First + slices.IndexFunc(values, notFinite)
 	}
 	if next.scaledSum = next.Sum * sumScale; notFinite(next.Sum) {
 		next.scaledSum = 0
@@ -90,26 +87,25 @@ func addValues[F float32 | float64](p *partialStats, values []F, index int) {
 	p.merge(next)
 }
 
-func statsAs[F float32 | float64](v view.View) Statistics {
-	dt, empty := dtype.Of[F](), partialStats{Summary: summary.Empty(), firstNonFinite: -1}
-	chunks, all := planner.ChunksFor(v.Layout(), dt), empty
-	for _, part := range planner.Fold(chunks.Count(), func(first, stop int) partialStats {
-		tile, part := planner.NewTile(), empty
-		defer tile.Release()
-		for i := first; i < stop; i++ {
-			chunk := planner.Chunk(&v, &chunks, i)
-			addValues(&part, planner.Read[F](tile, &chunk, dt), chunks.First(i))
-		}
-		return part
-	}) {
-		all.merge(part)
+// describe reads t in the order of its memory, unless inOrder is set. If that is
+// not row-major order it reports so, because FirstNonFinite then counts in it too.
+func describe(t *Tensor, inOrder bool) (s Statistics, reordered bool, err error) {
+	dt, add := dtype.F64, addTile[float64]
+	if fitsFloat32(t.DType()) {
+		dt, add = dtype.F32, addTile[float32]
 	}
-	s := Statistics{all.Min, all.Max, all.Sum / float64(all.Finite), all.NaN, all.Inf, all.Zero, all.firstNonFinite}
+	w := workers.Get()
+	defer workers.Put(w)
+	w.Add(t.view())
+	_ = w.Plan(loop.Tiling{Len: loop.TileLen(dt), Cost: wideningCost(t.DType(), dt), InOrder: inOrder}) // one operand needs no broadcast
+	reordered = !slices.Equal(w.Operand(0).Layout().Strides(), t.layout().Strides())
+	all, err := loop.Reduce(w, partialStats{Summary: summary.Empty(), firstNonFinite: -1}, add, (*partialStats).merge)
+	s = Statistics{all.Min, all.Max, all.Sum / float64(all.Finite), all.NaN, all.Inf, all.Zero, all.firstNonFinite}
 	if all.Finite == 0 {
 		s.Min, s.Max = math.NaN(), math.NaN()
 	} else if notFinite(s.Mean) {
 		s.Mean = all.scaledSum / float64(all.Finite) / sumScale
 	}
 	s.Mean = min(max(s.Mean, s.Min), s.Max) // rounding in the sum can carry it outside
-	return s
+	return s, reordered, err
 }

@@ -5,9 +5,8 @@ import (
 	"sync"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/layout"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
-	"github.com/tensorbuf/tensorbuf/internal/parallel"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
@@ -44,8 +43,7 @@ func TakeInto(dst, t *Tensor, axis int, indices *Tensor, opts ...dtype.Option) e
 		}
 		list := indexLists.Get().(*indexList)
 		defer list.release()
-		threads := int64(dst.Len())*int64(dst.DType().BitSize()+t.DType().BitSize())/8 >= planner.ThreadBytes
-		if err := list.read(indices.view(), t, axis, threads); err != nil {
+		if err := list.read(indices.view(), t, axis); err != nil {
 			return err
 		}
 		return planner.Take(dst.view(), t.view(), axis, list.values, opts...)
@@ -71,8 +69,8 @@ func takenShape(shape []int, t *Tensor, axis int, indices *Tensor) ([]int, int, 
 	return append(shape, t.layout().Shape()[axis+1:]...), axis, nil
 }
 
-// readyIndices returns indices that are valid as they lie, or nil. Those that might
-// change after their check, by a write to dst or to a mapped file, need a copy.
+// readyIndices returns the indices' own memory if it is dense int64s within the axis, and
+// else nil. Indices that a write to dst or to a mapped file could change after the check need a copy.
 func readyIndices(indices, dst *Tensor, size int) []int64 {
 	v := indices.view()
 	if v.DType() != dtype.I64 || !v.IsContiguous() || v.Lifetime() != nil || dst.Len() == 0 ||
@@ -80,21 +78,29 @@ func readyIndices(indices, dst *Tensor, size int) []int64 {
 		return nil
 	}
 	values := view.Reinterpret[int64](v.Dense())
-	if !allBelow(values, int64(size)) {
+	if !allBelow(v, values, int64(size)) {
 		return nil
 	}
 	return values
 }
 
-func allBelow(values []int64, size int64) bool {
-	const each = planner.TaskBytes / 8
-	if len(values) < planner.ThreadBytes/8 {
+// fewIndices is the most that are checked without the iterator, whose set-up would take longer than they do.
+const fewIndices = 1024
+
+// allBelow reports whether the values, which are those of v, all lie in [0, size).
+func allBelow(v *view.View, values []int64, size int64) bool {
+	if len(values) <= fewIndices {
 		return countBelow(values, size) == len(values)
 	}
-	return parallel.For((len(values)+each-1)/each, func(i int) bool {
-		part := values[i*each : min((i+1)*each, len(values))]
-		return countBelow(part, size) == len(part)
+	w := indexReaders.Get()
+	defer indexReaders.Put(w)
+	w.State.size = size
+	w.Add(v)
+	_ = w.Plan(loop.Tiling{Len: loop.TileLen(dtype.I64)}) // one operand needs no broadcast
+	ok, _ := w.Map(func(w *loop.Worker[indexReader]) bool {
+		return countBelow(loop.Input[int64](&w.Iter, 0, dtype.I64), w.State.size) == w.Len
 	})
+	return ok
 }
 
 // An indexList holds indices that are checked, and counted from the start of their axis.
@@ -103,14 +109,14 @@ type indexList struct{ values []int64 }
 var indexLists = sync.Pool{New: func() any { return new(indexList) }}
 
 func (l *indexList) release() {
-	// Work too small for threads has no more indices than this, even at 2 bits an element.
-	const longestKept = 2 * planner.ThreadBytes
+	// A longer list is costly to keep, and its allocation is cheap beside the work.
+	const longestKept = 1 << 20
 	if cap(l.values) <= longestKept {
 		indexLists.Put(l)
 	}
 }
 
-func (l *indexList) read(indices *view.View, t *Tensor, axis int, threads bool) error {
+func (l *indexList) read(indices *view.View, t *Tensor, axis int) error {
 	n := indices.Layout().Len()
 	if n > cap(l.values) {
 		room, err := allocate(dtype.I64, []int{n}, memory.Unzeroed)
@@ -120,48 +126,49 @@ func (l *indexList) read(indices *view.View, t *Tensor, axis int, threads bool) 
 		l.values = view.Reinterpret[int64](room.view().Dense())
 	}
 	l.values = l.values[:n]
-	r := indexReader{l.values, *indices, *t, axis, planner.ChunksFor(indices.Layout(), dtype.I64)}
-	if threads && r.chunks.Count() > 1 && r.onThreads() {
+	r := indexReader{values: l.values, size: int64(t.Dim(axis))}
+	// Threads may stop at any bad index, so after a failure one call looks for the first.
+	if n > fewIndices && r.readTiles(indices) {
 		return nil
 	}
-	// This also follows a failure on threads, to find the first.
-	for c := range r.chunks.Count() {
-		if err := r.read(c); err != nil {
-			return err
-		}
+	if bad := r.read(indices, 0); bad >= 0 {
+		return indexError(l.values[bad], indices.DType().IsSigned(), bad, t, axis)
 	}
 	return nil
 }
 
-// An indexReader fills a list, chunk by chunk.
+// An indexReader checks indices against an axis of some size, and fills a list with them.
 type indexReader struct {
-	values  []int64
-	indices view.View
-	table   Tensor
-	axis    int
-	chunks  layout.Chunks
+	values []int64
+	size   int64
 }
 
-// onThreads takes its receiver by value, so that only this path pays for the heap.
-func (r indexReader) onThreads() bool {
-	return parallel.For(r.chunks.Count(), func(c int) bool { return r.read(c) == nil })
+var indexReaders loop.Pool[indexReader]
+
+func (r indexReader) readTiles(indices *view.View) bool {
+	w := indexReaders.Get()
+	defer indexReaders.Put(w)
+	w.State = r
+	w.Add(indices)
+	const cost = 16                                                                  // each index is written as an int64, and read again
+	_ = w.Plan(loop.Tiling{Len: loop.TileLen(dtype.I64), Cost: cost, InOrder: true}) // one operand needs no broadcast
+	ok, _ := w.Map(func(w *loop.Worker[indexReader]) bool { return w.State.read(new(w.Box(0)), w.First) < 0 })
+	return ok
 }
 
-func (r *indexReader) read(c int) error {
-	chunk, first := planner.Chunk(&r.indices, &r.chunks, c), r.chunks.First(c)
-	values := r.values[first : first+chunk.Layout().Len()]
-	if err := planner.Pack(view.Pointer(values), dtype.I64, &chunk); err != nil {
-		return err
-	}
-	size, signed := int64(r.table.Dim(r.axis)), chunk.DType().IsSigned()
+// read fills the list from position first on, and returns the position of the first bad index, or -1.
+func (r *indexReader) read(part *view.View, first int) int {
+	values := r.values[first:][:part.Layout().Len()]
+	_ = planner.Pack(view.Pointer(values), dtype.I64, part) // the default cast of integers cannot fail
+	size, signed := r.size, part.DType().IsSigned()
 	for k := countBelow(values, size); k < len(values); k++ {
 		i := values[k]
 		if i >= size || i < -size || i < 0 && !signed { // a U64 past the range of I64 has wrapped
-			return indexError(i, signed, first+k, &r.table, r.axis)
+			return first + k
 		}
-		values[k] = i + i>>63&size
+		values[k] = i + i>>63&size // adds size if i is negative, without a branch
 	}
-	return nil
+	return -1
 }
 
 // countBelow counts the leading values that lie in [0, size).

@@ -4,12 +4,12 @@ import (
 	"iter"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
 // Values returns an iterator over t's values in row-major order, cast to T. It
-// reads ahead in blocks, so a write during the loop may not be seen. If it
+// reads ahead in chunks, so a write during the loop may not be seen. If it
 // cannot go on, as when the buffer is closed, its last pair holds the error.
 func Values[T dtype.Element](t *Tensor) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
@@ -28,13 +28,13 @@ func yieldValues[T dtype.Element](v *view.View, yield func(T, error) bool) error
 	if _, err := dtype.Resolve(dt, v.DType()); err != nil {
 		return err
 	}
-	s := planner.NewTile()
-	defer s.Release()
-	chunks := planner.ChunksFor(v.Layout(), dt)
-	for i := range chunks.Count() {
+	w := workers.Get()
+	defer workers.Put(w)
+	pieces := loop.Cut(v.Layout().Shape(), loop.TileLen(dt))
+	for i := range pieces.Count() {
 		// The loop's body may close the buffer, so it sees only copies, and runs with no hold.
-		box := planner.Chunk(v, &chunks, i)
-		values := view.Reinterpret[T](s[:])[:box.Layout().Len()]
+		box := pieces.Of(v, i)
+		values := scratch[T](&w.Iter, 0, box.Layout().Len())
 		if err := CopyToSlice(values, (*Tensor)(&box)); err != nil {
 			return err
 		}

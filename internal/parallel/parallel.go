@@ -47,8 +47,12 @@ func Threads() int {
 // bytes that are read and written, and computing as the bytes that take as long.
 const ThreadBytes = 512 << 10
 
+// IsLarge reports whether so much work would repay threads, if there were any.
+// It is for work that is cut into tasks even on one thread, to stay in the cache.
+func IsLarge(work int64) bool { return work >= ThreadBytes }
+
 // Worth is the one rule for whether so much work is shared between threads.
-func Worth(work int64) bool { return work >= ThreadBytes && Threads() > 1 }
+func Worth(work int64) bool { return IsLarge(work) && Threads() > 1 }
 
 // A job is reused, perhaps while a helper still holds it from its last use. So
 // a helper touches only threads, inside and unclaimed until it has claimed a
@@ -169,8 +173,8 @@ func (j *job) fail(panicked any) {
 	j.unclaimed.Store(0)
 }
 
-// Occupy counts a goroutine of the caller's own against the limit until it calls
-// [Vacate], so that work which it shares gets no helper that would lack a core.
+// Occupy counts a goroutine that was started elsewhere against the limit, until it
+// calls [Vacate]. Otherwise its calls of [For] would start more helpers than there are cores.
 func Occupy() { working.Add(1) }
 
 // Vacate ends an [Occupy].

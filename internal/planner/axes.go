@@ -8,7 +8,7 @@ type axis struct{ n, dst, src int }
 // usualRank is the number of axes that fit on the stack.
 const usualRank = 8
 
-// A place is where the first element of one side lies: at elements after base.
+// A place is the address of an element, which may be inside a byte: its offset from base is at elements.
 type place struct {
 	base unsafe.Pointer
 	at   int

@@ -18,6 +18,7 @@ type job struct {
 	path     path
 }
 
+// strided copies between any two views that do not overlap. It reports false if a strict cast failed.
 func strided(p *cast.Plan, dst, src *view.View) bool {
 	to, from := dst.Layout(), src.Layout()
 	j := job{plan: p, dst: place{dst.Base(), to.Offset()}, src: place{src.Base(), from.Offset()}}
@@ -45,7 +46,7 @@ func strided(p *cast.Plan, dst, src *view.View) bool {
 	j.path = choosePath(p, axes)
 	capacity := j.path.capacity(p)
 	if to.Len() <= capacity {
-		if len(axes) == 2 && j.path.count == 1 && j.path.hops[0] == moveHop { // one plane, where set-up is much of the cost
+		if len(axes) == 2 && j.path.count == 1 && j.path.passes[0] == movePass { // one plane, where set-up is much of the cost
 			var whole plane
 			whole.set(j.dst, j.src, &axes[0], &axes[1], p.SrcBits/8)
 			whole.move(false)
@@ -59,7 +60,7 @@ func strided(p *cast.Plan, dst, src *view.View) bool {
 	for k, a := range axes {
 		boxes *= (a.n + sides[k] - 1) / sides[k]
 	}
-	if bytes < ThreadBytes || parallel.Threads() == 1 || j.boxesShareBytes(axes, sides) {
+	if !parallel.Worth(bytes) || j.boxesShareBytes(axes, sides) {
 		return j.copyBoxes(axes, sides, 0, boxes)
 	}
 	return j.copyOnThreads(axes, sides, boxes, bytes)
@@ -76,7 +77,7 @@ type sharedJob struct {
 var sharedJobs parallel.Pool[sharedJob]
 
 func (j *job) copyOnThreads(axes []axis, sides []int, boxes int, bytes int64) bool {
-	turn := min(max(bytes/64, TaskBytes/2), 16*TaskBytes)
+	turn := min(max(bytes/64, taskBytes/2), 16*taskBytes)
 	each := int(max(int64(boxes)*turn/bytes, 1))
 	shared := sharedJob{job: *j, rank: len(axes)}
 	copy(shared.axes[:], axes)
@@ -105,7 +106,7 @@ func (j *job) boxesShareBytes(axes []axis, sides []int) bool {
 // boxSides appends the length of a box along each axis. It first makes the box
 // about as long in the memory of src as in that of dst, so that both use whole
 // cache lines, and gives the room that is left to dst.
-func boxSides(sides []int, axes []axis, capacity int, favourSource bool) []int {
+func boxSides(sides []int, axes []axis, capacity int, favorSource bool) []int {
 	for range axes {
 		sides = append(sides, 1)
 	}
@@ -122,7 +123,7 @@ func boxSides(sides []int, axes []axis, capacity int, favourSource bool) []int {
 		return sides[k] == axes[k].n
 	}
 	dstEdge := int(math.Sqrt(float64(capacity)))
-	if favourSource {
+	if favorSource {
 		dstEdge /= 4
 	}
 	srcEdge := capacity / dstEdge

@@ -11,13 +11,10 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
-// Work that is more than a copy cuts its operands into the same row-major
-// chunks. It uses a chunk in place if that is dense, and else through a Tile.
-
 // TileBytes lets a few tiles stay in L2, and makes a chunk's planning cheap beside its work.
 const TileBytes = 64 << 10
 
-// Tile holds one chunk. Its old contents are stale.
+// Tile is scratch memory for one chunk, which is a row-major part of a view. It is not cleared between uses.
 type Tile [TileBytes]byte
 
 var tilePool = sync.Pool{New: func() any { return new(Tile) }}
@@ -93,14 +90,14 @@ func Read[T dtype.Element](t *Tile, chunk *view.View, dt dtype.DType) []T {
 // Fold calls of for consecutive ranges of n chunks, on threads, and returns the
 // results in order. The ranges do not depend on the number of threads.
 func Fold[R any](n int, of func(first, stop int) R) []R {
-	const fewestChunks, mostRanges = TaskBytes / TileBytes, 1024
+	const fewestChunks, mostRanges = taskBytes / TileBytes, 1024
 	each := max(fewestChunks, (n+mostRanges-1)/mostRanges)
 	results := make([]R, (n+each-1)/each)
 	task := func(i int) bool {
 		results[i] = of(i*each, min((i+1)*each, n))
 		return true
 	}
-	if n >= ThreadBytes/TileBytes {
+	if n >= parallel.ThreadBytes/TileBytes {
 		parallel.For(len(results), task)
 		return results
 	}

@@ -2,13 +2,13 @@
 //
 // A copy drops its unit axes, and sorts and merges the rest (axes.go). It is
 // then cut into boxes that are long in the memory of both sides (boxes.go).
-// Each box goes from source to destination in one hop, or in a few by way of
-// scratch that stays in cache (hops.go). A hop is a loop around a
+// Each box goes from source to destination in one pass, or in a few by way of
+// scratch that stays in cache (passes.go). A pass is a loop around a
 // two-dimensional cast or move (moves.go), which picks a kernel (transpose.go,
-// shuffles.go) or a plain loop (lumps.go).
+// shuffles.go) or a plain loop (words.go).
 //
-// Join, Take and borders have many small parts, so they reach the same loops
-// without planning where their rows are dense (rowset.go, pick.go).
+// Join, Take and Pad copy many small parts. Where those have dense rows, they go
+// to the same loops without planning (rowset.go, take_rows.go).
 package planner
 
 import (
@@ -20,13 +20,8 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
-// These sizes count the bytes read and the bytes written.
-const (
-	// ThreadBytes is the least work that repays starting a thread.
-	ThreadBytes = 512 << 10
-	// TaskBytes is one thread's turn: small enough to share the work evenly.
-	TaskBytes = 128 << 10
-)
+// taskBytes is what a thread reads and writes in one task. It is small enough to share the work evenly.
+const taskBytes = 128 << 10
 
 // Copy casts src into dst, which has the same shape. The caller holds both
 // memories, and has checked that dst is writable. The views may overlap.
@@ -48,7 +43,7 @@ func Copy(dst, src *view.View, opts ...dtype.Option) error {
 		ok = strided(p, dst, src)
 	}
 	if !ok {
-		return orChanged(firstMisfit(p, src))
+		return orErrRange(firstRangeError(p, src))
 	}
 	return nil
 }
@@ -83,11 +78,11 @@ func start(v *view.View) unsafe.Pointer {
 func dense(p *cast.Plan, dst, src unsafe.Pointer, n int) bool {
 	bytes := p.Traffic(n)
 	stream := p.StreamsDense(n)
-	if bytes < ThreadBytes || parallel.Threads() == 1 {
+	if !parallel.Worth(bytes) {
 		return p.Convert(dst, src, n, stream)
 	}
 	// Each task starts on a cache line if dst does. Streams run best when they are long.
-	turn := int(min(max(bytes/64, TaskBytes), 16*TaskBytes))
+	turn := int(min(max(bytes/64, taskBytes), 16*taskBytes))
 	size := turn * 8 / (p.DstBits + p.SrcBits) &^ 511
 	return denseCopies.For(&denseCopy{p, dst, src, stream}, n, size, (*denseCopy).convert)
 }

@@ -177,13 +177,13 @@ func checkRandomCopies(t *testing.T, seed uint64, rounds, most int) {
 		_, _ = noise.Read(dstData)
 		_, _ = noise.Read(srcData)
 		before, want := slices.Clone(dstData), slices.Clone(dstData)
-		misfit := naiveCopy(dst, want, src, srcData, mode)
+		firstBad := naiveCopy(dst, want, src, srcData, mode)
 		simdtest.OnEachTier(t, func() {
 			err := tensor.Copy(dst.t, src.t, opts...)
 			rangeErr, _ := errors.AsType[*dtype.RangeError](err)
-			if misfit >= 0 && (rangeErr == nil || rangeErr.Index != misfit) || misfit < 0 && (err != nil || !bytes.Equal(dstData, want)) {
-				t.Fatalf("round %d: %v %v to %v %v, shape %v, options %v: error %v, first misfit %d",
-					round, from, src.t.Strides(), to, dst.t.Strides(), shape, opts, err, misfit)
+			if firstBad >= 0 && (rangeErr == nil || rangeErr.Index != firstBad) || firstBad < 0 && (err != nil || !bytes.Equal(dstData, want)) {
+				t.Fatalf("round %d: %v %v to %v %v, shape %v, options %v: error %v, first range error %d",
+					round, from, src.t.Strides(), to, dst.t.Strides(), shape, opts, err, firstBad)
 			}
 			copy(dstData, before)
 		})

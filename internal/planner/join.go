@@ -26,9 +26,9 @@ func Join(dst *view.View, along int, pieces []*view.View, opts ...dtype.Option) 
 	traffic /= 8
 
 	to, regular := rowsOf(dst, along)
-	var later []band
-	if regular && traffic >= ThreadBytes && (dst.DType().BitSize() >= 8 || (to.first|to.stride)%8 == 0) {
-		later = make([]band, 0, len(pieces))
+	var bands []band
+	if regular && parallel.IsLarge(traffic) && (dst.DType().BitSize() >= 8 || (to.first|to.stride)%8 == 0) {
+		bands = make([]band, 0, len(pieces))
 	}
 	var p *cast.Plan
 	entry, inner, ok := 0, product(dst.Layout().Shape()[along+1:]), true
@@ -41,8 +41,8 @@ func Join(dst *view.View, along int, pieces []*view.View, opts ...dtype.Option) 
 		case n == 0:
 		case !regular || !dense:
 			ok = joinStrided(p, dst, along, entry, piece)
-		case later != nil:
-			later = append(later, band{p, from, entry * inner})
+		case bands != nil:
+			bands = append(bands, band{p, from, entry * inner})
 		default:
 			ok = copyRows(p, to.cut(0, to.count, entry*inner, from.width), from, false)
 		}
@@ -51,8 +51,8 @@ func Join(dst *view.View, along int, pieces []*view.View, opts ...dtype.Option) 
 		}
 		entry += n
 	}
-	if !ok || len(later) > 0 && !joinBands(to, later, traffic) {
-		return joinMisfit(dst, along, pieces, opts)
+	if !ok || len(bands) > 0 && !joinBands(to, bands, traffic) {
+		return joinRangeError(dst, along, pieces, opts)
 	}
 	return nil
 }
@@ -83,12 +83,12 @@ type band struct {
 	column int
 }
 
-// joinBands shares out blocks of dst, not pieces, so that the work is even
-// whatever their sizes, and narrow pieces meet while their lines are in cache.
+// joinBands gives each task a rectangle of dst rather than a piece. The work is then
+// even whatever the pieces' sizes, and narrow pieces fill a cache line while it is in cache.
 func joinBands(dst rowSet, bands []band, traffic int64) bool {
-	turn := min(max(traffic/64, TaskBytes), 4*TaskBytes)
+	turn := min(max(traffic/64, taskBytes), 4*taskBytes)
 	size := max(int(int64(dst.count*dst.width)/(traffic/turn))&^511, 512)
-	// A block has some height even if rows are long, or it would visit narrow bands for one element each.
+	// A rectangle has several rows even if they are long, or each narrow band would cost a call for one element.
 	height := min(max(size/dst.width, min(len(bands), 64)), dst.count)
 	width := dst.width
 	if width > 2*size/height {
@@ -111,15 +111,15 @@ func joinBands(dst rowSet, bands []band, traffic int64) bool {
 	})
 }
 
-// joinMisfit names the first element of dst that failed a strict cast.
-func joinMisfit(dst *view.View, along int, pieces []*view.View, opts []dtype.Option) error {
+// joinRangeError names the first element of dst that failed a strict cast.
+func joinRangeError(dst *view.View, along int, pieces []*view.View, opts []dtype.Option) error {
 	shape := dst.Layout().Shape()
 	inner, column := product(shape[along+1:]), 0
 	var first *dtype.RangeError
 	for _, piece := range pieces {
 		width := entriesOf(piece, dst, along) * inner
 		p, _ := cast.Lookup(dst.DType(), piece.DType(), opts...)
-		if e := firstMisfit(p, piece); e != nil {
+		if e := firstRangeError(p, piece); e != nil {
 			e.Index = e.Index/width*shape[along]*inner + column + e.Index%width
 			if first == nil || e.Index < first.Index {
 				first = e
@@ -127,5 +127,5 @@ func joinMisfit(dst *view.View, along int, pieces []*view.View, opts []dtype.Opt
 		}
 		column += width
 	}
-	return orChanged(first)
+	return orErrRange(first)
 }

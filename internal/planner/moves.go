@@ -22,6 +22,7 @@ func (p *plane) set(dst, src place, a, b *axis, size int) {
 	p.b.n, p.b.dst, p.b.src = b.n, b.dst*size, b.src*size
 }
 
+// move copies the plane by the fastest kernel that suits its strides.
 func (p *plane) move(stream bool) {
 	a, size := &p.a, p.size
 	switch {
@@ -61,24 +62,25 @@ func (p *plane) moveEach() {
 	}
 	switch p.size {
 	case 1:
-		moveLumps[[1]byte](p.dst, p.src, inner, outer)
+		moveWords[[1]byte](p.dst, p.src, inner, outer)
 	case 2:
-		moveLumps[[2]byte](p.dst, p.src, inner, outer)
+		moveWords[[2]byte](p.dst, p.src, inner, outer)
 	case 4:
-		moveLumps[[4]byte](p.dst, p.src, inner, outer)
+		moveWords[[4]byte](p.dst, p.src, inner, outer)
 	case 8:
-		moveLumps[[8]byte](p.dst, p.src, inner, outer)
+		moveWords[[8]byte](p.dst, p.src, inner, outer)
 	default:
-		moveLumps[[16]byte](p.dst, p.src, inner, outer)
+		moveWords[[16]byte](p.dst, p.src, inner, outer)
 	}
 }
 
-func moveLumps[T lump](dst, src unsafe.Pointer, inner, outer axis) {
+func moveWords[T word](dst, src unsafe.Pointer, inner, outer axis) {
 	for row := range outer.n {
 		moveRow[T](unsafe.Add(dst, row*outer.dst), unsafe.Add(src, row*outer.src), inner.n, inner.dst, inner.src)
 	}
 }
 
+// fill serves a source that is broadcast along axis a.
 func (p *plane) fill(stream bool) bool {
 	args := p.rows()
 	if args.N < simd.Fill.Step() {
@@ -117,4 +119,5 @@ func repeated(p unsafe.Pointer, size int) (low, high uint64) {
 	return low, low
 }
 
+// sizeIndex returns the base-2 logarithm of an element size.
 func sizeIndex(size int) int { return bits.TrailingZeros(uint(size)) }

@@ -7,7 +7,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
 
-// shuffles holds the parameters of the kernels that mix 2, 3 or 4 blocks.
+// shuffles holds the parameters of the kernels that mix 2, 3 or 4 lanes of 16 bytes.
 type shuffles struct {
 	interleave, deinterleave [3][16]simd.Vector
 	reverse                  simd.Vector
@@ -17,20 +17,20 @@ var shufflesBySize = sync.OnceValue(func() *[5]shuffles {
 	all := new([5]shuffles)
 	for i := range all {
 		size := 1 << i
-		all[i].reverse = blockShuffle(0, 0, func(at int) int { return 16 - (at/size+1)*size + at%size })
+		all[i].reverse = laneShuffle(0, 0, func(at int) int { return 16 - (at/size+1)*size + at%size })
 		for n := 2; n <= 4; n++ {
 			for k := range n * n {
-				all[i].interleave[n-2][k] = blockShuffle(k/n, k%n, func(at int) int { return at/size%n*16 + at/size/n*size + at%size })
-				all[i].deinterleave[n-2][k] = blockShuffle(k/n, k%n, func(at int) int { return (at%16/size*n+at/16)*size + at%size })
+				all[i].interleave[n-2][k] = laneShuffle(k/n, k%n, func(at int) int { return at/size%n*16 + at/size/n*size + at%size })
+				all[i].deinterleave[n-2][k] = laneShuffle(k/n, k%n, func(at int) int { return (at%16/size*n+at/16)*size + at%size })
 			}
 		}
 	}
 	return all
 })
 
-// blockShuffle gives one block of the result those of its bytes that are in one
-// block of the source. origin maps a byte of the result to a byte of the source.
-func blockShuffle(result, source int, origin func(at int) int) simd.Vector {
+// laneShuffle returns the byte shuffle that moves one lane of the source into one lane
+// of the result, and zeroes the other bytes. origin maps a byte of the result to a byte of the source.
+func laneShuffle(result, source int, origin func(at int) int) simd.Vector {
 	var indices [16]byte
 	for i := range indices {
 		indices[i] = 0x80 // gives zero
@@ -59,6 +59,7 @@ func (p *plane) deinterleave() bool {
 		})
 }
 
+// pick serves a source that takes every second, third or fourth element.
 func (p *plane) pick() bool {
 	n := p.a.src >> sizeIndex(p.size)
 	if n < 2 || n > 4 {

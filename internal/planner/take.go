@@ -22,23 +22,24 @@ func Take(dst, src *view.View, along int, indices []int64, opts ...dtype.Option)
 	if Overlap(dst, src) {
 		return throughTemporary(dst, func(between *view.View) error { return Take(between, src, along, indices, opts...) })
 	}
-	t := taking{plan: p, dst: *dst, src: *src, along: along, indices: indices}
+	t := takeJob{plan: p, dst: *dst, src: *src, along: along, indices: indices}
 	t.prepare()
 	traffic := p.Traffic(dst.Layout().Len())
-	if traffic >= ThreadBytes && t.chunksOwnTheirBytes() && t.onThreads() {
+	if parallel.Worth(traffic) && t.chunksOwnTheirBytes() && t.onThreads() {
 		return nil
 	}
-	// This also follows a strict failure on threads, to find the first.
+	// After a strict cast fails on threads, this finds the first element that failed.
 	for i := range t.chunks.Count() {
 		if !t.chunk(i) {
-			return t.misfit(i)
+			return t.rangeError(i)
 		}
 	}
 	return nil
 }
 
-// A taking sees src as outer axes, the indexed one, and entries that consist of runs.
-type taking struct {
+// A takeJob is one call of Take. Each index selects an entry of src, which is all
+// the axes after the indexed one. An entry is copied as runs of evenly spaced elements.
+type takeJob struct {
 	plan     *cast.Plan
 	dst, src view.View
 	along    int
@@ -51,7 +52,7 @@ type taking struct {
 	direct       bool // write to dst, not by way of a tile
 }
 
-func (t *taking) prepare() {
+func (t *takeJob) prepare() {
 	p, shape, strides := t.plan, t.src.Layout().Shape(), t.src.Layout().Strides()
 	t.entry = product(shape[t.along+1:])
 	t.run, t.runStep, _ = lastRun(shape[t.along+1:], strides[t.along+1:])
@@ -61,7 +62,7 @@ func (t *taking) prepare() {
 	t.direct = t.dst.IsContiguous() && (p.IsCopy() || p == p.Unpacked && t.runStep == 1 && t.run >= longRun)
 }
 
-func (t *taking) chunksOwnTheirBytes() bool {
+func (t *takeJob) chunksOwnTheirBytes() bool {
 	if t.plan.DstBits >= 8 {
 		return true
 	}
@@ -74,16 +75,16 @@ func (t *taking) chunksOwnTheirBytes() bool {
 }
 
 // onThreads takes its receiver by value, so that only this path pays for the heap.
-func (t taking) onThreads() bool { return parallel.For(t.chunks.Count(), t.chunk) }
+func (t takeJob) onThreads() bool { return parallel.For(t.chunks.Count(), t.chunk) }
 
-func (t *taking) bounds(i int) (first, stop int) {
+func (t *takeJob) bounds(i int) (first, stop int) {
 	if i+1 == t.chunks.Count() {
 		return t.chunks.First(i), t.dst.Layout().Len()
 	}
 	return t.chunks.First(i), t.chunks.First(i + 1)
 }
 
-func (t *taking) chunk(i int) bool {
+func (t *takeJob) chunk(i int) bool {
 	first, stop := t.bounds(i)
 	if t.direct {
 		return t.gather(t.plan, t.dst.Base(), t.dst.Layout().Offset()+first, first, stop)
@@ -101,18 +102,18 @@ func (t *taking) chunk(i int) bool {
 	return strided(t.plan, &part, &gathered)
 }
 
-// misfit names the first element of chunk i that failed a strict cast.
-func (t *taking) misfit(i int) error {
+// rangeError names the first element of chunk i that failed a strict cast.
+func (t *takeJob) rangeError(i int) error {
 	tile := NewTile()
 	defer tile.Release()
 	first, stop := t.bounds(i)
 	t.gather(cast.Default(t.plan.From, t.plan.From), unsafe.Pointer(tile), 0, first, stop)
-	return orChanged(misfitIn(t.plan, unsafe.Pointer(tile), stop-first, first))
+	return orErrRange(rangeErrorIn(t.plan, unsafe.Pointer(tile), stop-first, first))
 }
 
 // gather writes the elements [first, stop) of the result densely, from element
 // at of out. Unless p is a copy, runs must be dense and elements whole bytes.
-func (t *taking) gather(p *cast.Plan, out unsafe.Pointer, at, first, stop int) bool {
+func (t *takeJob) gather(p *cast.Plan, out unsafe.Pointer, at, first, stop int) bool {
 	l, bits, count := t.src.Layout(), p.SrcBits, len(t.indices)
 	shape, strides := l.Shape(), l.Strides()
 	step := strides[t.along]
@@ -128,7 +129,7 @@ func (t *taking) gather(p *cast.Plan, out unsafe.Pointer, at, first, stop int) b
 				reps = min(t.rep-outer%t.rep, (stop-first)/(n*count))
 			}
 			pickRows(unsafe.Add(out, bytesIn(at, bits)), unsafe.Add(t.src.Base(), bytesIn(from, bits)), t.indices[k:k+rows], bytesIn(n, bits),
-				picking{bytesIn(step, bits), reps, bytesIn(n*count, bits), bytesIn(t.repStep, bits)})
+				pickStrides{bytesIn(step, bits), reps, bytesIn(n*count, bits), bytesIn(t.repStep, bits)})
 			n *= rows * reps
 		} else {
 			from += int(t.indices[k])*step + offsetOf(within, shape[t.along+1:], strides[t.along+1:])
@@ -141,7 +142,7 @@ func (t *taking) gather(p *cast.Plan, out unsafe.Pointer, at, first, stop int) b
 	return true
 }
 
-func (t *taking) copyRun(p *cast.Plan, out unsafe.Pointer, at, from, n int) bool {
+func (t *takeJob) copyRun(p *cast.Plan, out unsafe.Pointer, at, from, n int) bool {
 	switch size := p.SrcBits / 8; {
 	case size == 0:
 		var codes [256]byte

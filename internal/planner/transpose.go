@@ -44,9 +44,10 @@ func (p *plane) transpose(stream bool) bool {
 	return true
 }
 
-// stripBytes returns how much of each row of dst to write before the next. More
-// is better, while the lines that it reads stay in L1 from one group of columns
-// to the next. Rows a multiple of a large power of two apart share few of its sets.
+// stripBytes returns how much of each row of dst to write before the next. A longer
+// strip is faster, as long as the source's cache lines stay in L1 until the next group
+// of columns. Fewer do if the pitch is a multiple of a large power of two, since the
+// rows then map to the same few cache sets.
 func stripBytes(srcPitch, size int) int {
 	const linesPerSet = 4
 	sets := 4096 >> min(max(bits.TrailingZeros(uint(srcPitch)), 6), 12)

@@ -15,19 +15,20 @@ func AllFinite(dt dtype.DType, data []byte) bool {
 	return dt.IsFloat() && dt.BitSize() >= 16 && MagnitudesAtMost(data, dt.BitSize(), uint16(dt.Format().MaxBits>>(dt.BitSize()-16)))
 }
 
-// MagnitudesAtMost is as [AllFinite], for floats of 16 bits or more whose highest 16, less the sign, are at most top.
+// MagnitudesAtMost reports true only if the highest 16 bits of each float in data, without
+// the sign, are at most top. Like [AllFinite], it reports false if it has no quick way to tell.
 func MagnitudesAtMost(data []byte, bits int, top uint16) bool {
 	return noExcess(data, simd.Splat(bits, 0x7fff<<(bits-16)), simd.Splat(16, uint64(top)))
 }
 
-// noExcess reports whether &simd.Excess.Kernel can run on data, and finds nothing.
+// noExcess reports true only if every 16 bits of data, once masked, are at most limit. It needs a kernel to tell.
 func noExcess(data []byte, mask, limit simd.Vector) bool {
 	if !simd.Enabled() || len(data)/2 < simd.Excess.Step() {
 		return false
 	}
-	params := [...]simd.Vector{1: mask, 2: limit}
-	simd.Excess.Run(&simd.Args{Src: unsafe.Pointer(&data[0]), Params: unsafe.Pointer(&params), N: len(data) / 2, Rows: 1})
-	return params[0] == simd.Vector{}
+	params := simd.ExcessParams{Mask: mask, Limit: limit}
+	simd.Excess.Stage(&params, nil).Run(nil, unsafe.Pointer(&data[0]), nil, nil, len(data)/2)
+	return params.Found == simd.Vector{}
 }
 
 // FirstAboveOne returns the index of the first byte that is neither 0 nor 1, or -1.

@@ -1,8 +1,9 @@
-// Package summary folds dense runs of floats into statistics.
+// Package summary computes statistics of dense slices of floats.
 package summary
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/internal/simd"
@@ -26,21 +27,30 @@ func (s *Summary) Merge(other Summary) {
 	s.Zero += other.Zero
 }
 
+// shortestForKernel is the fewest values that repay setting up a kernel's lanes and adding them up.
+const shortestForKernel = 64
+
 // Of describes values, which take at most simd.MaxCallBytes.
 func Of[F float32 | float64](values []F) Summary {
 	s := Empty()
-	if simd.Enabled() && len(values) >= 64 {
-		var done int
-		if unsafe.Sizeof(values[0]) == 4 {
-			s, done = vectorized[F, int32](&simd.Summarize32.Kernel, values)
-		} else {
-			s, done = vectorized[F, int64](&simd.Summarize64.Kernel, values)
-		}
-		values = values[done:]
+	switch {
+	case len(values) < shortestForKernel:
+		add(&s, values)
+	case unsafe.Sizeof(values[0]) == 4:
+		s = summarize[F, int32](&simd.Summarize32, summaryLoop[float32], values)
+	default:
+		s = summarize[F, int64](&simd.Summarize64, summaryLoop[float64], values)
 	}
+	// Which zero a minimum keeps differs between CPUs. Adding 0 makes it +0.
+	s.Min, s.Max = s.Min+0, s.Max+0
+	return s
+}
+
+func add[F float32 | float64](to *Summary, values []F) {
+	s := *to
 	for _, value := range values {
 		switch x := float64(value); {
-		case math.Abs(x) <= math.MaxFloat64:
+		case isFinite(x):
 			if x < s.Min {
 				s.Min = x
 			}
@@ -58,28 +68,43 @@ func Of[F float32 | float64](values []F) Summary {
 			s.Inf++
 		}
 	}
-	// Which zero a minimum keeps differs between CPUs. Adding 0 makes it +0.
-	s.Min, s.Max = s.Min+0, s.Max+0
-	return s
+	*to = s
 }
 
-func vectorized[F float32 | float64, Count int32 | int64](k *simd.Kernel, values []F) (s Summary, done int) {
-	var state struct{ min, max, numbers, finite, zeros, sum simd.Vector }
-	lows, highs := simd.Lanes[F](&state.min), simd.Lanes[F](&state.max)
+// A summaryState has the kernel's results in its lanes, and the portable loop's after them.
+type summaryState struct {
+	lanes    simd.SummaryParams
+	portable Summary
+}
+
+func summaryLoop[F float32 | float64](_, values, _, _, params unsafe.Pointer, n int) {
+	state := (*summaryState)(params)
+	state.portable.Sum = takeSum(&state.lanes.Sum)
+	add(&state.portable, simd.Slice[F](values, n))
+}
+
+func summarize[F float32 | float64, Count int32 | int64](k *simd.With[simd.SummaryParams], portable simd.Loop, values []F) Summary {
+	state := summaryState{portable: Empty()}
+	lanes, s := &state.lanes, &state.portable
+	lows, highs := simd.Lanes[F](&lanes.Min), simd.Lanes[F](&lanes.Max)
 	for i := range lows {
 		lows[i], highs[i] = F(math.Inf(1)), F(math.Inf(-1))
 	}
-	done = len(values) &^ (k.Step() - 1)
-	k.Run(&simd.Args{Src: unsafe.Pointer(&values[0]), Params: unsafe.Pointer(&state), N: done, Rows: 1})
-	low, high := lows[0], highs[0]
-	for i := range lows {
-		low, high = min(low, lows[i]), max(high, highs[i])
-	}
-	numbers, finite := int(total[Count](&state.numbers)), int(total[Count](&state.finite))
-	return Summary{
-		Min: float64(low), Max: float64(high), Sum: total[float64](&state.sum),
-		Finite: finite, NaN: done - numbers, Inf: numbers - finite, Zero: int(total[Count](&state.zeros)),
-	}, done
+	k.Stage(lanes, portable).Run(nil, unsafe.Pointer(&values[0]), nil, nil, len(values))
+	finite := int(total[Count](&lanes.Finite))
+	s.Merge(Summary{
+		Min: float64(slices.Min(lows)), Max: float64(slices.Max(highs)), Sum: total[float64](&lanes.Sum),
+		Finite: finite, Inf: int(total[Count](&lanes.Numbers)) - finite, Zero: int(total[Count](&lanes.Zeros)),
+	})
+	s.NaN = len(values) - s.Finite - s.Inf
+	return *s
+}
+
+// takeSum empties the lanes of a sum and returns their total, so that a portable loop can go on from it.
+func takeSum(v *simd.Vector) float64 {
+	sum := total[float64](v)
+	*v = simd.Vector{}
+	return sum
 }
 
 func total[T int32 | int64 | float64](v *simd.Vector) (sum T) {

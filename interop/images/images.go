@@ -2,10 +2,10 @@
 //
 // # Levels
 //
-// A pixel's colours are those of its RGBA method, so a translucent pixel is
-// seen over black, and alpha is dropped. Each 16-bit colour v gives the level
+// A pixel's colors are those of its RGBA method, so a translucent pixel is
+// seen over black, and alpha is dropped. Each 16-bit color v gives the level
 // v>>8, which for YCbCr is the result of [color.YCbCrToRGB]. An image whose
-// colour model has 16 bits keeps them in a float dtype: its level is
+// color model has 16 bits keeps them in a float dtype: its level is
 // float32(v)/257. [Options] says how a level becomes an element.
 //
 // The bits of a result depend on no CPU, thread count, stride or fast path.
@@ -14,11 +14,9 @@ package images
 import (
 	"fmt"
 	"image"
-	"sync/atomic"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/parallel"
-	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -60,37 +58,58 @@ func Copy(dst *tensor.Tensor, img image.Image, opts Options) error {
 		}
 		return tensor.Copy(dst, between)
 	}
-	// Threads must not share a byte, which sub-byte elements could make them do.
-	traffic := int64(c.src.bounds.Dx()) * int64(c.src.bounds.Dy()) * c.pixelTraffic()
-	if traffic < planner.ThreadBytes || !c.src.standard || dst.DType().BitSize() < 8 || parallel.Threads() == 1 {
-		return c.run(0, c.tiles())
+	if size := c.src.bounds.Size(); size.X <= tilePixels/size.Y { // one tile needs no plan
+		return c.convertTile(c.src.bounds)
 	}
-	return runOnThreads(c)
+	return c.convertTiles()
 }
 
-// runOnThreads takes a copy, so that only a large conversion moves to the heap.
-func runOnThreads(c conversion) error {
-	var failure atomic.Pointer[error]
-	tiles, each := c.tiles(), max(1, int(planner.TaskBytes/(tilePixels*c.pixelTraffic())))
-	if parallel.For((tiles+each-1)/each, func(i int) bool {
-		if err := c.run(i*each, min((i+1)*each, tiles)); err != nil {
-			failure.Store(new(err))
-			return false
+func (c *conversion) convertTiles() error {
+	w := conversions.Get()
+	defer conversions.Put(w)
+	w.State = *c
+	// Reading an image may run the caller's code, which may close dst. So the iterator gets
+	// a view that it cannot hold, and convertTile holds dst only while it writes.
+	// That view is HWC, so that each tile is a run of whole pixels.
+	var hwc view.View
+	hwc.SetMemory(c.dst.Base(), c.dst.DType())
+	shape, strides := c.dst.Layout().Shape(), c.dst.Layout().Strides()
+	hwc.Layout().Set(c.dst.Layout().Offset(), []int{shape[1], shape[2], shape[0]}, []int{strides[1], strides[2], strides[0]})
+	w.AddOutput(&hwc)
+	cost := (c.src.planes[0].pixelBytes + c.count - 1) / c.count                  // an element's share of reading its pixel
+	_ = w.Plan(loop.Tiling{Len: tilePixels * c.count, Cost: cost, InOrder: true}) // one operand needs no broadcast
+	if c.src.standard {
+		if ok, _ := w.Map(convertNext); ok {
+			return nil
 		}
-		return true
-	}) {
-		return nil
 	}
-	return *failure.Load()
+	// This also follows a failure on threads, whose error is lost with their state.
+	_, _ = w.MapInOrder(convertNext)
+	return w.State.err
 }
 
-// A conversion is one checked call of Copy. It works in tiles: whole rows, or pieces of one.
+// A conversion is one checked call of Copy. Its tiles are whole rows, or pieces of one.
 type conversion struct {
 	dst      view.View // CHW
 	src      source
 	channels [3]channel
 	count    int // of channels
-	tile     image.Point
+	err      error
+}
+
+var conversions loop.Pool[conversion]
+
+func convertNext(w *loop.Worker[conversion]) bool {
+	c := &w.State
+	c.err = c.convertTile(rectangle(w.First/c.count, w.Len/c.count, c.src.bounds.Dx()).Add(c.src.bounds.Min))
+	return c.err == nil
+}
+
+// rectangle returns where n pixels lie in an image of some width, from the one
+// with the row-major index first. They are whole rows, or a piece of one.
+func rectangle(first, n, width int) image.Rectangle {
+	corner := image.Pt(first%width, first/width)
+	return image.Rectangle{corner, corner.Add(image.Pt(min(n, width), max(n/width, 1)))}
 }
 
 func (c *conversion) prepare(dst *view.View, img image.Image, opts Options) (err error) {
@@ -112,30 +131,5 @@ func (c *conversion) prepare(dst *view.View, img image.Image, opts Options) (err
 			tensor.ErrShape, size.X, size.Y, opts.shape(size.Y, size.X), dst.Describe())
 	}
 	c.count = shape[0]
-	c.tile.X = max(1, min(size.X, tilePixels))
-	c.tile.Y = tilePixels / c.tile.X
 	return dst.CheckWritable()
-}
-
-// pixelTraffic returns about how many bytes are read and written for a pixel.
-func (c *conversion) pixelTraffic() int64 {
-	return int64(c.src.planes[0].pixelBytes + c.count*c.dst.DType().BitSize()/8)
-}
-
-func (c *conversion) across() int { return (c.src.bounds.Dx()-1)/c.tile.X + 1 }
-func (c *conversion) tiles() int  { return c.across() * ((c.src.bounds.Dy()-1)/c.tile.Y + 1) }
-
-// run converts the tiles from first up to stop.
-func (c *conversion) run(first, stop int) error {
-	s := scratchPool.Get().(*scratch)
-	defer scratchPool.Put(s)
-	across, bounds := c.across(), c.src.bounds
-	for i := first; i < stop; i++ {
-		corner := bounds.Min.Add(image.Pt(i%across*c.tile.X, i/across*c.tile.Y))
-		size := image.Pt(min(c.tile.X, bounds.Max.X-corner.X), min(c.tile.Y, bounds.Max.Y-corner.Y))
-		if err := c.convertTile(s, image.Rectangle{corner, corner.Add(size)}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

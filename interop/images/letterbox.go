@@ -10,7 +10,7 @@ import (
 )
 
 // Letterbox scales src to the largest size that fits canvas and keeps its
-// proportions, centres it, and paints the rest with fill. The short side is
+// proportions, centers it, and paints the rest with fill. The short side is
 // rounded to the nearest pixel, and is at least 1. An odd pixel of border goes
 // right or below. Images of the types of package image may share memory.
 //

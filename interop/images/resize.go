@@ -6,7 +6,10 @@ import (
 
 	"golang.org/x/image/draw"
 
-	"github.com/tensorbuf/tensorbuf/internal/parallel"
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/layout"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
+	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
 const (
@@ -14,8 +17,6 @@ const (
 	weightBits = 16
 	// maxShrink keeps the weights large enough that their rounding costs a fraction of a level.
 	maxShrink = 64
-	// bandSamples is how many source pixels are worth a thread.
-	bandSamples = 1 << 17
 )
 
 // resize fills the part r of canvas with src, as draw.BiLinear does to within
@@ -27,26 +28,45 @@ func resize(canvas draw.Image, r image.Rectangle, src *source) {
 		draw.BiLinear.Scale(canvas, r, src.img, src.bounds, draw.Src, nil)
 		return
 	}
-	var alpha uint32
+	w := resizers.Get()
+	defer resizers.Put(w)
+	w.State = resizer{dst: dst, corner: r.Min, src: *src, columns: tentFilters(r.Dx(), from.X), rows: tentFilters(r.Dy(), from.Y)}
 	if _, opaque := src.img.(*image.YCbCr); opaque {
-		alpha = 0xff << 24 // readYCbCr leaves that byte open
+		w.State.alpha = 0xff << 24 // readYCbCr does not set that byte
 	}
-	columns, rows := tentFilters(r.Dx(), from.X), tentFilters(r.Dy(), from.Y)
-	bands := min(parallel.Threads(), 1+from.Y/max(1, bandSamples/from.X))
-	each := (len(rows) + bands - 1) / bands
-	parallel.For(bands, func(band int) bool {
-		s := scratchPool.Get().(*scratch)
-		defer scratchPool.Put(s)
-		sums, line := make([]pixelSum, from.X), image.NewRGBA(image.Rect(0, 0, from.X, 1))
-		for y := band * each; y < min((band+1)*each, len(rows)); y++ {
-			clear(sums)
-			for i, weight := range rows[y].weights {
-				addRow(sums, s.readRow(line, src, rows[y].first+i), uint64(weight))
-			}
-			blendColumns(dst.Pix[dst.PixOffset(r.Min.X, r.Min.Y+y):], sums, columns, alpha)
-		}
-		return true
-	})
+	// Each tile is one row of the result, which the iterator knows by its first byte.
+	rows := view.New(view.Pointer(dst.Pix), dtype.U8, layout.New(dst.PixOffset(r.Min.X, r.Min.Y), []int{r.Dy()}, []int{dst.Stride}))
+	w.AddOutput(&rows)
+	_ = w.Plan(loop.Tiling{Len: 1, Cost: 4 * (from.X*max(from.Y/r.Dy(), 1) + r.Dx()), InOrder: true}) // one operand needs no broadcast
+	_, _ = w.Map(resizeRow)                                                                           // an image cannot be closed
+}
+
+// A resizer is one call of resize. Each thread makes its own sums and line.
+type resizer struct {
+	dst           *image.RGBA
+	corner        image.Point
+	src           source
+	columns, rows []filter
+	alpha         uint32 // is set in every pixel
+	sums          []pixelSum
+	line          *image.RGBA
+}
+
+var resizers loop.Pool[resizer]
+
+func resizeRow(w *loop.Worker[resizer]) bool {
+	r, s := &w.State, scratchPool.Get().(*scratch)
+	defer scratchPool.Put(s)
+	if width := r.src.bounds.Dx(); r.sums == nil {
+		r.sums, r.line = make([]pixelSum, width), image.NewRGBA(image.Rect(0, 0, width, 1))
+	}
+	clear(r.sums)
+	row := r.rows[w.First]
+	for i, weight := range row.weights {
+		addRow(r.sums, s.readRow(r.line, &r.src, row.first+i), uint64(weight))
+	}
+	blendColumns(r.dst.Pix[r.dst.PixOffset(r.corner.X, r.corner.Y+w.First):], r.sums, r.columns, r.alpha)
+	return true
 }
 
 // A filter weights the source pixels from first on. Its weights add up to 1<<weightBits.
@@ -55,15 +75,15 @@ type filter struct {
 	weights []uint32
 }
 
-// tentFilters returns the filter of each pixel along an axis. Distances count
-// 1/(2*to) of a source pixel, which makes those between centres whole.
+// tentFilters returns the filter of each pixel along an axis. Distances are in units of
+// 1/(2*to) of a source pixel, so that the distance between any two centers is a whole number.
 func tentFilters(to, from int) []filter {
 	filters, weights := make([]filter, to), make([]uint32, 0, 2*max(to, from)+to)
 	pitch, radius := 2*int64(to), 2*int64(max(to, from))
 	for i := range filters {
-		centre := (2*int64(i)+1)*int64(from) - int64(to) // from that of source pixel 0
-		first, stop := max(0, centre-radius+pitch)/pitch, min(int64(from), (centre+radius+pitch-1)/pitch)
-		height := func(j int64) int64 { return radius - max(j*pitch-centre, centre-j*pitch) }
+		center := (2*int64(i)+1)*int64(from) - int64(to) // from that of source pixel 0
+		first, stop := max(0, center-radius+pitch)/pitch, min(int64(from), (center+radius+pitch-1)/pitch)
+		height := func(j int64) int64 { return radius - max(j*pitch-center, center-j*pitch) }
 		var total, sum, given int64
 		for j := first; j < stop; j++ {
 			total += height(j)
@@ -79,7 +99,7 @@ func tentFilters(to, from int) []filter {
 	return filters
 }
 
-// readRow returns the premultiplied pixels of the source's row y, in line unless it has them already.
+// readRow returns the premultiplied pixels of the source's row y. It converts them into line, unless the source is RGBA.
 func (s *scratch) readRow(line *image.RGBA, src *source, y int) []byte {
 	left := src.bounds.Min.Add(image.Pt(0, y))
 	switch m := src.img.(type) {

@@ -14,7 +14,7 @@ func TestDefaultScalerMatchesBiLinear(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	compare := func(kind int, from, to image.Point) {
 		src := noise(random, kind, image.Rectangle{Max: from}.Add(image.Pt(random.IntN(4), random.IntN(4))))
-		if m, ok := src.(*image.RGBA); ok { // no colour may exceed its alpha
+		if m, ok := src.(*image.RGBA); ok { // no color may exceed its alpha
 			for i := range m.Pix {
 				m.Pix[i] = min(m.Pix[i], m.Pix[i|3])
 			}

@@ -20,7 +20,7 @@ type source struct {
 	// standard is set for the types of package image, whose memory is planes.
 	standard bool
 	planes   [4]plane
-	deep     bool // it has 16 bits to a colour
+	deep     bool // it has 16 bits to a color
 }
 
 // A plane is rows of samples, one for each pixel unless it is subsampled.
@@ -53,7 +53,7 @@ func inspect(img image.Image) (source, error) {
 	return s, nil
 }
 
-// checkPalette refuses a pixel that has no colour. The memory covers the bounds.
+// checkPalette refuses a pixel that has no color. The memory covers the bounds.
 func checkPalette(m *image.Paletted) error {
 	if m.Rect.Empty() || len(m.Palette) > math.MaxUint8 && !slices.Contains(m.Palette, nil) {
 		return nil
@@ -61,7 +61,7 @@ func checkPalette(m *image.Paletted) error {
 	for y := range m.Rect.Dy() {
 		for x, index := range m.Pix[y*m.Stride:][:m.Rect.Dx()] {
 			if int(index) >= len(m.Palette) || m.Palette[index] == nil {
-				return fmt.Errorf("%w: pixel %v has index %d, which has no colour in a palette of %d",
+				return fmt.Errorf("%w: pixel %v has index %d, which has no color in a palette of %d",
 					ErrImage, m.Rect.Min.Add(image.Pt(x, y)), index, len(m.Palette))
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
@@ -40,7 +41,7 @@ func WriteElements(w io.Writer, item archive.Item, order binary.ByteOrder) error
 	return nil
 }
 
-// A sink lends the room into which a chunk is cast.
+// A sink provides the buffer into which a chunk is cast, and then writes it.
 type sink interface {
 	// reserve returns size bytes, at most those of a block, with stale contents.
 	reserve(size int) ([]byte, error)
@@ -62,7 +63,7 @@ func (s plainSink) commit(size int) error {
 
 type elementWriter struct {
 	out       sink
-	file      *spool // out, if no code of the user's stands between it and the disk
+	file      *spool // the same as out if that is a file, which may be handed a tensor's own memory
 	dt        dtype.DType
 	swapWidth int
 
@@ -108,9 +109,9 @@ func (e *elementWriter) writePiece(piece *view.View, opts []dtype.Option) error 
 	if isVerbatim && e.file != nil {
 		return e.writeInPlace(piece)
 	}
-	chunks := layout.NewChunks(piece.Layout().Shape(), blockBytes*8/e.dt.BitSize()-e.spareElements())
+	chunks := loop.Cut(piece.Layout().Shape(), blockBytes*8/e.dt.BitSize()-e.spareElements())
 	for i := range chunks.Count() {
-		chunk := planner.Chunk(piece, &chunks, i)
+		chunk := chunks.Of(piece, i)
 		if err := e.writeChunk(&chunk, opts); err != nil {
 			return err
 		}

@@ -4,9 +4,10 @@ import (
 	"encoding/binary"
 	"image"
 	"image/color"
+	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/cast"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
@@ -16,7 +17,7 @@ type pixels struct {
 	pix           []byte
 	stride        int
 	width, height int
-	gray          bool // only the first byte counts, for every colour
+	gray          bool // only the first byte counts, for every color
 }
 
 func (p *pixels) row(y int) []byte { return p.pix[y*p.stride:][:4*p.width] }
@@ -33,16 +34,10 @@ func setPixel(row []byte, x int, r, g, b uint8) {
 	binary.LittleEndian.PutUint32(row[4*x:], uint32(r)|uint32(g)<<8|uint32(b)<<16)
 }
 
-// fits reports whether a kernel can run on rows of n elements.
+// fits reports whether a kernel can run on rows of n elements without padding them.
 func fits(k *simd.Kernel, n int) bool { return simd.Enabled() && n >= k.Step() }
 
-// from returns the arguments of a kernel that fills p from rows of bytes.
-func (p *pixels) from(src []byte, stride int) simd.Args {
-	return simd.Args{
-		Dst: view.Pointer(p.pix), DstStride: p.stride, Src: view.Pointer(src), SrcStride: stride,
-		N: p.width, Rows: p.height,
-	}
-}
+func (p *pixels) rows() simd.Rows { return simd.Rows{Data: view.Pointer(p.pix), Stride: p.stride} }
 
 // read returns the 8-bit levels of a tile, in place if the image has them as pixels.
 func (s *scratch) read(img image.Image, r image.Rectangle) pixels {
@@ -51,10 +46,13 @@ func (s *scratch) read(img image.Image, r image.Rectangle) pixels {
 	case *image.RGBA:
 		p.pix, p.stride = m.Pix[m.PixOffset(r.Min.X, r.Min.Y):], m.Stride
 	case *image.NRGBA:
-		p.premultiply(m.Pix[m.PixOffset(r.Min.X, r.Min.Y):], m.Stride)
+		from := simd.Rows{Data: view.Pointer(m.Pix[m.PixOffset(r.Min.X, r.Min.Y):]), Stride: m.Stride}
+		simd.Premultiply.Stage(premultiply).RunRows(p.rows(), from, simd.Rows{}, p.width, p.height, false)
 	case *image.Gray:
-		args := p.from(m.Pix[m.PixOffset(r.Min.X, r.Min.Y):], m.Stride)
-		cast.Default(dtype.I32, dtype.U8).Run(&args)
+		var levels view.View
+		levels.SetMemory(view.Pointer(m.Pix), dtype.U8)
+		levels.Layout().Set(m.PixOffset(r.Min.X, r.Min.Y), []int{p.height, p.width}, []int{m.Stride, 1})
+		loop.Load(view.Pointer(p.pix), dtype.I32, &levels) // puts each level in the first of 4 bytes
 		p.gray = true
 	case *image.YCbCr:
 		for y := range p.height {
@@ -86,20 +84,13 @@ func colorAt(img image.Image, x, y int) [3]uint32 {
 	return [3]uint32{r, g, b}
 }
 
-func (p *pixels) premultiply(src []byte, stride int) {
-	if fits(&simd.Premultiply, p.width) {
-		args := p.from(src, stride)
-		simd.Premultiply.Run(&args)
-		return
-	}
-	for y := range p.height {
-		row := p.row(y)
-		copy(row, src[y*stride:])
-		for x := range p.width {
-			if c := row[4*x:][:4]; c[3] != 0xff {
-				r, g, b, _ := color.NRGBA{c[0], c[1], c[2], c[3]}.RGBA()
-				setPixel(row, x, uint8(r>>8), uint8(g>>8), uint8(b>>8))
-			}
+func premultiply(dst, src, _, _, _ unsafe.Pointer, n int) {
+	row := simd.Slice[byte](dst, 4*n)
+	copy(row, simd.Slice[byte](src, 4*n))
+	for x := range n {
+		if c := row[4*x:][:4]; c[3] != 0xff {
+			r, g, b, _ := color.NRGBA{c[0], c[1], c[2], c[3]}.RGBA()
+			setPixel(row, x, uint8(r>>8), uint8(g>>8), uint8(b>>8))
 		}
 	}
 }
@@ -119,10 +110,8 @@ func (s *scratch) readYCbCr(row []byte, m *image.YCbCr, left, y int) {
 		join = &simd.JoinChromaTwice
 	}
 	if left >= 0 && halvings <= 1 && fits(join, samples) && fits(&simd.YCbCrToPixels, len(luma)) {
-		join.Run(&simd.Args{Dst: view.Pointer(s.chroma[:]), Src: view.Pointer(cb), Aux: view.Pointer(cr), N: samples, Rows: 1})
-		simd.YCbCrToPixels.Run(&simd.Args{
-			Dst: view.Pointer(row), Src: view.Pointer(luma), Aux: view.Pointer(s.chroma[phase:]), N: len(luma), Rows: 1,
-		})
+		join.Stage(nil).Run(view.Pointer(s.chroma[:]), view.Pointer(cb), view.Pointer(cr), nil, samples)
+		simd.YCbCrToPixels.Stage(nil).Run(view.Pointer(row), view.Pointer(luma), view.Pointer(s.chroma[phase:]), nil, len(luma))
 		return
 	}
 	for x, level := range luma {
@@ -135,10 +124,10 @@ func (s *scratch) readYCbCr(row []byte, m *image.YCbCr, left, y int) {
 	}
 }
 
-// luma takes colours of 8 or 16 bits, and gives as many. The weights add up to 1<<16.
+// luma takes colors of 8 or 16 bits, and gives as many. The weights add up to 1<<16.
 func luma(r, g, b uint32) uint32 { return (19595*r + 38470*g + 7471*b + 1<<15) >> 16 }
 
-// toGray may work in place.
+// toGray returns the luma of p, which may be the scratch pixels that it overwrites.
 func (s *scratch) toGray(p pixels) pixels {
 	gray := s.blank(p.width, p.height)
 	gray.gray = true

@@ -25,7 +25,9 @@ type scratch struct {
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 
 // convertTile converts the part r of the image.
-func (c *conversion) convertTile(s *scratch, r image.Rectangle) (err error) {
+func (c *conversion) convertTile(r image.Rectangle) (err error) {
+	s := scratchPool.Get().(*scratch)
+	defer scratchPool.Put(s)
 	shape := []int{c.count, r.Dy(), r.Dx()}
 	var dst, planes view.View
 	corner, strides := r.Min.Sub(c.src.bounds.Min), c.dst.Layout().Strides()
@@ -49,49 +51,48 @@ func (c *conversion) convertTile(s *scratch, r image.Rectangle) (err error) {
 	}
 	defer writing.Release(&err)
 	if !deep {
-		if strides[2] == 1 && c.splitByKernel(&dst, &p) {
+		if k := channelKernel(dst.DType()); k != nil && strides[2] == 1 && fits(&k.Kernel, p.width) {
+			c.split(&dst, &p, k, nil)
 			return nil
 		}
 		if dst.DType() == dtype.U8 {
 			planes.SetMemory(planes.Base(), dtype.U8)
-		}
-		if !c.splitByKernel(&planes, &p) {
-			c.split(s.planes[:], &p)
+			c.split(&planes, &p, &simd.ChannelToU8, channelToU8)
+		} else {
+			c.split(&planes, &p, &simd.ChannelToF32, channelToF32)
 		}
 	}
 	return planner.Copy(&dst, &planes)
 }
 
-// splitByKernel writes each channel of p to dst, whose rows are dense, if a kernel can.
-func (c *conversion) splitByKernel(dst *view.View, p *pixels) bool {
-	var kernel *simd.Kernel
-	switch dst.DType() {
+// channelKernel returns the kernel that writes one channel of some pixels as dt, or nil.
+func channelKernel(dt dtype.DType) *simd.With[simd.ChannelParams] {
+	switch dt {
 	case dtype.U8:
-		kernel = &simd.ChannelToU8.Kernel
+		return &simd.ChannelToU8
 	case dtype.F16:
-		kernel = &simd.ChannelToF16.Kernel
+		return &simd.ChannelToF16
 	case dtype.BF16:
-		kernel = &simd.ChannelToBF16.Kernel
+		return &simd.ChannelToBF16
 	case dtype.F32:
-		kernel = &simd.ChannelToF32.Kernel
+		return &simd.ChannelToF32
 	}
-	if kernel == nil || !fits(kernel, p.width) {
-		return false
-	}
+	return nil
+}
+
+// split writes each channel of p to its plane of dst, whose rows are dense.
+func (c *conversion) split(dst *view.View, p *pixels, k *simd.With[simd.ChannelParams], portable simd.Loop) {
 	strides := dst.Layout().Strides()
 	for i, ch := range c.channels[:c.count] {
-		params := [3]simd.Vector{
-			pickByte(p.byteOf(ch)),
-			simd.Splat(32, uint64(math.Float32bits(ch.center))),
-			simd.Splat(32, uint64(math.Float32bits(ch.gain))),
+		params := simd.ChannelParams{
+			Pick:   pickByte(p.byteOf(ch)),
+			Center: simd.Splat(32, uint64(math.Float32bits(ch.center))),
+			Gain:   simd.Splat(32, uint64(math.Float32bits(ch.gain))),
 		}
 		start, _ := dst.Address(dst.Layout().Offset() + i*strides[0])
-		kernel.Run(&simd.Args{
-			Dst: start, DstStride: strides[1] * (dst.DType().BitSize() / 8), Src: view.Pointer(p.pix), SrcStride: p.stride,
-			Params: unsafe.Pointer(&params), N: p.width, Rows: p.height,
-		})
+		to := simd.Rows{Data: start, Stride: strides[1] * (dst.DType().BitSize() / 8)}
+		k.Stage(&params, portable).RunRows(to, p.rows(), simd.Rows{}, p.width, p.height, false)
 	}
-	return true
 }
 
 // pickByte returns the shuffle that zero-extends byte i of each pixel. An index of 0x80 gives zero.
@@ -102,23 +103,24 @@ func pickByte(i int) simd.Vector {
 	return simd.Vector{low, high, low, high, low, high, low, high}
 }
 
-// split is splitByKernel in portable Go, into the scratch planes.
-func (c *conversion) split(planes []float32, p *pixels) {
-	for i, ch := range c.channels[:c.count] {
-		for y := range p.height {
-			levels, first := p.row(y)[p.byteOf(ch):], (i*p.height+y)*p.width
-			if c.dst.DType() == dtype.U8 {
-				row := view.Reinterpret[byte](planes)[first:][:p.width]
-				for x := range row {
-					row[x] = levels[4*x]
-				}
-				continue
-			}
-			row := planes[first:][:p.width]
-			for x := range row {
-				row[x] = ch.value(float32(levels[4*x]))
-			}
-		}
+// levelsOf returns n pixels from the byte on that the parameters pick.
+func levelsOf(pixels unsafe.Pointer, params *simd.ChannelParams, n int) []byte {
+	return simd.Slice[byte](pixels, 4*n)[params.Pick[0]&3:]
+}
+
+func channelToU8(dst, pixels, _, _, params unsafe.Pointer, n int) {
+	row, levels := simd.Slice[byte](dst, n), levelsOf(pixels, (*simd.ChannelParams)(params), n)
+	for x := range row {
+		row[x] = levels[4*x]
+	}
+}
+
+func channelToF32(dst, pixels, _, _, params unsafe.Pointer, n int) {
+	p := (*simd.ChannelParams)(params)
+	ch := channel{center: simd.Lanes[float32](&p.Center)[0], gain: simd.Lanes[float32](&p.Gain)[0]}
+	row, levels := simd.Slice[float32](dst, n), levelsOf(pixels, p, n)
+	for x := range row {
+		row[x] = ch.value(float32(levels[4*x]))
 	}
 }
 

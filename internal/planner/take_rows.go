@@ -6,12 +6,12 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
 
-// picking holds the strides of pickRows, in bytes: from one index to the next
-// in src, and on each side from one repeat of all the indices to the next.
-type picking struct{ step, reps, dstRep, srcRep int }
+// pickStrides holds the strides of pickRows, in bytes. The rows of src are step apart.
+// The whole list of indices is applied reps times, dstRep and srcRep apart.
+type pickStrides struct{ step, reps, dstRep, srcRep int }
 
 // pickRows copies the indexed rows of src, of size bytes each, to consecutive rows of dst.
-func pickRows(dst, src unsafe.Pointer, indices []int64, size int, p picking) {
+func pickRows(dst, src unsafe.Pointer, indices []int64, size int, p pickStrides) {
 	switch k := &simd.PickRows; {
 	case len(indices) == 1:
 		copyByteRows(&simd.Args{
@@ -48,7 +48,7 @@ func pickRows(dst, src unsafe.Pointer, indices []int64, size int, p picking) {
 }
 
 // pickShort moves a row as one T, or as two that may overlap.
-func pickShort[T lump](dst, src unsafe.Pointer, indices []int64, size int, p picking) {
+func pickShort[T word](dst, src unsafe.Pointer, indices []int64, size int, p pickStrides) {
 	tail, step := size-int(unsafe.Sizeof(*new(T))), p.step
 	for rep := range p.reps {
 		to, from := unsafe.Add(dst, rep*p.dstRep), unsafe.Add(src, rep*p.srcRep)
@@ -65,7 +65,7 @@ func pickShort[T lump](dst, src unsafe.Pointer, indices []int64, size int, p pic
 }
 
 // pickWhole is a function of its own so that its loop stays in registers.
-func pickWhole[T lump](row []T, from unsafe.Pointer, indices []int64, step int) {
+func pickWhole[T word](row []T, from unsafe.Pointer, indices []int64, step int) {
 	row = row[:len(indices)]
 	for k, i := range indices {
 		row[k] = *(*T)(unsafe.Add(from, int(i)*step))

@@ -9,35 +9,33 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
 
-// tileBytes is the room for one box in scratch.
-const tileBytes = 64 << 10
-
 // scratch holds two tiles. Each has slack, so that kernels may read past a box.
-type scratch [2][tileBytes + 192]byte
+type scratch [2][TileBytes + 192]byte
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 
 func (s *scratch) tile(i int) unsafe.Pointer { return unsafe.Pointer(&s[i&1]) }
 
-// A path lists the hops that take each box from src to dst. The tiles between
-// them are dense. The first may keep the order of src; the rest have that of dst.
+// A path lists the passes that take each box from src to dst. Between two passes
+// the box is dense in a tile, with its axes in the order of dst. If sourceOrder is
+// set, the first tile has them in the order of src instead.
 type path struct {
-	hops        [4]hop
+	passes      [4]pass
 	count       int
 	sourceOrder bool
 }
 
-type hop uint8
+type pass uint8
 
 const (
-	moveHop hop = iota // rearranges elements of whole bytes
-	castHop            // converts, and is fast only along rows that are dense on both sides
-	unpackHop
-	packHop
+	movePass pass = iota // rearranges elements of whole bytes
+	castPass             // converts, and is fast only along rows that are dense on both sides
+	unpackPass
+	packPass
 )
 
-func (p *path) add(h hop) {
-	p.hops[p.count] = h
+func (p *path) add(step pass) {
+	p.passes[p.count] = step
 	p.count++
 }
 
@@ -45,46 +43,47 @@ func (p *path) add(h hop) {
 func (p *path) capacity(plan *cast.Plan) int {
 	size := max(plan.Unpacked.DstBits, plan.Unpacked.SrcBits) / 8
 	if p.count == 1 {
-		return 2 * tileBytes >> sizeIndex(size)
+		return 2 * TileBytes >> sizeIndex(size)
 	}
-	return tileBytes >> sizeIndex(size)
+	return TileBytes >> sizeIndex(size)
 }
 
 func choosePath(plan *cast.Plan, axes []axis) (p path) {
-	core, inner := plan.Unpacked, axes[0]
-	castsIntoDst := plan.DstBits >= 8 && inner.dst == 1 && inner.n >= core.MinRun()
+	unpacked, inner := plan.Unpacked, axes[0]
+	castsIntoDst := plan.DstBits >= 8 && inner.dst == 1 && inner.n >= unpacked.MinRun()
 	switch {
-	case plan == core && castsIntoDst && inner.src == 1:
-		p.add(castHop)
+	case plan == unpacked && castsIntoDst && inner.src == 1:
+		p.add(castPass)
 		return p
-	case plan == core && core.IsCopy():
-		p.add(moveHop)
+	case plan == unpacked && unpacked.IsCopy():
+		p.add(movePass)
 		return p
-	case plan == core && (!castsIntoDst || narrowsCheaply(plan, axes)) && sourceRun(axes) >= 4*core.MinRun():
-		// Casting first leaves fewer bytes to move, or saves a hop.
-		p.add(castHop)
-		p.add(moveHop)
+	case plan == unpacked && (!castsIntoDst || narrowsCheaply(plan, axes)) && sourceRun(axes) >= 4*unpacked.MinRun():
+		// Casting first leaves fewer bytes to move, or saves a pass.
+		p.add(castPass)
+		p.add(movePass)
 		p.sourceOrder = true
 		return p
 	case plan.SrcBits < 8:
-		p.add(unpackHop)
+		p.add(unpackPass)
 		p.sourceOrder = true
 	}
-	p.add(moveHop)
-	if !core.IsCopy() {
-		p.add(castHop)
+	p.add(movePass)
+	if !unpacked.IsCopy() {
+		p.add(castPass)
 		if plan.DstBits >= 8 && !castsIntoDst && !isDense(axes) {
-			p.add(moveHop)
+			p.add(movePass)
 		}
 	}
 	if plan.DstBits < 8 {
-		p.add(packHop)
+		p.add(packPass)
 	}
 	return p
 }
 
-// narrowsCheaply reports whether the result of a cast is cheaper to move than
-// its source. Bytes are not, nor is an axis that is too short for their tile.
+// narrowsCheaply reports whether the result of a cast is cheaper to transpose than
+// its source. That is so for a narrower dtype, except for single bytes, and except
+// where the dense axis is shorter than the 8 columns that the narrow kernels take.
 func narrowsCheaply(plan *cast.Plan, axes []axis) bool {
 	return plan.DstBits > 8 && plan.DstBits < plan.SrcBits &&
 		!slices.ContainsFunc(axes, func(a axis) bool { return a.src == 1 && a.n > 4 && a.n < 8 })
@@ -114,17 +113,17 @@ func isDense(axes []axis) bool {
 	return true
 }
 
-// copyBox may reorder box.
+// copyBox runs every pass on one box, and may reorder its axes. It reports false if a strict cast failed.
 func (j *job) copyBox(dst, src place, box []axis) bool {
-	core := j.plan.Unpacked
+	unpacked := j.plan.Unpacked
 	if j.path.count == 1 {
-		return j.hop(j.path.hops[0], core.SrcBits/8, dst, src, box, j.stream)
+		return j.runPass(j.path.passes[0], unpacked.SrcBits/8, dst, src, box, j.stream)
 	}
 	axes := append(make([]axis, 0, usualRank), box...)
 	s := scratchPool.Get().(*scratch)
-	size, ok := core.SrcBits/8, true
-	strides := append(make([]axis, 0, usualRank), box...) // src is where the box is now
-	for i, h := range j.path.hops[:j.path.count] {
+	size, ok := unpacked.SrcBits/8, true
+	strides := append(make([]axis, 0, usualRank), box...) // the src strides are those of where the box is now
+	for i, step := range j.path.passes[:j.path.count] {
 		to, last := place{base: s.tile(i)}, i == j.path.count-1
 		if last {
 			to = dst
@@ -135,9 +134,9 @@ func (j *job) copyBox(dst, src place, box []axis) bool {
 			layOutTile(strides, i == 0 && j.path.sourceOrder)
 		}
 		copy(axes, strides)
-		ok = j.hop(h, size, to, src, axes, j.stream && last) && ok
-		if h == castHop {
-			size = core.DstBits / 8
+		ok = j.runPass(step, size, to, src, axes, j.stream && last) && ok
+		if step == castPass {
+			size = unpacked.DstBits / 8
 		}
 		src = to
 		for k := range strides {
@@ -164,12 +163,12 @@ func layOutTile(box []axis, sourceOrder bool) {
 	}
 }
 
-// hop runs one hop over a box, two axes at a time. It reorders axes.
-func (j *job) hop(h hop, size int, dst, src place, axes []axis, stream bool) bool {
+// runPass runs one pass over a box, two axes at a time. It reorders axes.
+func (j *job) runPass(step pass, size int, dst, src place, axes []axis, stream bool) bool {
 	axes = simplify(axes)
 	a, b, outer := axes[0], axis{n: 1}, axes[1:]
 	if len(outer) > 0 {
-		k := partner(a, outer)
+		k := secondAxis(a, outer)
 		b = outer[k]
 		outer = append(outer[:k], outer[k+1:]...)
 	}
@@ -177,28 +176,28 @@ func (j *job) hop(h hop, size int, dst, src place, axes []axis, stream bool) boo
 	if len(outer) > usualRank {
 		index = make([]int, len(outer))
 	}
-	// Small planes of dense rows are many, so their call is set up once.
-	core, kernel := j.plan.Unpacked, (*simd.Kernel)(nil)
-	rows := simd.Args{N: a.n, Rows: b.n, DstStride: b.dst * core.DstBits / 8, SrcStride: b.src * core.SrcBits / 8, Stream: stream}
-	if h == castHop && a.dst == 1 && a.src == 1 {
-		kernel = core.Bind(&rows)
+	// A box may have many small planes of dense rows, so the kernel is chosen once for all of them.
+	unpacked, kernel := j.plan.Unpacked, (*simd.Kernel)(nil)
+	rows := simd.Args{N: a.n, Rows: b.n, DstStride: b.dst * unpacked.DstBits / 8, SrcStride: b.src * unpacked.SrcBits / 8, Stream: stream}
+	if step == castPass && a.dst == 1 && a.src == 1 {
+		kernel = unpacked.Bind(&rows)
 	}
 	for {
-		switch h {
-		case moveHop:
+		switch step {
+		case movePass:
 			var p plane
 			p.set(dst, src, &a, &b, size)
 			p.move(stream)
-		case castHop:
+		case castPass:
 			if kernel != nil {
-				rows.Dst, rows.Src = dst.pointer(core.DstBits/8), src.pointer(core.SrcBits/8)
+				rows.Dst, rows.Src = dst.pointer(unpacked.DstBits/8), src.pointer(unpacked.SrcBits/8)
 				kernel.Run(&rows)
-			} else if !castRows(core, dst, src, a, b, stream) {
+			} else if !castRows(unpacked, dst, src, a, b, stream) {
 				return false
 			}
-		case unpackHop:
+		case unpackPass:
 			unpackRows(dst, src, a, b, j.plan.SrcBits)
-		case packHop:
+		case packPass:
 			packRows(dst, src, a, b, j.plan.DstBits)
 		}
 		k := 0
@@ -212,10 +211,10 @@ func (j *job) hop(h hop, size int, dst, src place, axes []axis, stream bool) boo
 	}
 }
 
-// partner picks the second axis of a hop whose first is a: the one along which
+// secondAxis picks the second axis of a pass whose first is a: the one along which
 // src is dense if a is not, or else the nearest in dst. A longer axis takes its
 // place if the plane would be too small to repay a call.
-func partner(a axis, outer []axis) int {
+func secondAxis(a axis, outer []axis) int {
 	best := 0
 	if a.src != 1 {
 		best = max(slices.IndexFunc(outer, func(o axis) bool { return o.src == 1 }), 0)
@@ -237,7 +236,7 @@ func castRows(p *cast.Plan, dst, src place, a, b axis, stream bool) bool {
 			DstStride: b.dst * dstSize, SrcStride: b.src * srcSize, Stream: stream,
 		})
 	}
-	// The box at the end of each row was one element wide.
+	// A box at the edge can be one element wide, and then has no dense axis. Each element counts as a row.
 	for row := range b.n {
 		if !castRows(p, dst.plus(row*b.dst), src.plus(row*b.src), axis{1, 1, 1}, a, false) {
 			return false

@@ -6,13 +6,13 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
 
-// A lump is moved at once: 16 bytes are the most that the compiler moves without
+// A word is moved by one load and one store: 16 bytes are the most that the compiler moves without
 // a call. It is an array, so it needs no alignment.
-type lump interface {
+type word interface {
 	[1]byte | [2]byte | [4]byte | [8]byte | [16]byte
 }
 
-// shortRow is the most bytes that are moved as lumps, not by a call.
+// shortRow is the most bytes that are moved as words, not by a call.
 const shortRow = 128
 
 // copyByteRows copies rows of N bytes without a kernel.
@@ -41,8 +41,8 @@ func bytesAt(p unsafe.Pointer, offset, n int) []byte {
 	return unsafe.Slice((*byte)(unsafe.Add(p, offset)), n)
 }
 
-// copyEnds copies each row as one lump, or as two that may overlap.
-func copyEnds[T lump](a *simd.Args) {
+// copyEnds copies each row as one word, or as two that may overlap.
+func copyEnds[T word](a *simd.Args) {
 	var one T
 	dst, src, last, dstStride, srcStride := a.Dst, a.Src, a.N-len(one), a.DstStride, a.SrcStride
 	if last == 0 {
@@ -74,7 +74,7 @@ func moveParts(dst, src unsafe.Pointer, size int) {
 }
 
 //go:noinline
-func moveRow[T lump](dst, src unsafe.Pointer, n, dstStep, srcStep int) {
+func moveRow[T word](dst, src unsafe.Pointer, n, dstStep, srcStep int) {
 	// Offsets, not pointers, advance: a pointer must never leave its object.
 	to, from := 0, 0
 	for ; n >= 4; n, to, from = n-4, to+4*dstStep, from+4*srcStep {

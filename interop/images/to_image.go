@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -55,7 +55,7 @@ func checkTensor(chw *view.View, t *tensor.Tensor, opts Options) (channels [3]ch
 }
 
 // CopyToImage is [FromTensor] into an image of the same size, and of the type that it would return.
-func CopyToImage[I *image.RGBA | *image.Gray](dst I, t *tensor.Tensor, opts Options) (err error) {
+func CopyToImage[I *image.RGBA | *image.Gray](dst I, t *tensor.Tensor, opts Options) error {
 	var chw view.View
 	channels, err := checkTensor(&chw, t, opts)
 	if err != nil {
@@ -79,39 +79,41 @@ func CopyToImage[I *image.RGBA | *image.Gray](dst I, t *tensor.Tensor, opts Opti
 		}
 		return CopyToImage(dst, apart, opts)
 	}
-	reading, err := chw.Hold()
-	if err != nil {
-		return err
-	}
-	defer reading.Release(&err)
-	out.fill(&chw, channels[:shape[0]])
-	return nil
+	return out.fill(&chw, channels[:shape[0]])
 }
 
-// fill writes the levels of a held tensor, a piece of a row at a time.
-func (p plane) fill(chw *view.View, channels []channel) {
-	tile := planner.NewTile()
-	defer tile.Release()
-	l := chw.Layout()
-	height, width, strides := l.Shape()[1], l.Shape()[2], l.Strides()
-	var piece view.View
-	piece.Share(chw)
-	most := planner.TileBytes / 8 / len(channels)
-	for y := range height {
-		for left := 0; left < width; left += most {
-			n := min(most, width-left)
-			piece.Layout().Set(l.Offset()+y*strides[1]+left*strides[2], []int{len(channels), n}, []int{strides[0], strides[2]})
-			values := planner.Read[float64](tile, &piece, dtype.F64)
-			row := p.pix[y*p.stride+left*p.pixelBytes:][:n*p.pixelBytes]
-			for i, ch := range channels {
-				for x, v := range values[i*n:][:n] {
-					row[x*p.pixelBytes+ch.color] = ch.level(v)
+var imageWriters loop.Pool[struct{}]
+
+// fill writes the levels of a tensor. Each of its channels is one operand.
+func (p plane) fill(chw *view.View, channels []channel) error {
+	w := imageWriters.Get()
+	defer imageWriters.Put(w)
+	for i := range channels {
+		one := *chw
+		_ = one.Layout().Select(chw.Layout(), 0, i) // the shape is checked
+		w.Add(&one)
+	}
+	_ = w.Plan(loop.Tiling{Len: loop.TileLen(dtype.F64) / len(channels), InOrder: true}) // the channels have one shape
+	_, err := w.MapInOrder(func(w *loop.Worker[struct{}]) bool {
+		r := rectangle(w.First, w.Len, chw.Layout().Shape()[2])
+		for i, ch := range channels {
+			values := loop.Input[float64](&w.Iter, i, dtype.F64)
+			for y := range r.Dy() {
+				row := p.pix[(r.Min.Y+y)*p.stride+r.Min.X*p.pixelBytes:][:r.Dx()*p.pixelBytes]
+				ch.writeLevels(row, p.pixelBytes, values[y*r.Dx():][:r.Dx()])
+				for alpha := 3; i == 0 && p.pixelBytes == 4 && alpha < len(row); alpha += 4 {
+					row[alpha] = 0xff
 				}
 			}
-			for alpha := 3; p.pixelBytes == 4 && alpha < len(row); alpha += 4 {
-				row[alpha] = 0xff
-			}
 		}
+		return true
+	})
+	return err
+}
+
+func (c channel) writeLevels(row []byte, pixelBytes int, values []float64) {
+	for x, v := range values {
+		row[x*pixelBytes+c.color] = c.level(v)
 	}
 }
 
