@@ -62,7 +62,7 @@ func TestBoundOutputMayOverlapAnInput(t *testing.T) {
 	wantIdentical(t, must(matrix.Flatten()), floats(1, 3, 2, 4))
 }
 
-func TestBoundOutputKeepsItsNeighboursBits(t *testing.T) {
+func TestBoundOutputKeepsItsNeighborsBits(t *testing.T) {
 	data := []byte{0xFF, 0xFF}
 	y := must(tensor.FromBlob(dtype.U4, data, 3))
 	wantError(t, bind(t, open(t, castModel(dtype.U4, dtype.F32)), floats(1, 2, 3), y).Run(t.Context()), nil)

@@ -115,7 +115,7 @@ func TestSharedTensor(t *testing.T) {
 	}
 }
 
-func TestWritersOfNeighbouringColumns(t *testing.T) {
+func TestWritersOfNeighboringColumns(t *testing.T) {
 	for _, dt := range []dtype.DType{dtype.F32, dtype.F16, dtype.F8E5M2, dtype.F4E2M1} {
 		const width = 42 // a whole number of bytes, but not of vectors
 		x := must(weights().Narrow(1, 0, goroutines*width))
