@@ -162,7 +162,7 @@ func (it *Iter) isOverwritten(input *view.View) bool {
 	for k := range it.count {
 		out := it.Operand(k)
 		if it.operands[k].isWritten && input.Layout().Len() > 0 && out.Layout().Len() > 0 && planner.Overlap(out, input) &&
-			!(out.Layout().SameShape(input.Layout()) && planner.SameElements(out, input)) {
+			(!out.Layout().SameShape(input.Layout()) || !planner.SameElements(out, input)) {
 			return true
 		}
 	}

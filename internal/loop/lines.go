@@ -41,7 +41,9 @@ type Block struct {
 }
 
 // At returns the address of element i of a block of dt.
-func (b *Block) At(dt dtype.DType, i int) unsafe.Pointer { return unsafe.Add(b.Data, i*(dt.BitSize()/8)) }
+func (b *Block) At(dt dtype.DType, i int) unsafe.Pointer {
+	return unsafe.Add(b.Data, i*(dt.BitSize()/8))
+}
 
 // MoveLast moves an axis of v to the end, which is where [Iter.PlanLines] wants it.
 func MoveLast(v *view.View, axis int) {
