@@ -60,15 +60,6 @@ func CopyPart(dst, src *view.View, stream bool) {
 	}
 }
 
-// Streams reports whether work that goes over all of these views should store past the cache.
-func Streams(views ...*view.View) bool {
-	var bits int64
-	for _, v := range views {
-		bits += int64(v.Layout().Len()) * int64(v.DType().BitSize())
-	}
-	return cast.Streams(bits / 8)
-}
-
 // start returns the byte that holds the element whose indices are all 0.
 func start(v *view.View) unsafe.Pointer {
 	p, _ := v.Address(v.Layout().Offset())

@@ -17,8 +17,8 @@ type Element [16]byte
 
 // Fill writes a value of dst's dtype to all of dst, which the caller has checked and holds.
 func Fill(dst *view.View, value Element) {
-	tile := NewTile() // Other threads may read the source, so it cannot be on this stack.
-	defer tile.Release()
+	tile := newTile() // Other threads may read the source, so it cannot be on this stack.
+	defer tile.release()
 	copy(tile[:], value[:])
 	broadcast(dst, tile)
 }
@@ -35,8 +35,8 @@ func broadcast(dst *view.View, tile *Tile) {
 // a value of its dtype. The caller has checked the shapes, and holds the memories.
 // A strict error counts the elements of dst.
 func Pad(dst, src *view.View, starts []int, value Element, opts ...dtype.Option) error {
-	b := border{NewTile(), dst.DType().BitSize() / 8}
-	defer b.pattern.Release()
+	b := border{newTile(), dst.DType().BitSize() / 8}
+	defer b.pattern.release()
 	n, inside := dst.Layout().Len(), src.Layout().Len()
 	copy(b.pattern[:], value[:])
 	for done := b.size; done < min(n-inside, patternBytes/max(b.size, 1))*b.size && done > 0; done *= 2 {

@@ -12,8 +12,8 @@ import (
 
 // firstRangeError names the first element, in row-major order, that fails a strict cast, or returns nil.
 func firstRangeError(p *cast.Plan, src *view.View) *dtype.RangeError {
-	tile := NewTile()
-	defer tile.Release()
+	tile := newTile()
+	defer tile.release()
 	chunks := layout.NewChunks(src.Layout().Shape(), TileBytes*8/p.SrcBits)
 	for i := range chunks.Count() {
 		chunk := Chunk(src, &chunks, i)

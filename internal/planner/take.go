@@ -89,8 +89,8 @@ func (t *takeJob) chunk(i int) bool {
 	if t.direct {
 		return t.gather(t.plan, t.dst.Base(), t.dst.Layout().Offset()+first, first, stop)
 	}
-	tile := NewTile()
-	defer tile.Release()
+	tile := newTile()
+	defer tile.release()
 	t.gather(cast.Default(t.plan.From, t.plan.From), unsafe.Pointer(tile), 0, first, stop)
 	part := Chunk(&t.dst, &t.chunks, i)
 	if part.IsContiguous() {
@@ -104,8 +104,8 @@ func (t *takeJob) chunk(i int) bool {
 
 // rangeError names the first element of chunk i that failed a strict cast.
 func (t *takeJob) rangeError(i int) error {
-	tile := NewTile()
-	defer tile.Release()
+	tile := newTile()
+	defer tile.release()
 	first, stop := t.bounds(i)
 	t.gather(cast.Default(t.plan.From, t.plan.From), unsafe.Pointer(tile), 0, first, stop)
 	return orErrRange(rangeErrorIn(t.plan, unsafe.Pointer(tile), stop-first, first))
