@@ -79,6 +79,9 @@ func (c testCase) scale(low, high, tensorScale float64, single bool) (scale, zer
 		if x == 0 {
 			return 1
 		}
+		if s.Scale == dtype.F16 && x >= 65520 {
+			return math.Inf(1) // which Quantize must refuse
+		}
 		return roundScale(s.Scale, x)
 	}
 	switch {
@@ -125,6 +128,13 @@ func (c testCase) check(t *testing.T, x *tensor.Tensor, to dtype.DType, rng *ran
 	scales, zeros := make([]float64, blocks), make([]float64, blocks)
 	for b := range scales {
 		scales[b], zeros[b] = c.scale(lows[b], highs[b], tensorScale, x.DType() != dtype.F64)
+	}
+	if slices.Contains(scales, math.Inf(1)) {
+		if _, err := quant.Quantize(x, s); !errors.Is(err, dtype.ErrRange) {
+			t.Fatalf("%v with a scale beyond F16: got %v", s, err)
+		}
+		rng.IntN(x.Dim(0)/4 + 1) // as below, so that later cases do not depend on this one
+		return
 	}
 	elements, back := make([]float64, len(values)), make([]float64, len(values))
 	for i, v := range values {

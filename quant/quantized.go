@@ -1,13 +1,8 @@
 package quant
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
-	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -47,10 +42,10 @@ func allocate(s Scheme, shape []int, source func(size int) ([]byte, error)) (*Qu
 		return (*tensor.Tensor)(v)
 	}
 	q := &Quantized{Scheme: s, Elements: part(s.Element, shape, source), Scales: part(s.Scale, scaleShape, memory.Zeroed)}
-	switch s.Rule {
-	case MinMax:
+	if s.Rule.row().hasZeroPoints {
 		q.ZeroPoints = part(s.Element, scaleShape, memory.Zeroed)
-	case TwoLevel:
+	}
+	if s.Rule.row().hasTensorScale {
 		q.TensorScale = part(dtype.F32, nil, memory.Zeroed)
 	}
 	if err != nil {
@@ -61,7 +56,7 @@ func allocate(s Scheme, shape []int, source func(size int) ([]byte, error)) (*Qu
 
 // Quantize chooses scales for any view of a float dtype, and encodes it. A NaN
 // or an Inf turns its run or tile into NaN. Under [PerTensor] and [PerAxis] it
-// gives [dtype.ErrRange] instead.
+// gives [dtype.ErrRange] instead, as does a block whose scale is too large for F16 scales.
 func Quantize(t *tensor.Tensor, s Scheme) (*Quantized, error) {
 	if err := checkFloats(t); err != nil {
 		return nil, err
@@ -78,26 +73,35 @@ func Quantize(t *tensor.Tensor, s Scheme) (*Quantized, error) {
 
 // QuantizeInto is [Quantize] into the tensors of dst, by its scheme. After
 // dtype.ErrRange, their contents are unspecified.
-func QuantizeInto(dst *Quantized, t *tensor.Tensor) error { return dst.run(quantizing, t, 0) }
+func QuantizeInto(dst *Quantized, t *tensor.Tensor) error {
+	err := dst.checkCall(quantizing, t, nil, true)
+	if err == nil && dst.TensorScale != nil {
+		err = dst.chooseTensorScale(t)
+	}
+	if err != nil {
+		return err
+	}
+	return dst.work(quantizing, t, 0)
+}
 
 // QuantizeBlocksInto is [QuantizeInto] under the TensorScale that dst has already,
 // which must be positive and finite. With [Scheme.TensorScale], it quantizes a
 // large tensor some rows at a time. Without a TensorScale it is QuantizeInto.
 func QuantizeBlocksInto(dst *Quantized, t *tensor.Tensor) error {
-	return dst.run(quantizingBlocks, t, 0)
+	return dst.run(quantizing, t, nil)
 }
 
 // EncodeInto is [QuantizeInto] with the scales and zero points that dst has
 // already, as ONNX's QuantizeLinear is. It writes only the elements. A
 // TensorScale must be positive and finite.
-func EncodeInto(dst *Quantized, t *tensor.Tensor) error { return dst.run(encoding, t, 0) }
+func EncodeInto(dst *Quantized, t *tensor.Tensor) error { return dst.run(encoding, t, nil) }
 
 // Dequantize returns the values, each rounded once into the float dtype dt.
 func (q *Quantized) Dequantize(dt dtype.DType) (*tensor.Tensor, error) {
 	if err := q.Check(); err != nil {
 		return nil, err
 	}
-	return q.dequantizeNew(decoding, dt, q.Elements.Shape(), 0)
+	return q.dequantizeNew(dt, q.Elements.Shape(), nil)
 }
 
 // DequantizeRows is [Quantized.Dequantize] for count indices of the first axis,
@@ -111,15 +115,15 @@ func (q *Quantized) DequantizeRows(dt dtype.DType, first, count int) (*tensor.Te
 	}
 	shape := q.Elements.Shape()
 	shape[0] = count
-	return q.dequantizeNew(decodingRows, dt, shape, first)
+	return q.dequantizeNew(dt, shape, &first)
 }
 
-func (q *Quantized) dequantizeNew(d direction, dt dtype.DType, shape []int, first int) (*tensor.Tensor, error) {
+func (q *Quantized) dequantizeNew(dt dtype.DType, shape []int, firstRow *int) (*tensor.Tensor, error) {
 	out := new(view.View)
 	out.Layout().Set(0, shape, nil)
 	err := out.Allocate(dt, memory.Unzeroed)
 	if err == nil {
-		err = q.run(d, (*tensor.Tensor)(out), first)
+		err = q.run(decoding, (*tensor.Tensor)(out), firstRow)
 	}
 	if err != nil {
 		return nil, err
@@ -128,165 +132,20 @@ func (q *Quantized) dequantizeNew(d direction, dt dtype.DType, shape []int, firs
 }
 
 // DequantizeInto is [Quantized.Dequantize] into any view of the elements' shape.
-func (q *Quantized) DequantizeInto(dst *tensor.Tensor) error { return q.run(decoding, dst, 0) }
+func (q *Quantized) DequantizeInto(dst *tensor.Tensor) error { return q.run(decoding, dst, nil) }
 
 // DequantizeRowsInto is [Quantized.DequantizeRows] for as many rows as dst has.
 func (q *Quantized) DequantizeRowsInto(dst *tensor.Tensor, first int) error {
-	return q.run(decodingRows, dst, first)
+	return q.run(decoding, dst, &first)
 }
 
-// Check reports whether the tensors of q suit its scheme and each other.
-func (q *Quantized) Check() error {
-	if q == nil {
-		return fmt.Errorf("%w: the quantized tensor", tensor.ErrNil)
-	}
-	s := q.Scheme
-	if err := s.check(); err != nil {
+// run checks a call and does it. With a firstRow, x stands for the rows of q from there, and else for all of q.
+func (q *Quantized) run(d direction, x *tensor.Tensor, firstRow *int) error {
+	if err := q.checkCall(d, x, firstRow, false); err != nil {
 		return err
 	}
-	shape := q.Elements.Shape()
-	if err := q.checkPart("elements", q.Elements, s.Element, shape); err != nil {
-		return err
+	if firstRow == nil {
+		return q.work(d, x, 0)
 	}
-	scaleShape, err := s.ScaleShape(shape...)
-	if err != nil {
-		return err
-	}
-	switch {
-	case q.ZeroPoints != nil && (s.Element.IsFloat() || s.Scale == dtype.F8E8M0):
-		return fmt.Errorf("%w: %v have no zero points", ErrScheme, s)
-	case q.TensorScale != nil && s.Rule != TwoLevel:
-		return fmt.Errorf("%w: rule %v has no scale for the tensor", ErrScheme, s.Rule)
-	case q.ZeroPoints != nil || s.Rule == MinMax:
-		err = q.checkPart("zero points", q.ZeroPoints, s.Element, scaleShape)
-	case s.Rule == TwoLevel:
-		err = q.checkPart("tensor's scale", q.TensorScale, dtype.F32, nil)
-	}
-	if err != nil {
-		return err
-	}
-	return q.checkPart("scales", q.Scales, s.Scale, scaleShape)
-}
-
-func (q *Quantized) checkPart(name string, t *tensor.Tensor, dt dtype.DType, shape []int) error {
-	v := (*view.View)(t)
-	cause := v.Check()
-	switch {
-	case cause != nil:
-		return fmt.Errorf("%w: the %s, which must be %v", cause, name, dt)
-	case v.DType() != dt:
-		cause = dtype.ErrElementType
-	case !q.fits(v.Layout().Shape(), shape):
-		cause = tensor.ErrShape
-	default:
-		return nil
-	}
-	return fmt.Errorf("%w: the %s must be %v %s, not %s, for %v of shape %v",
-		cause, name, dt, layout.Format(shape), v.Describe(), q.Scheme, q.Elements.Shape())
-}
-
-// fits reports whether a is want, or differs only by axes of size 1 in a way that has one meaning.
-func (q *Quantized) fits(a, want []int) bool {
-	if len(want) > 1 {
-		return slices.Equal(a, want)
-	}
-	if b := q.Scheme.Block; b.kind == perAxis && len(a) > 1 && len(want) == 1 && want[0] != 1 {
-		// For a square matrix, [1, n] and [n, 1] differ in nothing else.
-		rank := q.Elements.Rank()
-		if k := len(a) - rank + (b.axis+rank)%rank; k < 0 || a[k] != want[0] {
-			return false
-		}
-	}
-	isOne := func(n int) bool { return n == 1 }
-	return slices.Equal(slices.DeleteFunc(slices.Clone(a), isOne), slices.DeleteFunc(slices.Clone(want), isOne))
-}
-
-func checkFloats(t *tensor.Tensor) error {
-	v := (*view.View)(t)
-	if err := v.Check(); err != nil {
-		return err
-	}
-	if !v.DType().IsFloat() {
-		return fmt.Errorf("%w: the values must be floats, not %s", dtype.ErrElementType, v.Describe())
-	}
-	return nil
-}
-
-func (q *Quantized) checkRows(first, count int) error {
-	if q.Elements.Rank() == 0 || first < 0 || count < 0 || count > q.Elements.Dim(0)-first {
-		return fmt.Errorf("%w: shape %v has no %d rows from row %d", tensor.ErrIndex, q.Elements.Shape(), count, first)
-	}
-	return nil
-}
-
-// A direction is what a call reads and writes.
-type direction uint8
-
-const (
-	quantizing direction = iota
-	quantizingBlocks
-	encoding
-	decoding
-	decodingRows
-)
-
-func (q *Quantized) checkValues(d direction, values *tensor.Tensor, first int) error {
-	if err := checkFloats(values); err != nil {
-		return err
-	}
-	if d >= decoding && !values.DType().IsSigned() {
-		return fmt.Errorf("%w: the values must be signed floats, not %v", dtype.ErrElementType, values.DType())
-	}
-	shape := q.Elements.Shape()
-	if d == decodingRows {
-		count := 1
-		if values.Rank() > 0 {
-			count = values.Dim(0)
-		}
-		if err := q.checkRows(first, count); err != nil {
-			return err
-		}
-		shape[0] = count
-	}
-	if !slices.Equal(values.Shape(), shape) {
-		return fmt.Errorf("%w: the values must have shape %v, not %v", tensor.ErrShape, shape, values.Shape())
-	}
-	return nil
-}
-
-// run checks everything, holds the memories, and does the work.
-func (q *Quantized) run(d direction, values *tensor.Tensor, first int) error {
-	if err := q.Check(); err != nil {
-		return err
-	}
-	if err := q.checkValues(d, values, first); err != nil {
-		return err
-	}
-	all := []*view.View{
-		(*view.View)(values), (*view.View)(q.Elements), (*view.View)(q.Scales), (*view.View)(q.ZeroPoints), (*view.View)(q.TensorScale),
-	}
-	written := [...][]int{quantizing: {1, 2, 3, 4}, quantizingBlocks: {1, 2, 3}, encoding: {1}, decoding: {0}, decodingRows: {0}}[d]
-	for _, i := range written {
-		w := all[i]
-		if w == nil || w.Layout().Len() == 0 {
-			continue
-		}
-		if err := w.CheckWritable(); err != nil {
-			return err
-		}
-		for k, other := range all {
-			if other != nil && k != i && other.Layout().Len() > 0 && planner.Overlap(w, other) {
-				return fmt.Errorf("%w: %s is written, and its memory meets that of %s", tensor.ErrOverlap, w.Describe(), other.Describe())
-			}
-		}
-	}
-	if values.Len() == 0 {
-		return q.scaleNothing(d)
-	}
-	return view.Holding(all, func() error {
-		if values.DType() == dtype.F64 {
-			return work[float64](q, d, all[0], first)
-		}
-		return work[float32](q, d, all[0], first)
-	})
+	return q.work(d, x, *firstRow)
 }

@@ -2,6 +2,7 @@ package quant_test
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -36,6 +37,17 @@ func TestSubnormalScalesRoundUp(t *testing.T) {
 			wantSame(t, c.scheme, "scale", scale, []float64{c.scale})
 			wantSame(t, c.scheme, "value", must(q.Dequantize(dtype.F64)), []float64{c.back})
 		})
+	}
+}
+
+func TestF16ScalesDoNotSaturate(t *testing.T) {
+	for _, block := range []quant.Block{quant.PerTensor(), quant.PerAxis(0), quant.Runs(-1, 32), quant.Tiles(2, 128)} {
+		s := quant.Scheme{Element: dtype.I8, Scale: dtype.F16, Block: block, Rule: quant.AbsMax}
+		for scale, want := range map[float64]error{65504: nil, 65519: nil, 65520: dtype.ErrRange, 1e30: dtype.ErrRange} {
+			if _, err := quant.Quantize(must(tensor.Full(dtype.F32, 127*scale, 4, 8192)), s); !errors.Is(err, want) {
+				t.Errorf("%v with a scale of %v: got %v, want %v", s, scale, err, want)
+			}
+		}
 	}
 }
 

@@ -6,138 +6,150 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/summary"
 )
 
-// These functions scale a tile in place, to values that the cast which follows
-// rounds as it would the exact ones. The Go loops define the results, in
-// float64, which holds every product exactly. The kernels match them while
-// scales are tame.
+// float is the type that scaling works in, which is float64 only for F64 values.
+type float interface{ float32 | float64 }
 
-// tame reports whether every scale of the tile is far enough from the ends of
-// float32 that the remainder of a product or a quotient is exact.
-func tame[F float](j *job, t *tile[F]) bool {
-	s := summary.Of(t.scales[:t.blocks])
-	return s.Finite == t.blocks && s.Min > 0 && isTame(s.Min*float64(j.tensorScale)) && isTame(s.Max*float64(j.tensorScale))
+// A scaling is the stage between the cast that reads a tile and the cast that
+// writes it. Its results are such that the second cast rounds them as it would the
+// exact ones. The loop defines them in float64, and takes any scale.
+type scaling struct {
+	kernel *simd.Kernel
+	loop   simd.Loop
+	// Every kernel needs scales that are finite and not zero. Some need them in the safe range.
+	needsSafeRange bool
 }
 
-func isTame(scale float64) bool { return scale >= 0x1p-80 && scale <= 0x1p80 }
+// factors has an entry for each group, where the kernels expect it. The scale is
+// short times long, and short has so few bits that a product with it is exact.
+type factors struct{ short, long, zeroPoints [maxGroups]float32 }
 
-// setFactors gives the kernels the scales, with a short factor of 4 bits at most.
-func setFactors[F float](j *job, t *tile[F], zeroPoints bool) {
-	if f := &t.factors; j.Rule == TwoLevel {
-		t.spread(&f.short, t.scales[:t.blocks])
-		t.setAll(&f.long, j.tensorScale)
-	} else {
-		t.setAll(&f.short, j.unit())
-		t.spread(&f.long, t.scales[:t.blocks])
-	}
-	if zeroPoints {
-		t.spread(&t.factors.zeroPoints, t.zeroPoints[:t.blocks])
-	} else {
-		clear(t.factors.zeroPoints[:t.blocks*t.pitch/groupLen])
-	}
-}
-
-func divide[F float](j *job, t *tile[F], zeroPoints bool) {
-	scales := t.scales[:t.blocks]
-	for b, scale := range scales {
-		if scale != scale {
-			clear(t.block(b))
-			scales[b], t.zeroPoints[b] = 1, 0
-		}
-	}
-	if unit := j.unit(); unit != 1 {
-		for b := range scales {
-			scales[b] *= unit
-		}
-	}
-	var k *simd.Kernel
+func (j *job) pickDivision() scaling {
 	switch {
-	case !t.vectorized():
-	case j.Element.IsInteger():
-		k = &simd.DivideWhole
-	case j.Scale == dtype.F8E8M0:
-		// A quotient that this rounds, as a subnormal, becomes zero anyway.
-		for b, scale := range scales {
-			scales[b] = 1 / scale
+	case j.work == dtype.F64:
+		return scaling{loop: divideInto[float64](j.element.IsInteger())}
+	case j.element.IsInteger():
+		return scaling{&simd.DivideWhole, divideInto[float32](true), false}
+	case j.scalesArePowers: // a quotient that this rounds is subnormal, and becomes zero anyway
+		return scaling{&simd.DivideByPower, divideInto[float32](false), false}
+	}
+	return scaling{&simd.DivideSticky, divideInto[float32](false), true}
+}
+
+func (j *job) pickMultiplication(result dtype.DType) scaling {
+	switch {
+	case result == dtype.F64:
+		return scaling{&simd.RescaleToDouble, multiplyInto[float64](false), false}
+	case result == dtype.F32 || j.scalesArePowers: // no second rounding follows, or the product is exact
+		return scaling{&simd.Rescale, multiplyInto[float32](false), false}
+	}
+	return scaling{&simd.RescaleOdd, multiplyInto[float32](true), true}
+}
+
+// isSafe reports whether a scale is far enough from the ends of float32 that the
+// remainder of a product or a quotient is exact.
+func isSafe(scale float64) bool { return scale >= 0x1p-80 && scale <= 0x1p80 }
+
+// rescale takes the tile from one operand to the other: a cast, the scaling, and another cast.
+func (t *tile) rescale(dst, src loop.Role) bool {
+	scales, tensorScale := t.readScales(), float64(t.tensorScale)
+	s, stage := summary.Of(scales), t.scaling.kernel.Stage(t.scaling.loop)
+	if s.Finite < len(scales) || s.Zero > 0 || tensorScale == 0 || !isFinite(tensorScale) ||
+		t.scaling.needsSafeRange && (s.Min < 0 || !isSafe(s.Min*tensorScale) || !isSafe(s.Max*tensorScale)) {
+		stage = simd.Portable(nil, t.scaling.loop)
+	}
+	t.setFactors(scales)
+	t.Run(stage, dst, src, unsafe.Pointer(&t.factors))
+	return true
+}
+
+func (t *tile) setFactors(scales []float32) {
+	f, groups, each := &t.factors, t.Width/groupLen, t.Pitch/groupLen
+	varying, constant, value := &f.long, &f.short, t.unit
+	if t.hasTensorScale {
+		varying, constant, value = &f.short, &f.long, t.tensorScale
+	}
+	if t.constantGroups < groups {
+		t.constantGroups = groups
+		spread(constant[:], []float32{value}, groups)
+		clear(f.zeroPoints[:groups])
+	}
+	spread(varying[:], scales, each)
+	if t.Has(loop.ZeroPoints) {
+		spread(f.zeroPoints[:], t.zeroPoints[:t.Count], each)
+	}
+}
+
+// spread repeats each block's entry for its groups.
+func spread(groups, blocks []float32, each int) {
+	switch each {
+	case 1:
+		copy(groups, blocks)
+	case 2:
+		pairs := unsafe.Slice((*[2]float32)(unsafe.Pointer(&groups[0])), len(blocks))
+		for b, x := range blocks {
+			pairs[b] = [2]float32{x, x}
 		}
-		k = &simd.Rescale
-	case tame(j, t):
-		k = &simd.DivideSticky
-	}
-	if k != nil {
-		setFactors(j, t, zeroPoints)
-		t.scale(k)
-		return
-	}
-	for b, scale := range scales {
-		block, divisor := t.block(b), float64(scale)*float64(j.tensorScale)
-		if j.Element.IsFloat() {
-			// A float64 quotient lands on a tie of the elements only when it is exact.
-			for i, x := range block {
-				block[i] = toOdd[F](float64(x) / divisor)
+	default:
+		for b, x := range blocks {
+			own := groups[b*each:][:each]
+			for ; len(own) > 4; own = own[4:] {
+				*(*[4]float32)(own) = [4]float32{x, x, x, x}
 			}
-			continue
-		}
-		for i, x := range block { // ONNX rounds the quotient to the values' own precision first
-			block[i] = F(math.RoundToEven(float64(x/F(scale))) + t.zeroPoint(b, zeroPoints))
-		}
-	}
-}
-
-func (t *tile[F]) zeroPoint(b int, present bool) float64 {
-	if present {
-		return float64(t.zeroPoints[b])
-	}
-	return 0
-}
-
-func multiply[F float](j *job, t *tile[F], zeroPoints bool) {
-	// A product with a power of two is exact, unless it overflows a float32 and the result too.
-	final := j.valueType == dtype.Of[F]() || j.Scale == dtype.F8E8M0
-	if t.vectorized() && (final || tame(j, t)) {
-		setFactors(j, t, zeroPoints)
-		if final {
-			t.scale(&simd.Rescale)
-		} else {
-			t.scale(&simd.RescaleOdd)
-		}
-		return
-	}
-	for b, scale := range t.scales[:t.blocks] {
-		factor, zero := float64(scale)*float64(j.tensorScale)*float64(j.unit()), t.zeroPoint(b, zeroPoints)
-		block := t.block(b)
-		for i, x := range block {
-			if value := (float64(x) - zero) * factor; final {
-				block[i] = F(value)
-			} else {
-				block[i] = toOdd[F](value)
-			}
-		}
-	}
-}
-
-// canonicalizeNaNs gives the positive quiet NaN wherever a scale of NaN, Inf or zero
-// has made one. The sign of such a product depends on the CPU and the order of the operands.
-func canonicalizeNaNs[F float](j *job, t *tile[F]) {
-	if tame(j, t) {
-		return
-	}
-	nan := F(math.Float32frombits(0x7fc00000))
-	for b, scale := range t.scales[:t.blocks] {
-		if factor := float64(scale) * float64(j.tensorScale); factor != 0 && isFinite(factor) {
-			continue
-		}
-		block := t.block(b)
-		for i, x := range block {
-			if x != x {
-				block[i] = nan
+			for i := range own {
+				own[i] = x
 			}
 		}
 	}
 }
+
+// eachGroup returns the loop that gives do the results, inputs, scale and zero point of each group.
+func eachGroup[D, S float](do func(out *[groupLen]D, in *[groupLen]S, scale, zero float64)) simd.Loop {
+	return func(dst, x, y, _, _ unsafe.Pointer, n int) {
+		f, out, in := (*factors)(y), simd.Slice[[groupLen]D](dst, n/groupLen), simd.Slice[[groupLen]S](x, n/groupLen)
+		for g := range out {
+			do(&out[g], &in[g], float64(f.short[g])*float64(f.long[g]), float64(f.zeroPoints[g]))
+		}
+	}
+}
+
+func divideInto[F float](integers bool) simd.Loop {
+	return eachGroup(func(out, in *[groupLen]F, scale, zero float64) {
+		for i := range in {
+			switch {
+			case scale != scale:
+				out[i] = 0
+			case integers: // ONNX rounds the quotient to the values' own precision first
+				out[i] = F(math.RoundToEven(float64(in[i]/F(scale))) + zero)
+			default: // a float64 quotient lands on a tie of the elements only when it is exact
+				out[i] = toOdd[F](float64(in[i]) / scale)
+			}
+		}
+	})
+}
+
+func multiplyInto[F float](roundsAgain bool) simd.Loop {
+	return eachGroup(func(out *[groupLen]F, in *[groupLen]float32, scale, zero float64) {
+		for i := range in {
+			switch x := (float64(in[i]) - zero) * scale; {
+			case x != x && (scale == 0 || !isFinite(scale)): // the sign of such a NaN would depend on the CPU
+				out[i] = F(quietNaN)
+			case roundsAgain:
+				out[i] = toOdd[F](x)
+			default:
+				out[i] = F(x)
+			}
+		}
+	})
+}
+
+var quietNaN = math.Float64frombits(0x7ff8 << 48)
+
+func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 // toOdd narrows x so that rounding the result again is like rounding x.
 func toOdd[F float](x float64) F {

@@ -90,6 +90,14 @@ type MaximaParams struct {
 	Mask Vector
 }
 
+// PowerParams holds the parameters of the kernels of type With[PowerParams].
+type PowerParams struct {
+	// Carry is added to a maximum's code, to round its exponent.
+	Carry Vector
+	// Offset is then taken from the exponent.
+	Offset Vector
+}
+
 // DivideParams holds the parameters of the kernels of type With[DivideParams].
 type DivideParams struct {
 	// First is a divisor.
@@ -100,14 +108,6 @@ type DivideParams struct {
 	Low Vector
 	// High is the largest.
 	High Vector
-}
-
-// PowerParams holds the parameters of the kernels of type With[PowerParams].
-type PowerParams struct {
-	// Carry is added to a maximum's code, to round its exponent.
-	Carry Vector
-	// Offset is then taken from the exponent.
-	Offset Vector
 }
 
 // SignParams holds the parameters of the kernels of type With[SignParams].

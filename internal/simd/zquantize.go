@@ -2,37 +2,61 @@
 
 package simd
 
-// GroupMaxima gives the largest of each 16 int32s, each first flipped and masked.
+// GroupMaxima gives the largest of 0 and each 16 int32s, each first flipped and masked.
 var GroupMaxima = With[MaximaParams]{Kernel{entries: &entriesGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 32, 0}}}
 var entriesGroupMaxima entryTable
-
-// Rescale takes away the zero point, and multiplies by both factors.
-var Rescale = Kernel{entries: &entriesRescale, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true}
-var entriesRescale entryTable
-
-// RescaleOdd is Rescale, rounded to odd.
-var RescaleOdd = Kernel{entries: &entriesRescaleOdd, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true}
-var entriesRescaleOdd entryTable
-
-// DivideSticky divides by both factors, so that rounding to 5 bits or fewer is as if done once.
-var DivideSticky = Kernel{entries: &entriesDivideSticky, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true}
-var entriesDivideSticky entryTable
-
-// DivideWhole divides by the long factor, rounds to a whole number, and adds the zero point.
-var DivideWhole = Kernel{entries: &entriesDivideWhole, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true}
-var entriesDivideWhole entryTable
-
-// DivideAndClamp divides by two divisors in turn, and clamps. What is not finite gives NaN.
-var DivideAndClamp = With[DivideParams]{Kernel{entries: &entriesDivideAndClamp, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}, streams: true}}
-var entriesDivideAndClamp entryTable
 
 // BFloatGroupMaxima gives the largest magnitude of each 16 bfloat16s, as a float32.
 var BFloatGroupMaxima = Kernel{entries: &entriesBFloatGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}
 var entriesBFloatGroupMaxima entryTable
 
-// PowerCodes gives two maxima the same F8E8M0 code, from the exponent of the larger.
-var PowerCodes = With[PowerParams]{Kernel{entries: &entriesPowerCodes, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{16, 32, 0}, streams: true}}
+// HalfGroupMaxima gives the largest magnitude of each 16 float16s, as a float32.
+var HalfGroupMaxima = Kernel{entries: &entriesHalfGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}
+var entriesHalfGroupMaxima entryTable
+
+// PairMaxima gives the larger of each two int32s.
+var PairMaxima = Kernel{entries: &entriesPairMaxima, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 64, 0}, streams: true}
+var entriesPairMaxima entryTable
+
+// RowMaxima gives the larger of two int32s, one from each source.
+var RowMaxima = Kernel{entries: &entriesRowMaxima, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}
+var entriesRowMaxima entryTable
+
+// Rescale takes away the zero point, and multiplies by both factors.
+var Rescale = Kernel{entries: &entriesRescale, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true, streams: true}
+var entriesRescale entryTable
+
+// RescaleOdd is Rescale, rounded to odd.
+var RescaleOdd = Kernel{entries: &entriesRescaleOdd, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true, streams: true}
+var entriesRescaleOdd entryTable
+
+// RescaleToDouble is Rescale to float64s, which hold the products exactly.
+var RescaleToDouble = Kernel{entries: &entriesRescaleToDouble, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{64, 32, 2}, auxIsShared: true, streams: true}
+var entriesRescaleToDouble entryTable
+
+// DivideSticky divides by both factors, so that rounding to 5 bits or fewer is as if done once.
+var DivideSticky = Kernel{entries: &entriesDivideSticky, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true, streams: true}
+var entriesDivideSticky entryTable
+
+// DivideByPower divides by the long factor, which is a power of two from 2^-127 to 2^127.
+var DivideByPower = Kernel{entries: &entriesDivideByPower, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true, streams: true}
+var entriesDivideByPower entryTable
+
+// DivideWhole divides by both factors, rounds to a whole number, and adds the zero point.
+var DivideWhole = Kernel{entries: &entriesDivideWhole, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true, streams: true}
+var entriesDivideWhole entryTable
+
+// PowerCodes gives the F8E8M0 code for each maximum, from its exponent.
+var PowerCodes = With[PowerParams]{Kernel{entries: &entriesPowerCodes, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 32, 0}, streams: true}}
 var entriesPowerCodes entryTable
+
+// DivideAndClamp divides by two divisors in turn, and clamps. What is not finite gives NaN.
+var DivideAndClamp = With[DivideParams]{Kernel{entries: &entriesDivideAndClamp, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}, streams: true}}
+var entriesDivideAndClamp entryTable
+
+// RepeatCodes widens each byte to a uint16, and gives it twice.
+var RepeatCodes = Kernel{entries: &entriesRepeatCodes, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 8, 0}, streams: true}
+var entriesRepeatCodes entryTable
 
 // MultiplyToFloat8 encodes finite values times their row's float32.
 var MultiplyToFloat8 = With[EncodeParams]{Kernel{entries: &entriesMultiplyToFloat8, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
@@ -50,6 +74,6 @@ var entriesMultiplyFloat8 entryTable
 var RankNibbles = Kernel{entries: &entriesRankNibbles, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 16, 1}, auxIsShared: true, streams: true}
 var entriesRankNibbles entryTable
 
-// LookUpNibbles gives each F4E2M1 the row's entry for its magnitude, with its sign.
+// LookUpNibbles gives each 4-bit code the row's entry for its magnitude, with its sign.
 var LookUpNibbles = Kernel{entries: &entriesLookUpNibbles, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
 var entriesLookUpNibbles entryTable

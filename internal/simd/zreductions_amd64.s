@@ -513,7 +513,7 @@ KERNEL(·entriesMaxLanes32, 3, MaxLanes32_avx512)
 GLOBL ·entriesMaxLanes32(SB), RODATA, $40
 
 KERNEL(·entriesShiftedExp, 2, ShiftedExp_avx2)
-	POOL(3712, Y0)
+	POOL(3776, Y0)
 	POOL(7744, Y1)
 	POOL(7424, Y2)
 	VMOVUPS (BX), Y3
@@ -598,7 +598,7 @@ KERNEL(·entriesShiftedExp, 2, ShiftedExp_avx2)
 	DONE
 
 KERNEL(·entriesShiftedExp, 3, ShiftedExp_avx512)
-	POOL(3712, Z0)
+	POOL(3776, Z0)
 	POOL(7744, Z1)
 	POOL(7424, Z2)
 	VMOVUPS (BX), Z3

@@ -553,7 +553,7 @@ GLOBL ·entriesMaxLanes32(SB), RODATA, $40
 
 KERNEL(·entriesShiftedExp, 1, ShiftedExp_neon)
 	POOL(7744, F0)
-	POOL(3712, F1)
+	POOL(3776, F1)
 	POOL(7680, F2)
 	POOL(7616, F3)
 	POOL(7552, F4)

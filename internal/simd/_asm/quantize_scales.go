@@ -19,26 +19,48 @@ const (
 
 var (
 	maximaParams = newParams("Maxima", "Flip is XORed with each value.", "Mask is then ANDed with it.")
+	powerParams  = newParams("Power", "Carry is added to a maximum's code, to round its exponent.", "Offset is then taken from the exponent.")
 	divideParams = newParams("Divide", "First is a divisor.", "Second is another.", "Low is the least result.", "High is the largest.")
 )
 
 func scalingSpecs() []spec {
-	scaled := func(name, doc string, f func(vec) vec) spec {
+	scaled := func(name, doc string, dstBits int, f func(vec) vec) spec {
 		return spec{
-			name: name, doc: doc, bits: [3]int{dst: 32, src: 32, aux: 32 / groupSize}, elements: 2 * groupSize,
+			name: name, doc: doc, bits: [3]int{dst: dstBits, src: 32, aux: 32 / groupSize}, elements: 2 * groupSize, streams: true,
 			body: func(k *kernel) { k.store(dst, f(k.load(src, 32))) },
 		}
 	}
+	maxima := func(name, doc string, srcBits int, f func(vec) vec) spec {
+		return spec{
+			name: name, doc: doc, bits: [3]int{dst: 32 / groupSize, src: srcBits},
+			body: func(k *kernel) { k.store(dst, f(k.load(src, srcBits))) },
+		}
+	}
 	return []spec{
+		maxima("GroupMaxima", "gives the largest of 0 and each 16 int32s, each first flipped and masked.", 32, groupMaxima),
+		maxima("BFloatGroupMaxima", "gives the largest magnitude of each 16 bfloat16s, as a float32.", 16, bfloatGroupMaxima),
+		maxima("HalfGroupMaxima", "gives the largest magnitude of each 16 float16s, as a float32.", 16,
+			func(h vec) vec { return foldGroups(h.widenFloat().abs()) }),
+		mapping("PairMaxima", "gives the larger of each two int32s.", 32, 64,
+			func(x vec) vec { return x.lowHalves().max(x.highHalves()) }),
 		{
-			name: "GroupMaxima", bits: [3]int{dst: 32 / groupSize, src: 32}, body: groupMaxima,
-			doc: "gives the largest of each 16 int32s, each first flipped and masked.",
+			name: "RowMaxima", doc: "gives the larger of two int32s, one from each source.", bits: [3]int{32, 32, 32},
+			body: func(k *kernel) { k.store(dst, k.load(src, 32).max(k.load(aux, 32))) },
 		},
-		scaled("Rescale", "takes away the zero point, and multiplies by both factors.",
+		scaled("Rescale", "takes away the zero point, and multiplies by both factors.", 32,
 			func(x vec) vec { return exactPart(x).floatMul(x.k.perGroup(longFactor)) }),
-		scaled("RescaleOdd", "is Rescale, rounded to odd.", rescaleOdd),
-		scaled("DivideSticky", "divides by both factors, so that rounding to 5 bits or fewer is as if done once.", divideSticky),
-		scaled("DivideWhole", "divides by the long factor, rounds to a whole number, and adds the zero point.", divideWhole),
+		scaled("RescaleOdd", "is Rescale, rounded to odd.", 32, rescaleOdd),
+		scaled("RescaleToDouble", "is Rescale to float64s, which hold the products exactly.", 64,
+			func(x vec) vec { return exactPart(x).widenFloat().floatMul(x.k.perGroup(longFactor).widenFloat()) }),
+		scaled("DivideSticky", "divides by both factors, so that rounding to 5 bits or fewer is as if done once.", 32, divideSticky),
+		scaled("DivideByPower", "divides by the long factor, which is a power of two from 2^-127 to 2^127.", 32, divideByPower),
+		scaled("DivideWhole", "divides by both factors, rounds to a whole number, and adds the zero point.", 32, divideWhole),
+		mapping("PowerCodes", "gives the F8E8M0 code for each maximum, from its exponent.", 8, 32,
+			func(amax vec) vec {
+				p := amax.k.fields(powerParams)
+				code := amax.add(p("Carry")).shr(23).sub(p("Offset"))
+				return finite(amax).choose(code, amax.splat(0xff)).packSigned().packUnsigned()
+			}),
 		mapping("DivideAndClamp", "divides by two divisors in turn, and clamps. What is not finite gives NaN.", 32, 32,
 			func(x vec) vec {
 				p := x.k.fields(divideParams)
@@ -56,8 +78,14 @@ func (k *kernel) perGroup(array int) vec {
 	return vec{k: k, bits: 32}.with(regs)
 }
 
-func groupMaxima(k *kernel) {
-	k.store(dst, foldGroups(k.load(src, 32).xor(k.param(maximaParams, "Flip")).and(k.param(maximaParams, "Mask"))))
+func groupMaxima(x vec) vec {
+	p := x.k.fields(maximaParams)
+	return foldGroups(x.xor(p("Flip")).and(p("Mask"))).max(x.splat(0))
+}
+
+func bfloatGroupMaxima(h vec) vec {
+	pairs := foldGroups(h.abs())
+	return pairs.as(16).max(pairs.shl(16)).as(32).mask(0xffff0000)
 }
 
 // foldGroups takes maxima until each group is down to 32 bits.
@@ -116,9 +144,17 @@ func divideSticky(x vec) vec {
 	return x.floatSplat(0x1p30).floatGreater(plain).choose(stickyQuotient(x.abs(), long, &short), plain).or(x.mask(x.signBit()))
 }
 
+// divideByPower multiplies by the reciprocal, which has the exponent negated.
+// The mask and the maximum serve 2^-127, a subnormal, as divisor and as reciprocal.
+func divideByPower(x vec) vec {
+	exponent := x.k.perGroup(longFactor).mask(0x7f800000)
+	return x.floatMul(x.splat(254 << 23).sub(exponent).max(x.splat(1 << 22)))
+}
+
 // divideWhole rounds by adding a number whose last place is 1. A quotient that
 // is too large for that stays too large for the elements.
 func divideWhole(x vec) vec {
 	magicBias := x.floatSplat(0x1.8p23)
-	return x.floatDiv(x.k.perGroup(longFactor)).floatAdd(magicBias).floatSub(magicBias).floatAdd(x.k.perGroup(zeroPoint))
+	divisor := x.k.perGroup(longFactor).floatMul(x.k.perGroup(shortFactor))
+	return x.floatDiv(divisor).floatAdd(magicBias).floatSub(magicBias).floatAdd(x.k.perGroup(zeroPoint))
 }

@@ -1,12 +1,10 @@
 package main
 
-// The fused kernels of package quant, between bfloat16 and elements. For each
+// The fused kernels of package quant, between 16-bit floats and elements. For each
 // group of 16 elements, aux has a uint16 that picks a 16-byte row from a table,
 // which follows the parameters. The rows hold whatever a scale comes down to.
 
 const tableOffset = 1024
-
-var powerParams = newParams("Power", "Carry is added to a maximum's code, to round its exponent.", "Offset is then taken from the exponent.")
 
 func tableSpecs() []spec {
 	coded := func(name, doc string, dstBits, srcBits int, f func(vec) vec) spec {
@@ -28,27 +26,17 @@ func tableSpecs() []spec {
 		}
 	}
 	return []spec{
-		{
-			name: "BFloatGroupMaxima", doc: "gives the largest magnitude of each 16 bfloat16s, as a float32.",
-			bits: [3]int{dst: 32 / groupSize, src: 16},
-			body: func(k *kernel) {
-				pairs := foldGroups(k.load(src, 16).abs())
-				k.store(dst, pairs.as(16).max(pairs.shl(16)).as(32).mask(0xffff0000))
-			},
-		},
-		mapping("PowerCodes", "gives two maxima the same F8E8M0 code, from the exponent of the larger.", 16, 32,
+		mapping("RepeatCodes", "widens each byte to a uint16, and gives it twice.", 32, 8,
 			func(x vec) vec {
-				p := x.k.fields(powerParams)
-				amax := x.max(x.shuffle(x.k.bytes(4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11)))
-				code := amax.add(p("Carry")).shr(23).sub(p("Offset"))
-				return finite(amax).choose(code, x.splat(0xff)).packUnsigned()
+				wide := x.extend(32, false)
+				return wide.or(wide.shl(16))
 			}),
 		fetching(coded("MultiplyToFloat8", "encodes finite values times their row's float32.", 8, 16, encodeWith(vec.floatMul))),
 		coded("DivideToFloat8", "encodes finite values over their row's float32.", 8, 16,
 			encodeWith(func(x, row vec) vec { return stickyQuotient(x, row, nil) })),
 		coded("MultiplyFloat8", "decodes elements, and multiplies them by their row's float32.", 16, 8, multiplyFloat8),
 		fetching(coded("RankNibbles", "counts the row's last 7 thresholds that a magnitude exceeds, and adds the sign.", 4, 16, rankNibbles)),
-		coded("LookUpNibbles", "gives each F4E2M1 the row's entry for its magnitude, with its sign.", 16, 4, lookUpNibbles),
+		coded("LookUpNibbles", "gives each 4-bit code the row's entry for its magnitude, with its sign.", 16, 4, lookUpNibbles),
 	}
 }
 
@@ -57,7 +45,7 @@ func (v vec) asMagnitude() vec {
 	return v
 }
 
-// rows gives each block of 16-bit lanes its group's row.
+// rows gives each 16 bytes of 16-bit lanes its group's row.
 func (k *kernel) rows() vec {
 	var regs []*node
 	for first := 0; first < k.step; first += k.isa.vectorBytes() / 2 {
@@ -84,7 +72,7 @@ func multiplyFloat8(codes vec) vec {
 	return singleToBFloat(multiplyOdd(x, factor).asNumber())
 }
 
-// word is the shuffle that fills a block with one of its 16-bit lanes.
+// word is the shuffle that fills 16 bytes with one of their 16-bit lanes.
 func word(i uint64) uint64 { return i*0x0202 + 0x0100 }
 
 // rankNibbles is a binary search in each lane.
@@ -101,7 +89,7 @@ func rankNibbles(h vec) vec {
 
 func lookUpNibbles(packed vec) vec {
 	x := packed.beforeZips(2)
-	codes := zip(x, x.shrBytes(4)).as(8) // the high 4 bits of each are rubbish
+	codes := zip(x, x.shrBytes(4)).as(8) // the high 4 bits of each are ignored
 	twice := codes.add(codes).mask(14)
 	sign := zip(codes.splat(0), codes.as(16).shl(4).as(8).mask(0x80))
 	return x.k.rows().shuffle(zip(twice, twice.add(twice.splat(1)))).xor(sign)

@@ -1,0 +1,225 @@
+package loop
+
+import (
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/cast"
+	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+	"github.com/tensorbuf/tensorbuf/internal/view"
+)
+
+// GroupLen is the count of elements for which a kernel takes one scale. A block is padded to whole groups.
+const GroupLen = 16
+
+// The scratch tiles that [Blocks] uses. Those before them are the operation's.
+const (
+	inputTile = iota + 2
+	resultTile
+	scalesTile
+)
+
+// Blocks is one thread's current tile of a region: some whole blocks, or a piece of a long one.
+//
+// Stages see it as Rows rows of Width elements, in which each of Count blocks
+// takes Pitch elements, and all rows have the same scales. Usually there is one
+// row, of one block after another. A band has more: see [Region.bandLen].
+type Blocks struct {
+	*Region
+	Iter *Iter
+	// Stages take the dtype Work, and give the dtype Result, which is no narrower.
+	Work, Result dtype.DType
+
+	Rows, Count, Pitch, Width int
+	// Stored has the blocks' scales, in their own dtype.
+	Stored unsafe.Pointer
+
+	operands [Roles]int
+	// places has the memory of the values and the elements, or nil for those that must be gathered.
+	places [2]simd.Rows
+	// denseScales is the region's first scale, if the rest follow it in memory.
+	denseScales unsafe.Pointer
+	// isLoaded is set once the input tile holds the only row.
+	isLoaded bool
+}
+
+// IsLong reports whether a block is too long for a tile of dt.
+func (r *Region) IsLong(dt dtype.DType) bool { return r.BlockLen > TileLen(dt) && r.bandLen() == 0 }
+
+// Plan adds the region's views to it, and cuts them into tiles of about tileLen elements, or of one block if that fits.
+func (b *Blocks) Plan(it *Iter, writes [Roles]bool, tileLen int) error {
+	for k := range b.Views {
+		switch v := &b.Views[k]; {
+		case v.IsNil():
+		case writes[k]:
+			b.operands[k] = it.AddOutput(v)
+		default:
+			b.operands[k] = it.Add(v)
+		}
+	}
+	if b.Has(Scales) {
+		if outer := Outer(&b.Views[Scales], b.BlockRank); outer.IsContiguous() {
+			b.denseScales = addressOf(&outer, 0)
+		}
+	}
+	b.Rows = 1
+	if l, n := b.Views[Values].Layout(), b.bandLen(); n > 0 {
+		tileLen, b.Rows = n, l.Shape()[l.Rank()-2]
+	} else if !b.IsLong(b.Result) {
+		tileLen = max(tileLen/wholeGroups(b.BlockLen), 1) * b.BlockLen
+	}
+	// Scaling takes about as long as moving this many more bytes for each element.
+	const cost = 2
+	return it.Plan(Tiling{Len: tileLen, Cost: cost, InOrder: true})
+}
+
+func wholeGroups(n int) int { return (n + GroupLen - 1) &^ (GroupLen - 1) }
+
+// Begin points b at the current tile of a worker's iterator.
+func (b *Blocks) Begin(it *Iter) {
+	run := min(it.Len, b.BlockLen) / b.Rows
+	b.Iter, b.Count, b.Pitch, b.isLoaded = it, max(it.Len/b.BlockLen, 1), wholeGroups(run), false
+	b.Width = b.Count * b.Pitch
+	for k := range Scales {
+		if b.places[k].Data = nil; b.Has(k) && run == b.Pitch {
+			b.places[k] = b.locate(k)
+		}
+	}
+	if b.denseScales != nil {
+		b.Stored = unsafe.Add(b.denseScales, it.First/b.BlockLen*(b.Views[Scales].DType().BitSize()/8))
+	} else {
+		b.Stored = it.Scratch(scalesTile)
+	}
+}
+
+func (b *Blocks) locate(k Role) (place simd.Rows) {
+	v := &b.Views[k]
+	if b.Rows == 1 && v.IsContiguous() {
+		return simd.Rows{Data: addressOf(v, b.Iter.First)}
+	}
+	if b.Rows > 1 {
+		place.Stride = v.Layout().Strides()[v.Layout().Rank()-2] * v.DType().BitSize() / 8
+	}
+	if box := b.Iter.Box(b.operands[k]); b.Rows > 1 || box.IsContiguous() {
+		place.Data = addressOf(&box, 0)
+	}
+	return place
+}
+
+// addressOf returns nil for an element that is not aligned, or does not start a byte.
+func addressOf(v *view.View, i int) unsafe.Pointer {
+	p, bit := v.Address(v.Layout().Offset() + i)
+	if bit != 0 {
+		return nil
+	}
+	return ifAligned(p, v.DType())
+}
+
+// InPlace reports whether the tile's values or elements can be taken where they lie.
+func (b *Blocks) InPlace(k Role) bool { return b.places[k].Data != nil }
+
+// Row returns a row of an operand that is in place.
+func (b *Blocks) Row(k Role, row int) unsafe.Pointer {
+	return unsafe.Add(b.places[k].Data, row*b.places[k].Stride)
+}
+
+// Load returns a row of the one operand that is read, as the dtype Work, with zeros in the padding.
+func (b *Blocks) Load(k Role, row int) unsafe.Pointer {
+	room, dt := b.Iter.Scratch(inputTile), b.Views[k].DType()
+	switch {
+	case b.isLoaded:
+	case !b.InPlace(k):
+		if b.Width != b.Iter.Len {
+			clear(simd.Slice[byte](room, b.Width*b.Work.BitSize()/8))
+		}
+		box, padded := b.padded(k, room, b.Work)
+		planner.CopyPart(&padded, &box, false)
+	case dt == b.Work:
+		return b.Row(k, row)
+	default:
+		cast.Default(b.Work, dt).Convert(room, b.Row(k, row), b.Width, false)
+	}
+	b.isLoaded = b.Rows == 1
+	return room
+}
+
+// padded returns the tile of operand k, and a view of it at data with each block padded.
+func (b *Blocks) padded(k Role, data unsafe.Pointer, dt dtype.DType) (box, padded view.View) {
+	box = b.Iter.Box(b.operands[k])
+	shape := box.Layout().Shape()
+	strides, n := append(make([]int, 0, 8), shape...), 1
+	for axis := len(shape) - 1; axis >= 0; axis-- {
+		if axis == len(shape)-1-b.BlockRank {
+			n = b.Pitch
+		}
+		strides[axis], n = n, n*shape[axis]
+	}
+	padded.SetMemory(data, dt)
+	padded.Layout().Set(0, shape, strides)
+	return box, padded
+}
+
+// Run takes each row from src to dst: a cast to Work, the stage, and a cast from Result. The stage's second source is y.
+func (b *Blocks) Run(stage simd.Stage, dst, src Role, y unsafe.Pointer) {
+	dt, stream, room := b.Views[dst].DType(), b.Iter.Stream, b.Iter.Scratch(inputTile)
+	if b.Result != b.Work { // otherwise the stage works in place, which takes less of the cache
+		room = b.Iter.Scratch(resultTile)
+	}
+	for row := range b.Rows {
+		if b.InPlace(dst) && dt == b.Result {
+			stage.RunStreaming(b.Row(dst, row), b.Load(src, row), y, nil, b.Width, stream)
+			continue
+		}
+		stage.Run(room, b.Load(src, row), y, nil, b.Width)
+		if b.InPlace(dst) {
+			cast.Default(dt, b.Result).Convert(b.Row(dst, row), room, b.Width, stream)
+		} else {
+			box, padded := b.padded(dst, room, b.Result)
+			planner.CopyPart(&box, &padded, stream)
+		}
+	}
+}
+
+// RunInPlace is Run with no casts, for operands that are in place.
+func (b *Blocks) RunInPlace(stage simd.Stage, dst, src Role, y unsafe.Pointer) {
+	most := simd.MaxCallBytes * 8 / (b.Width * b.Views[Values].DType().BitSize())
+	for row := 0; row < b.Rows; row += most {
+		to, from := b.places[dst], b.places[src]
+		to.Data, from.Data = b.Row(dst, row), b.Row(src, row)
+		stage.RunRows(to, from, simd.Rows{Data: y}, b.Width, min(most, b.Rows-row), b.Iter.Stream)
+	}
+}
+
+// LoadScales fills Stored, and zeroPoints if the region has them.
+func (b *Blocks) LoadScales(zeroPoints []float32) {
+	if b.denseScales == nil {
+		part := b.perBlock(Scales)
+		Load(b.Stored, part.DType(), &part)
+	}
+	if b.Has(ZeroPoints) {
+		part := b.perBlock(ZeroPoints)
+		Load(view.Pointer(zeroPoints), dtype.F32, &part)
+	}
+}
+
+// StoreScales is the reverse of LoadScales.
+func (b *Blocks) StoreScales(zeroPoints []float32) {
+	if b.denseScales == nil {
+		part := b.perBlock(Scales)
+		Store(&part, b.Stored, part.DType(), false)
+	}
+	if b.Has(ZeroPoints) {
+		part := b.perBlock(ZeroPoints)
+		Store(&part, view.Pointer(zeroPoints), dtype.F32, false)
+	}
+}
+
+func (b *Blocks) perBlock(k Role) view.View {
+	box := b.Iter.Box(b.operands[k])
+	return Outer(&box, b.BlockRank)
+}
+
+// Kept returns scratch tile i as a T, which must fit it and hold no pointers. It
+// starts as zero, and keeps its contents from one call on the same [Pool] to the next.
+func Kept[T any](it *Iter, i int) *T { return (*T)(it.Scratch(i)) }

@@ -1,0 +1,116 @@
+package quant
+
+import (
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/cast"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
+)
+
+const (
+	groupLen  = loop.GroupLen
+	maxGroups = loop.TileBytes / 4 / groupLen
+	// A tile of this many elements stays in L1 as float32s, with what passes by. A lookup takes twice as many.
+	usualTileLen = 4096
+	// These are the iterator's scratch tiles that the package keeps.
+	buffersTile, tableTile = 0, 1
+)
+
+// A tile is one thread's current blocks, with what its steps have found out about them.
+type tile struct {
+	loop.Blocks
+	*job
+	*buffers
+	steps steps
+	// constantGroups counts the groups whose factors that never change are set.
+	constantGroups int
+}
+
+// buffers has what is known of each block or group of a tile.
+type buffers struct {
+	factors             factors
+	above, below, exact extremes
+	scales, zeroPoints  [maxGroups]float32
+}
+
+// A chain is the steps that each tile goes through, and the operands that they write.
+type chain struct {
+	steps  steps
+	writes [loop.Roles]bool
+	start  func(tiles int) // if not nil, it runs before any tile
+}
+
+// A step returns false for a scale that its dtype cannot hold, which ends the call.
+type steps []func(*tile) bool
+
+// The chains for each direction, and one that chooses scales but encodes nothing.
+var (
+	chains = [...]chain{
+		quantizing: {steps: steps{(*tile).findExtremes, (*tile).chooseScales, (*tile).encode}, writes: [loop.Roles]bool{loop.Elements: true, loop.Scales: true, loop.ZeroPoints: true}},
+		encoding:   {steps: steps{(*tile).loadScales, (*tile).encode}, writes: [loop.Roles]bool{loop.Elements: true}},
+		decoding:   {steps: steps{(*tile).loadScales, (*tile).decode}, writes: [loop.Roles]bool{loop.Values: true}},
+	}
+	choosing = chain{steps: steps{(*tile).findExtremes, (*tile).chooseScales}, writes: [loop.Roles]bool{loop.Scales: true, loop.ZeroPoints: true}}
+)
+
+func (t *tile) chooseScales() bool {
+	if t.Has(loop.ZeroPoints) { // only some rules set them
+		clear(t.zeroPoints[:t.Count])
+	}
+	ok := t.rule.choose(t)
+	t.StoreScales(t.zeroPoints[:])
+	return ok
+}
+
+func (t *tile) loadScales() bool {
+	t.LoadScales(t.zeroPoints[:])
+	return true
+}
+
+func (t *tile) encode() bool {
+	return t.lookUp(loop.Elements, loop.Values) || t.rescale(loop.Elements, loop.Values)
+}
+func (t *tile) decode() bool {
+	return t.lookUp(loop.Values, loop.Elements) || t.rescale(loop.Values, loop.Elements)
+}
+
+var workers loop.Pool[tile]
+
+// run takes each tile of r through a chain.
+func (j *job) run(r *loop.Region, c chain) error {
+	w, tileLen := workers.Get(), usualTileLen
+	defer workers.Put(w)
+	w.State = tile{Blocks: loop.Blocks{Region: r, Work: j.work, Result: j.result}, job: j, steps: c.steps}
+	if j.lookup >= 0 || r.IsLong(j.result) {
+		tileLen *= 2
+	}
+	if err := w.State.Plan(&w.Iter, c.writes, tileLen); err != nil {
+		return err
+	}
+	if c.start != nil {
+		c.start(w.Tiles())
+	}
+	ok, err := w.Map(func(w *loop.Worker[tile]) bool {
+		t := &w.State
+		t.Begin(&w.Iter)
+		t.buffers = loop.Kept[buffers](&w.Iter, buffersTile)
+		return !slices.ContainsFunc(t.steps, func(step func(*tile) bool) bool { return !step(t) })
+	})
+	if err == nil && !ok {
+		err = fmt.Errorf("%w: a block needs a scale above 65504, the largest F16; use BF16 or F32 scales", dtype.ErrRange)
+	}
+	return err
+}
+
+func convert(dst unsafe.Pointer, to dtype.DType, src unsafe.Pointer, from dtype.DType, n int) {
+	cast.Default(to, from).Convert(dst, src, n, false)
+}
+
+// readScales returns the stored scales as float32s.
+func (t *tile) readScales() []float32 {
+	convert(unsafe.Pointer(&t.scales), dtype.F32, t.Stored, t.scale, t.Count)
+	return t.scales[:t.Count]
+}

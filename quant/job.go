@@ -1,0 +1,180 @@
+package quant
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
+	"github.com/tensorbuf/tensorbuf/internal/view"
+	"github.com/tensorbuf/tensorbuf/tensor"
+)
+
+// A direction is what a call reads and writes.
+type direction uint8
+
+const (
+	quantizing direction = iota // values to scales and elements
+	encoding                    // values and scales to elements
+	decoding                    // elements and scales to values
+)
+
+// A job is one call, with the stages that were picked for it.
+type job struct {
+	storage
+	direction      direction
+	rule           *rule
+	hasTensorScale bool
+	tensorScale    float32
+	// Scaling takes the dtype work, and gives the dtype result.
+	work, result dtype.DType
+	scaling      scaling
+	lookup       int // an index in lookups, or -1
+}
+
+func newJob(s Scheme, d direction, valueType dtype.DType, tensorScale float32) *job {
+	j := &job{
+		storage: s.storage(), direction: d, rule: s.Rule.row(), hasTensorScale: s.Rule.row().hasTensorScale, tensorScale: tensorScale,
+		work: dtype.F32, result: dtype.F32,
+	}
+	if valueType == dtype.F64 {
+		j.result = dtype.F64
+	}
+	if j.lookup = j.pickLookup(valueType); d == decoding {
+		j.scaling = j.pickMultiplication(valueType)
+	} else {
+		j.work = j.result
+		j.scaling = j.pickDivision()
+	}
+	return j
+}
+
+func (q *Quantized) views(x *tensor.Tensor) [loop.Roles]*view.View {
+	return [loop.Roles]*view.View{(*view.View)(x), (*view.View)(q.Elements), (*view.View)(q.Scales), (*view.View)(q.ZeroPoints)}
+}
+
+// work does a call that was checked. The values x stand for the rows of q from firstRow.
+func (q *Quantized) work(d direction, x *tensor.Tensor, firstRow int) (err error) {
+	tensorScale := float32(1)
+	if q.TensorScale != nil && x.Len() > 0 {
+		if tensorScale, err = tensor.At[float32](q.TensorScale, make([]int, q.TensorScale.Rank())...); err != nil {
+			return err
+		}
+	}
+	if d != decoding && (tensorScale <= 0 || !isFinite(float64(tensorScale))) {
+		return fmt.Errorf("%w: the tensor's scale must be positive and finite, not %v", ErrScheme, tensorScale)
+	}
+	j := newJob(q.Scheme, d, x.DType(), tensorScale)
+	sides, grid, _ := q.Scheme.Block.sides((*view.View)(q.Elements).Layout().Shape())
+	switch {
+	case x.Len() == 0 && d == quantizing && q.Scales.Len() > 0:
+		return q.scaleZeros(grid)
+	case x.Len() == 0:
+		return nil
+	case d == quantizing:
+		return q.quantize(j, x, sides, grid)
+	}
+	return loop.EachRegion(q.views(x), sides, grid, firstRow, func(r *loop.Region) error { return j.run(r, chains[d]) })
+}
+
+// scaleZeros gives the scales of an empty tensor the values for blocks of one zero.
+func (q *Quantized) scaleZeros(grid []int) (err error) {
+	standIn := *q
+	if standIn.Elements, err = tensor.Zeros(q.Scheme.Element, grid...); err != nil {
+		return err
+	}
+	zeros, err := tensor.Zeros(dtype.F32, grid...)
+	if err != nil {
+		return err
+	}
+	return standIn.work(quantizing, zeros, 0)
+}
+
+func (q *Quantized) quantize(j *job, x *tensor.Tensor, sides, grid []int) (err error) {
+	views := q.views(x)
+	if q.ZeroPoints != nil && q.ZeroPoints.DType().BitSize() < 8 {
+		// Threads could not share the bytes of packed zero points, so those are packed afterward.
+		wide, failure := tensor.Zeros(dtype.I8, q.ZeroPoints.Shape()...)
+		if failure != nil {
+			return failure
+		}
+		views[loop.ZeroPoints] = (*view.View)(wide)
+		defer func() { err = errors.Join(err, tensor.Copy(q.ZeroPoints, wide)) }()
+	}
+	err = loop.EachRegion(views, sides, grid, 0, func(r *loop.Region) error {
+		if !r.IsLong(j.result) {
+			return j.run(r, chains[quantizing])
+		}
+		if err := j.chooseOnly(r); err != nil {
+			return err
+		}
+		return newJob(q.Scheme, encoding, x.DType(), j.tensorScale).run(r, chains[encoding])
+	})
+	if err != nil || q.Scheme.Block.kind >= runs {
+		return err
+	}
+	// A NaN scale that serves a whole tensor or channel would lose all of it.
+	stats, err := tensor.Stats(q.Scales)
+	if err == nil && stats.NaNs > 0 {
+		err = fmt.Errorf("%w: the values under scale %d of %v have a NaN or an Inf, which would turn them all into NaN",
+			dtype.ErrRange, stats.FirstNonFinite, q.Scheme)
+	}
+	return err
+}
+
+// chooseOnly sets the scales of r. A long block is replaced by the extremes of its tiles, which give the same scale.
+func (j *job) chooseOnly(r *loop.Region) error {
+	if !r.IsLong(j.result) {
+		return j.run(r, choosing)
+	}
+	ends, err := j.tileExtremes(r)
+	if err != nil {
+		return err
+	}
+	short := loop.Region{BlockRank: 1, BlockLen: len(ends) / (r.Views[loop.Values].Layout().Len() / r.BlockLen)}
+	for k := loop.Scales; k < loop.Roles && r.Has(k); k++ {
+		short.Views[k] = loop.Outer(&r.Views[k], r.BlockRank)
+		l := short.Views[k].Layout()
+		l.Set(l.Offset(), append(slices.Clone(l.Shape()), short.BlockLen), append(slices.Clone(l.Strides()), 0))
+	}
+	short.Views[loop.Values].SetMemory(view.Pointer(ends), dtype.F64)
+	short.Views[loop.Values].Layout().Set(0, short.Views[loop.Scales].Layout().Shape(), nil)
+	return j.chooseOnly(&short)
+}
+
+// tileExtremes returns a high and a low value for each tile of r, whose blocks are long, or only one.
+func (j *job) tileExtremes(r *loop.Region) ([]float64, error) {
+	var ends []float64
+	record := func(t *tile) bool {
+		if ends[2*t.Iter.Index] = t.widen(&t.exact, &t.above)[0]; t.rule.hasZeroPoints {
+			ends[2*t.Iter.Index+1] = -t.widen(&t.exact, &t.below)[0]
+		}
+		return true
+	}
+	err := j.run(r, chain{steps: steps{(*tile).findExtremes, record}, start: func(tiles int) { ends = make([]float64, 2*tiles) }})
+	return ends, err
+}
+
+// chooseTensorScale sets the TensorScale from the largest finite magnitude of x.
+func (q *Quantized) chooseTensorScale(x *tensor.Tensor) error {
+	j, amax := newJob(q.Scheme, quantizing, x.DType(), 1), 0.0
+	if x.Len() > 0 {
+		ends, err := j.tileExtremes(&loop.Region{Views: [loop.Roles]view.View{*(*view.View)(x)}, BlockRank: x.Rank(), BlockLen: x.Len()})
+		if err != nil {
+			return err
+		}
+		amax = slices.Max(ends)
+	}
+	if !isFinite(amax) {
+		stats, err := tensor.Stats(x)
+		if err != nil {
+			return err
+		}
+		if amax = math.Max(stats.Max, -stats.Min); !isFinite(amax) { // no value is finite
+			amax = 0
+		}
+	}
+	return tensor.Fill(q.TensorScale, tensorScaleFor(amax, j.largest))
+}
