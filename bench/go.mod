@@ -1,12 +1,12 @@
 module github.com/tensorbuf/tensorbuf/bench
 
-go 1.26.8
+go 1.27.0
 
 require (
 	github.com/tensorbuf/tensorbuf v0.0.0
 	github.com/tphakala/simd v1.16.0
 	github.com/x448/float16 v0.8.4
-	github.com/yalue/onnxruntime_go v1.27.0
+	github.com/yalue/onnxruntime_go v1.38.1
 	gorgonia.org/tensor v0.9.24
 )
 
@@ -16,7 +16,6 @@ require (
 	github.com/chewxy/math32 v1.11.1 // indirect
 	github.com/ebitengine/purego v0.11.3 // indirect
 	github.com/edsrzf/mmap-go v1.2.0 // indirect
-	github.com/go-json-experiment/json v1.27.2 // indirect
 	github.com/gogo/protobuf v1.3.2 // indirect
 	github.com/golang/protobuf v1.5.4 // indirect
 	github.com/google/flatbuffers v26.12.11+incompatible // indirect

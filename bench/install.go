@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -8,45 +9,32 @@ import (
 	"strings"
 )
 
-// A pythonEnv is a conda environment that holds peers.
-type pythonEnv struct {
-	name     string
-	packages []string
-	// requirements, if set, is a file of further packages for pip.
-	requirements string
-}
+// A pythonEnv is a conda environment that holds peers. Its packages are listed in ../.ci/peers.
+type pythonEnv struct{ name string }
 
-// conda-forge's builds of PyTorch and ONNX Runtime cannot share an environment.
-var (
-	torchEnv = &pythonEnv{name: "torch", packages: []string{"pytorch-cpu=2.14.1", "numpy", "ml_dtypes", "safetensors"}}
-	onnxEnv  = &pythonEnv{name: "onnx", packages: []string{"onnxruntime=*=*cpu*", "onnx", "numpy", "ml_dtypes", "safetensors"}}
+var torchEnv, onnxEnv = &pythonEnv{"torch"}, &pythonEnv{"onnx"}
 
-	// Only the suites that load a model wait for pip.
-	transformersEnv = &pythonEnv{name: torchEnv.name, packages: torchEnv.packages, requirements: "../.ci/requirements.txt"}
-)
-
-// interpreter returns the path of the environment's Python, and installs it if it is missing.
+// interpreter returns the path of the environment's Python. It installs the
+// environment unless that has a copy of the current list, as .ci/run does.
 func (e *pythonEnv) interpreter() (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "tensorbuf", e.name)
-	python := filepath.Join(dir, "bin", "python")
-	if _, err := os.Stat(python); err != nil {
-		fmt.Fprintf(os.Stderr, "Installing %v into %s\n", e.packages, dir)
-		args := []string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "-c", "conda-forge"}
-		if err := runInstaller("micromamba", append(args, e.packages...)...); err != nil {
-			return "", fmt.Errorf("installing the peers with micromamba (-ours runs without them): %w", err)
-		}
+	dir, path := filepath.Join(cache, "tensorbuf", e.name), filepath.Join("..", ".ci", "peers", e.name+".yml")
+	python, marker := filepath.Join(dir, "bin", "python"), filepath.Join(dir, "peers.yml")
+	list, err := os.ReadFile(path)
+	if installed, _ := os.ReadFile(marker); err != nil || bytes.Equal(installed, list) {
+		return python, err
 	}
-	if e.requirements != "" {
-		err := runInstaller(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--root-user-action=ignore", "-r", e.requirements)
-		if err != nil {
-			return "", fmt.Errorf("installing %s: %w", e.requirements, err)
-		}
+	fmt.Fprintf(os.Stderr, "Installing %s into %s\n", path, dir)
+	if err := os.RemoveAll(dir); err != nil {
+		return "", err
 	}
-	return python, nil
+	if err := runInstaller("micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--file", path); err != nil {
+		return "", fmt.Errorf("installing the peers with micromamba (-ours runs without them): %w", err)
+	}
+	return python, os.WriteFile(marker, list, 0o644)
 }
 
 // runInstaller keeps standard output free for the tables.

@@ -38,7 +38,7 @@ func printPerplexities() (err error) {
 		}
 		args = append(args, layout+"="+out)
 	}
-	table, err := transformersEnv.runScript("perplexity.py", args...)
+	table, err := torchEnv.runScript("perplexity.py", args...)
 	if err != nil {
 		return err
 	}

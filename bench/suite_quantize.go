@@ -23,7 +23,7 @@ var smolLM2 = sync.OnceValues(func() (string, error) {
 	if dir := os.Getenv("TENSORBUF_SMOLLM2"); dir != "" {
 		return dir, nil
 	}
-	return transformersEnv.runScript("../.ci/fetch_model.py")
+	return torchEnv.runScript("../.ci/fetch_model.py")
 })
 
 var quantizeSuite = suite{
@@ -58,7 +58,7 @@ func quantizeLineup(layout string) lineup {
 			return convertFolder(command, in, out, layout)
 		}),
 		peers: []contender{{
-			name: "compressed-tensors", python: transformersEnv,
+			name: "compressed-tensors", python: torchEnv,
 			setup: quantizePeerSource + fmt.Sprintf("\nsrc, dst, layout = Path(%q), Path(%q), %q", in, out, layout),
 			stmt:  "shutil.rmtree(dst, ignore_errors=True); quantize(src, dst, layout); sync(*dst.iterdir(), dst, dst.parent)",
 		}},

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -10,8 +11,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/internal/safepath"

@@ -1,13 +1,12 @@
 package checkpoint
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/tensor"

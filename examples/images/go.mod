@@ -1,6 +1,6 @@
 module github.com/tensorbuf/tensorbuf/examples/images
 
-go 1.26.0
+go 1.27.0
 
 require (
 	github.com/disintegration/imaging v1.6.2
