@@ -165,12 +165,12 @@ func (a architecture) ignore(kept, quantized []string) []string {
 // reorders prefixes. It takes as much of the name as tells the module from the quantized ones.
 func modulePattern(module string, quantizedEndings map[string]bool) string {
 	parts := strings.Split(module, ".")
-	for i := len(parts) - 1; i >= 0; i-- {
+	for i, part := range slices.Backward(parts) {
 		ending := strings.Join(parts[i:], ".")
-		if quantizedEndings[ending] || isIndex(parts[i]) || parts[i] == "model" && i > 0 {
+		if quantizedEndings[ending] || isIndex(part) || part == "model" && i > 0 {
 			continue
 		}
-		if parts[i] == "model" {
+		if part == "model" {
 			return `re:(model\.)?(language_model\.)?` + regexp.QuoteMeta(strings.Join(parts[1:], ".")) + `$`
 		}
 		return `re:(.*\.)?` + strings.ReplaceAll(regexp.QuoteMeta(ending), `\.model\.`, `\.(model\.)?`) + `$`

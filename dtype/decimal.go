@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/big"
 	"strconv"
 	"strings"
 )
@@ -157,11 +156,40 @@ func breakFalseTie(dt DType, f float64, text string) float64 {
 	if belowCode == aboveCode && belowFits == aboveFits {
 		return f
 	}
-	exact, ok := new(big.Rat).SetString(text)
-	if !ok {
-		return f
+	format := byte('e')
+	if strings.ContainsAny(text, "xX") {
+		format = 'x'
 	}
-	return [...]float64{below, f, above}[1+exact.Cmp(new(big.Rat).SetFloat64(f))]
+	// The two agree to 15 digits, so their exponents differ only if text is just under a power of the base.
+	given, boundary := significantDigits(text), significantDigits(strconv.FormatFloat(f, format, maxDecimalLength, 64))
+	order := strings.Compare(given, boundary)
+	if boundary == "1" && order != 0 && !strings.HasPrefix(given, "10") {
+		order = -1
+	}
+	if f < 0 {
+		order = -order
+	}
+	return [...]float64{below, f, above}[1+order]
+}
+
+// significantDigits returns the digits of a valid number without the zeros at either end. Those of a
+// hexadecimal number come in binary. Package math/big would add 90 KB to every program for this.
+func significantDigits(text string) string {
+	text = strings.ToLower(text)
+	_, hexadecimal, isHex := strings.Cut(text, "x")
+	mantissa, _, _ := strings.Cut(text, "e")
+	if isHex {
+		mantissa, _, _ = strings.Cut(hexadecimal, "p")
+	}
+	var digits []byte
+	for _, c := range mantissa {
+		if value := strings.IndexRune("0123456789abcdef", c); value >= 0 && isHex {
+			digits = fmt.Appendf(digits, "%04b", value)
+		} else if value >= 0 {
+			digits = append(digits, byte(c))
+		}
+	}
+	return strings.Trim(string(digits), "0")
 }
 
 func parseError(dt DType, text string, cause error) error {

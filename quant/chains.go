@@ -83,7 +83,7 @@ var workers loop.Pool[tile]
 func (j *job) run(r *loop.Region, c chain) error {
 	w, tileLen := workers.Get(), usualTileLen
 	defer workers.Put(w)
-	w.State = tile{Blocks: loop.Blocks{Region: r, Work: j.work, Result: j.result}, job: j, steps: c.steps}
+	w.State = tile{Region: r, Work: j.work, Result: j.result, job: j, steps: c.steps}
 	if j.lookup >= 0 || r.IsLong(j.result) {
 		tileLen *= 2
 	}

@@ -12,6 +12,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"strings"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats"
@@ -84,9 +85,10 @@ func printTable(w io.Writer, weights *tensor.Tensor) error {
 	if err != nil {
 		return err
 	}
-	table := fmt.Sprintf("%v %v, RMS %.3g\n\n", weights.DType(), weights.Shape(), rms) +
+	var table strings.Builder
+	table.WriteString(fmt.Sprintf("%v %v, RMS %.3g\n\n", weights.DType(), weights.Shape(), rms) +
 		"| Scheme           | Bits per weight | RMS error | Largest error |\n" +
-		"| ---------------- | --------------: | --------: | ------------: |\n"
+		"| ---------------- | --------------: | --------: | ------------: |\n")
 	for _, s := range schemes {
 		bits, loss, err := roundTrip(weights, s.scheme)
 		if errors.Is(err, tensor.ErrAxis) {
@@ -95,9 +97,9 @@ func printTable(w io.Writer, weights *tensor.Tensor) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
-		table += fmt.Sprintf("| %-16s | %15.3f | %8.2f%% | %13.2e |\n", s.name, bits, 100*loss.RMSError/rms, loss.MaxError)
+		table.WriteString(fmt.Sprintf("| %-16s | %15.3f | %8.2f%% | %13.2e |\n", s.name, bits, 100*loss.RMSError/rms, loss.MaxError))
 	}
-	_, err = io.WriteString(w, table)
+	_, err = io.WriteString(w, table.String())
 	return err
 }
 

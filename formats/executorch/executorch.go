@@ -17,9 +17,9 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/formats/internal/container"
+	"github.com/tensorbuf/tensorbuf/formats/internal/decoded"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
-	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -166,7 +166,7 @@ func decodeElements(entry archive.Entry, elements []byte) ([]byte, error) {
 	if !entry.DType.IsValid() {
 		return nil, fmt.Errorf("%w: toByteArray defines no layout for %s", archive.ErrUnsupported, entry.Type)
 	}
-	data, err := memory.ForDecoding(len(elements))
+	data, err := decoded.Zeroed(len(elements))
 	if err != nil {
 		return nil, err
 	}

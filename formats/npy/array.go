@@ -7,9 +7,9 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
 	"github.com/tensorbuf/tensorbuf/formats/internal/container"
+	"github.com/tensorbuf/tensorbuf/formats/internal/decoded"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
-	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -97,7 +97,7 @@ func (a *array) roomFor(fetched []byte, size int) ([]byte, error) {
 	if a.private {
 		return fetched[:size], nil
 	}
-	return memory.ForDecoding(size)
+	return decoded.Zeroed(size)
 }
 
 // pack joins elements that ml_dtypes keeps in the low bits of one byte each. The two slices may start together.

@@ -12,8 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/formats/archive"
-	"github.com/tensorbuf/tensorbuf/internal/memory"
+	"github.com/tensorbuf/tensorbuf/formats/internal/decoded"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -112,7 +111,7 @@ func isArrayName(name string) bool {
 
 // foreign returns the entry of a member that cannot be read as an array.
 func foreign(kind string, size uint64) array {
-	return array{Entry: archive.Entry{Type: kind, Size: int64(size)}}
+	return array{Type: kind, Size: int64(size)}
 }
 
 // checkOnce returns the fetch of a stored member, which verifies its checksum on first use.
@@ -143,7 +142,7 @@ func inflate(member *zip.File, start, largest int) ([]byte, error) {
 			return nil, err
 		}
 	}
-	data, err := memory.ForDecodingAmong(int(size), largest)
+	data, err := decoded.ZeroedAmong(int(size), largest)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
-	"github.com/tensorbuf/tensorbuf/internal/memory"
+	"github.com/tensorbuf/tensorbuf/formats/internal/decoded"
 	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxproto"
 )
 
@@ -63,7 +63,7 @@ func (f typedField) loader(e archive.Entry, m onnxproto.Message) (loader, error)
 }
 
 func (f typedField) decode(e archive.Entry, m onnxproto.Message) ([]byte, error) {
-	data, err := memory.ForDecoding(int(min(e.Size, math.MaxInt)))
+	data, err := decoded.Zeroed(int(min(e.Size, math.MaxInt)))
 	if err != nil {
 		return nil, err
 	}

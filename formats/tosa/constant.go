@@ -6,7 +6,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/formats/archive"
-	"github.com/tensorbuf/tensorbuf/internal/memory"
+	"github.com/tensorbuf/tensorbuf/formats/internal/decoded"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -66,7 +66,7 @@ func (t Type) elements(data []byte, shape []int) ([]byte, error) {
 }
 
 func widenInt48(data []byte) ([]byte, error) {
-	wide, err := memory.ForDecoding(len(data) / int48Bytes * 8)
+	wide, err := decoded.Zeroed(len(data) / int48Bytes * 8)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func narrowToInt48(wide []byte) ([]byte, error) {
 
 // narrowToBF16 returns the BF16 elements that a 0.x writer stored as float32.
 func narrowToBF16(wide []byte) ([]byte, error) {
-	narrow, err := memory.ForDecoding(len(wide) / 2)
+	narrow, err := decoded.Zeroed(len(wide) / 2)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 	"strconv"
 )
 
@@ -186,11 +187,11 @@ func (l *Layout) clone(src *Layout) (shape, strides []int) {
 func (l *Layout) finish(offset int) {
 	shape, strides := l.Shape(), l.Strides()
 	count, contiguous := 1, true
-	for i := len(shape) - 1; i >= 0; i-- {
-		if shape[i] != 1 && strides[i] != count {
+	for i, s := range slices.Backward(shape) {
+		if s != 1 && strides[i] != count {
 			contiguous = false
 		}
-		count *= shape[i]
+		count *= s
 	}
 	if count == 0 {
 		offset, contiguous = 0, true
