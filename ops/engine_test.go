@@ -252,7 +252,7 @@ func TestImportingDoesNoWork(t *testing.T) {
 	if err != nil || !strings.Contains(string(trace), "init os @") {
 		t.Fatalf("no trace: %v\n%s", err, trace)
 	}
-	if strings.Contains(string(trace), "tensorbuf/ops @") && testing.CoverMode() == "" {
+	if strings.Contains(string(trace), "tensorbuf/internal/compute @") && testing.CoverMode() == "" {
 		t.Errorf("ops works at start-up:\n%s", trace)
 	}
 }

@@ -10,33 +10,41 @@ import (
 // Add is x + y.
 var Add = Builtin{
 	name: "Add", args: "x, y", two: func(x, y float64) float64 { return x + y },
-	residual: sumResidual, toOdd: &simd.AddOddF32, kernels: kernels{&simd.AddF16, &simd.AddBF16, &simd.AddF32, &simd.AddF64},
+	residual: sumResidual, toOdd: kernels{&simd.AddOddF16, &simd.AddOddBF16, &simd.AddOddF32, nil},
+	kernels: kernels{&simd.AddF16, &simd.AddBF16, &simd.AddF32, &simd.AddF64},
 }
 
 // Sub is x - y.
 var Sub = Builtin{
 	name: "Sub", args: "x, y", two: func(x, y float64) float64 { return x - y },
-	residual: differenceResidual, toOdd: &simd.SubOddF32, kernels: kernels{&simd.SubF16, &simd.SubBF16, &simd.SubF32, &simd.SubF64},
+	residual: differenceResidual, toOdd: kernels{&simd.SubOddF16, &simd.SubOddBF16, &simd.SubOddF32, nil},
+	kernels: kernels{&simd.SubF16, &simd.SubBF16, &simd.SubF32, &simd.SubF64},
 }
 
 // Mul is x × y.
 var Mul = Builtin{
 	name: "Mul", args: "x, y", two: func(x, y float64) float64 { return x * y },
-	residual: productResidual, isExactInF32: true, kernels: kernels{&simd.MulF16, &simd.MulBF16, &simd.MulF32, &simd.MulF64},
+	residual: productResidual, toOdd: kernels{&simd.MulOddF16, &simd.MulOddBF16, &simd.MulOddF32, nil},
+	kernels: kernels{&simd.MulF16, &simd.MulBF16, &simd.MulF32, &simd.MulF64},
 }
 
 // Div is x / y.
 var Div = Builtin{
 	name: "Div", args: "x, y", two: func(x, y float64) float64 { return x / y },
-	residual: quotientResidual, kernels: kernels{&simd.DivF16, &simd.DivBF16, &simd.DivF32, &simd.DivF64},
+	residual: quotientResidual, toOdd: kernels{&simd.DivOddF16, &simd.DivOddBF16, &simd.DivOddF32, nil},
+	kernels: kernels{&simd.DivF16, &simd.DivBF16, &simd.DivF32, &simd.DivF64},
 }
 
 // FMA is x × y + z, rounded once. It serves for OpenCL's mad too.
-var FMA = Builtin{name: "FMA", args: "x, y, z", three: math.FMA, residual: fusedResidual, kernels: kernels{&simd.FMAF16, &simd.FMABF16, &simd.FMAF32, &simd.FMAF64}}
+var FMA = Builtin{
+	name: "FMA", args: "x, y, z", three: math.FMA,
+	residual: fusedResidual, toOdd: kernels{&simd.FMAOddF16, &simd.FMAOddBF16, &simd.FMAOddF32, nil},
+	kernels: kernels{&simd.FMAF16, &simd.FMABF16, &simd.FMAF32, &simd.FMAF64},
+}
 
 // Sqrt is the square root of x.
 var Sqrt = Builtin{
-	name: "Sqrt", args: "x", one: math.Sqrt, residual: rootResidual,
+	name: "Sqrt", args: "x", one: math.Sqrt, residual: rootResidual, toOdd: kernels{f32: &simd.SqrtOddF32},
 	kernels: kernels{&simd.SqrtF16, &simd.SqrtBF16, &simd.SqrtF32, &simd.SqrtF64},
 }
 

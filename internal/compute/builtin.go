@@ -44,8 +44,6 @@ type Builtin struct {
 	roles [3]role
 	// isExact is set if the operands' dtype always holds the result.
 	isExact bool
-	// isExactInF32 is set if float32 holds the result for operands of 16 bits or fewer.
-	isExactInF32 bool
 	// keepsNaN is set for a function that only moves bits.
 	keepsNaN bool
 	// oddKeepsSign is set for a function of x and an integer, whose result has the sign of x if that is odd.
@@ -55,8 +53,8 @@ type Builtin struct {
 	kernels kernels
 	// stage is for a kernel that takes parameters, or a loop on codes. It returns a zero Stage for a dtype that it lacks.
 	stage func(dt dtype.DType) simd.Stage
-	// toOdd is a kernel for F32 that rounds to odd, so that a narrower result can be rounded from it.
-	toOdd *simd.Kernel
+	// toOdd gives float32s that a narrower float can round as if they were exact.
+	toOdd kernels
 	// estimate is a stage for F32 that leaves all ones wherever it might round otherwise than the definition.
 	estimate estimate
 	// onHalves takes halves as float32s, to within one unit of their last place. It serves where no kernel does.

@@ -92,16 +92,18 @@ func (p *builder) apply(b *Builtin, to dtype.DType, args []value) value {
 	s, hasKernel := b.direct(work)
 	// F8E8M0 rounds up, so its boundaries are not ties.
 	canWiden := b.inFormat == nil && to != dtype.F8E8M0
-	narrows := to.IsFloat() && to != work && !b.isExact && !(b.isExactInF32 && from.BitSize() <= 16)
-	switch odd := b.toOdd.Stage(nil); {
+	narrows := to.IsFloat() && to != work && !b.isExact
+	switch odd, ownOdd := b.toOdd.f32.Stage(nil), b.toOdd.of(from).Stage(nil); {
+	case canWiden && narrows && work == dtype.F32 && ownOdd.CanRun():
+		return p.cast(p.stage(ownOdd, work, args), to)
+	case len(args) == 1 && from.BitSize() <= 16 && to.BitSize() >= 8 && (narrows || !hasKernel || !canWiden):
+		return p.lookUp(b, to, args[0])
 	case canWiden && narrows && work == dtype.F32 && odd.CanRun():
 		return p.cast(p.stage(odd, work, p.castAll(args, work)), to)
 	case canWiden && hasKernel && b.result != 0:
 		return p.stage(s, to, p.castAll(args, work))
 	case canWiden && hasKernel && !narrows:
 		return p.cast(p.stage(s, work, p.castAll(args, work)), to)
-	case len(args) == 1 && from.BitSize() <= 16 && to.BitSize() >= 8 && to.BitSize() <= 32:
-		return p.lookUp(b, to, args[0])
 	case canWiden && hasKernel && simd.Enabled():
 		return p.cast(p.emit(step{stage: s, fixUp: newFixUp(b, work, to)}, work, kernelCost, p.castAll(args, work)...), to)
 	case canWiden && work == dtype.F32 && b.estimate.kernel != nil && simd.Enabled():

@@ -36,7 +36,7 @@ func (p *builder) define(b *Builtin, from, to dtype.DType, args []value) value {
 
 func (b *Builtin) evaluate(from, to dtype.DType, out, x, y, z []float64) {
 	// The commonest kinds have loops of their own, without the choices.
-	switch one, two := b.one, b.two; {
+	switch one, two, three := b.one, b.two, b.three; {
 	case b.fastLoop != nil:
 		orElse(out, x, y, b.fastLoop, two)
 	case b.residual == nil && !b.keepsNaN && one != nil:
@@ -46,6 +46,10 @@ func (b *Builtin) evaluate(from, to dtype.DType, out, x, y, z []float64) {
 	case b.residual == nil && !b.keepsNaN && two != nil:
 		for i := range out {
 			out[i] = canonical(two(x[i], y[i]))
+		}
+	case b.residual == nil && !b.keepsNaN && three != nil:
+		for i := range out {
+			out[i] = canonical(three(x[i], y[i], z[i]))
 		}
 	default:
 		for i := range out {
@@ -159,11 +163,11 @@ func (p *builder) lookUp(b *Builtin, to dtype.DType, x value) value {
 		cast.Default(to, dtype.F64).Convert(view.Pointer(results), view.Pointer(values), n, false)
 		stored, _ = tables.LoadOrStore(key, view.Pointer(results))
 	}
-	lookUp := [...]simd.Loop{lookUpCodes[uint8], lookUpCodes[uint16], lookUpCodes[uint32]}[to.BitSize()/16]
+	lookUp := [...]simd.Loop{lookUpCodes[uint8], lookUpCodes[uint16], lookUpCodes[uint32], 4: lookUpCodes[uint64]}[to.BitSize()/16]
 	return p.emit(step{stage: simd.Portable(stored.(unsafe.Pointer), lookUp)}, to, tableCost, x)
 }
 
-func lookUpCodes[Code uint8 | uint16 | uint32](out, x, _, _, table unsafe.Pointer, n int) {
+func lookUpCodes[Code uint8 | uint16 | uint32 | uint64](out, x, _, _, table unsafe.Pointer, n int) {
 	cast.LookUp(simd.Slice[Code](out, n), simd.Slice[uint16](x, n), simd.Slice[Code](table, 1<<16))
 }
 
@@ -187,8 +191,15 @@ func newFixUp(b *Builtin, work, to dtype.DType) *fixUp {
 	return &fixUp{b, work, to, byDType(work, nil, nil, &simd.FindUnsure32, &simd.FindUnsure64).Stage(params, nil)}
 }
 
-// run corrects as many results as there are marks, which is room for it to use.
-func (f *fixUp) run(out unsafe.Pointer, in [3]unsafe.Pointer, marks []byte) {
+// run runs a stage and corrects as many results as there are marks. It uses the marks and a spare strip.
+func (f *fixUp) run(s simd.Stage, out unsafe.Pointer, in [3]unsafe.Pointer, marks []byte, spare unsafe.Pointer) {
+	for k, p := range in {
+		if size := len(marks) * f.work.BitSize() / 8; p == out { // The definition must still be able to read it.
+			in[k] = spare
+			copy(simd.Slice[byte](spare, size), simd.Slice[byte](p, size))
+		}
+	}
+	s.Run(out, in[0], in[1], in[2], len(marks))
 	f.find.Run(view.Pointer(marks), out, nil, nil, len(marks))
 	for i, size := 0, f.work.BitSize()/8; ; i++ {
 		skipped := bytes.IndexByte(marks[i:], 0xff)

@@ -41,9 +41,9 @@ const (
 	// stripBytes lets a few temporaries share the L1 cache with the operands that pass through it.
 	stripBytes    = 8 << 10
 	stripsPerTile = loop.TileBytes / stripBytes
-	// Temporaries take the first two scratch tiles, less one strip for the marks of a fix-up.
+	// Temporaries take the first two scratch tiles, less two strips for a fix-up.
 	programScratch = 2
-	maxTemporaries = programScratch*stripsPerTile - 1
+	maxTemporaries = programScratch*stripsPerTile - 2
 )
 
 // A value is a register while a program is built, when each step writes a new one.
@@ -93,8 +93,7 @@ func (b *builder) castAll(args []value, dt dtype.DType) []value {
 
 // finish makes v the result, and lets steps reuse the temporaries that nothing reads again.
 func (b *builder) finish(v value) *program {
-	// The result may be an input's memory, which a fix-up must still be able to read.
-	if last := len(b.steps) - 1; last < 0 || v.register != b.steps[last].out || b.steps[last].fixUp != nil {
+	if last := len(b.steps) - 1; last < 0 || v.register != b.steps[last].out {
 		b.emit(step{cast: cast.Default(v.dt, v.dt)}, v.dt, 0, v)
 	}
 	lastRead := make([]int, len(b.steps))
@@ -134,7 +133,7 @@ func (b *builder) finish(v value) *program {
 	// A slow program gets short tiles, so that threads can share it evenly.
 	const turnBytes, shortestTile = 128 << 10, 2048
 	p.tileLen = min(p.tileLen, max(turnBytes/max(p.cost, 1)&^(shortestTile-1), shortestTile))
-	if p.stripLen = p.tileLen; len(p.steps) > 1 {
+	if p.stripLen = p.tileLen; len(p.steps) > 1 || p.steps[0].fixUp != nil {
 		p.stripLen = stripBytes * 8 / max(b.widest, 32)
 	}
 	return p
@@ -151,12 +150,13 @@ func (p *program) run(it *loop.Iter, r *registers, n int) {
 		for i := range p.steps {
 			s := &p.steps[i]
 			out, x, y, z := r[s.out], r[s.in[0]], r[s.in[1]], r[s.in[2]]
-			if s.cast != nil {
+			switch {
+			case s.cast != nil:
 				s.cast.Convert(out, x, count, false)
-				continue
-			}
-			if s.stage.Run(out, x, y, z, count); s.fixUp != nil {
-				s.fixUp.run(out, [3]unsafe.Pointer{x, y, z}, simd.Slice[byte](strip(p.temporaries), count))
+			case s.fixUp != nil:
+				s.fixUp.run(s.stage, out, [3]unsafe.Pointer{x, y, z}, simd.Slice[byte](strip(p.temporaries), count), strip(p.temporaries+1))
+			default:
+				s.stage.Run(out, x, y, z, count)
 			}
 		}
 		if n -= count; n == 0 {

@@ -108,6 +108,7 @@
 #define USHL_4S(d, n, m) WORD $(0x6ea04400|d|n<<5|m<<16) // ushl vD.4s, vN.4s, vM.4s
 #define USHR_2D_53(d, n) WORD $(0x6f4b0400|d|n<<5) // ushr vD.2d, vN.2d, #53
 #define USHR_2D_54(d, n) WORD $(0x6f4a0400|d|n<<5) // ushr vD.2d, vN.2d, #54
+#define USHR_2D_63(d, n) WORD $(0x6f410400|d|n<<5) // ushr vD.2d, vN.2d, #63
 #define USHR_4S_1(d, n) WORD $(0x6f3f0400|d|n<<5) // ushr vD.4s, vN.4s, #1
 #define USHR_4S_16(d, n) WORD $(0x6f300400|d|n<<5) // ushr vD.4s, vN.4s, #16
 #define USHR_4S_23(d, n) WORD $(0x6f290400|d|n<<5) // ushr vD.4s, vN.4s, #23

@@ -138,14 +138,6 @@ var entriesSqrtF32 entryTable
 var ReciprocalF32 = Kernel{entries: &entriesReciprocalF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}
 var entriesReciprocalF32 entryTable
 
-// AddOddF32 is AddOdd on F32.
-var AddOddF32 = Kernel{entries: &entriesAddOddF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}
-var entriesAddOddF32 entryTable
-
-// SubOddF32 is SubOdd on F32.
-var SubOddF32 = Kernel{entries: &entriesSubOddF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}
-var entriesSubOddF32 entryTable
-
 // FMAF32 is FMA on F32.
 var FMAF32 = Kernel{entries: &entriesFMAF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}, hasThird: true}
 var entriesFMAF32 entryTable
@@ -225,6 +217,70 @@ var entriesShortMod entryTable
 // ShortRemainder takes float32s that hold halves, and gives all ones where the quotient is 2^11 or more, or is NaN.
 var ShortRemainder = Kernel{entries: &entriesShortRemainder, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}
 var entriesShortRemainder entryTable
+
+// AddOddF16 is Add on F16, as float32s to be rounded again.
+var AddOddF16 = Kernel{entries: &entriesAddOddF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}}
+var entriesAddOddF16 entryTable
+
+// SubOddF16 is Sub on F16, as float32s to be rounded again.
+var SubOddF16 = Kernel{entries: &entriesSubOddF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}}
+var entriesSubOddF16 entryTable
+
+// MulOddF16 is Mul on F16, as float32s to be rounded again.
+var MulOddF16 = Kernel{entries: &entriesMulOddF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}}
+var entriesMulOddF16 entryTable
+
+// DivOddF16 is Div on F16, as float32s to be rounded again.
+var DivOddF16 = Kernel{entries: &entriesDivOddF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}}
+var entriesDivOddF16 entryTable
+
+// FMAOddF16 is FMA on F16, as float32s to be rounded again.
+var FMAOddF16 = Kernel{entries: &entriesFMAOddF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}, hasThird: true}
+var entriesFMAOddF16 entryTable
+
+// AddOddBF16 is Add on BF16, as float32s to be rounded again.
+var AddOddBF16 = Kernel{entries: &entriesAddOddBF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}}
+var entriesAddOddBF16 entryTable
+
+// SubOddBF16 is Sub on BF16, as float32s to be rounded again.
+var SubOddBF16 = Kernel{entries: &entriesSubOddBF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}}
+var entriesSubOddBF16 entryTable
+
+// MulOddBF16 is Mul on BF16, as float32s to be rounded again.
+var MulOddBF16 = Kernel{entries: &entriesMulOddBF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}}
+var entriesMulOddBF16 entryTable
+
+// DivOddBF16 is Div on BF16, as float32s to be rounded again.
+var DivOddBF16 = Kernel{entries: &entriesDivOddBF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}}
+var entriesDivOddBF16 entryTable
+
+// FMAOddBF16 is FMA on BF16, as float32s to be rounded again.
+var FMAOddBF16 = Kernel{entries: &entriesFMAOddBF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}, hasThird: true}
+var entriesFMAOddBF16 entryTable
+
+// AddOddF32 is Add on F32, as float32s to be rounded again.
+var AddOddF32 = Kernel{entries: &entriesAddOddF32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 32}}
+var entriesAddOddF32 entryTable
+
+// SubOddF32 is Sub on F32, as float32s to be rounded again.
+var SubOddF32 = Kernel{entries: &entriesSubOddF32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 32}}
+var entriesSubOddF32 entryTable
+
+// SqrtOddF32 is Sqrt on F32, as float32s to be rounded again.
+var SqrtOddF32 = Kernel{entries: &entriesSqrtOddF32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 0}}
+var entriesSqrtOddF32 entryTable
+
+// MulOddF32 is Mul on F32, as float32s to be rounded again.
+var MulOddF32 = Kernel{entries: &entriesMulOddF32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 32}}
+var entriesMulOddF32 entryTable
+
+// DivOddF32 is Div on F32, as float32s to be rounded again.
+var DivOddF32 = Kernel{entries: &entriesDivOddF32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 32}}
+var entriesDivOddF32 entryTable
+
+// FMAOddF32 is FMA on F32, as float32s to be rounded again.
+var FMAOddF32 = Kernel{entries: &entriesFMAOddF32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 32}, hasThird: true}
+var entriesFMAOddF32 entryTable
 
 // SignBits16 clears, flips and copies sign bits.
 var SignBits16 = With[SignParams]{Kernel{entries: &entriesSignBits16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 16}}}

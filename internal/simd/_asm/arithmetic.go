@@ -66,8 +66,6 @@ func arithmeticSpecs() (list []spec) {
 			list = append(list, f.arithmetic("FMA", 3, func(x ...vec) vec { return x[2].mulAdd(x[0], x[1]) }))
 		case 32:
 			list = append(list,
-				f.arithmetic("AddOdd", 2, func(x ...vec) vec { return sumToOdd(x[0], x[1]) }),
-				f.arithmetic("SubOdd", 2, func(x ...vec) vec { return sumToOdd(x[0], x[1].xor(x[1].splat(1<<31))) }),
 				f.arithmetic("FMA", 3, func(x ...vec) vec { return x[2].mulAdd(x[0], x[1]) }),
 				f.arithmetic("RSqrt", 1, func(x ...vec) vec { return reciprocalRoot(x[0].widenFloat()).narrowFloat() }),
 				f.arithmetic("Times", 1, func(x ...vec) vec { return x[0].widenFloat().floatMul(x[0].k.value()).narrowFloat() }))
@@ -86,14 +84,7 @@ func arithmeticSpecs() (list []spec) {
 		}
 	}
 	list = append(list, remainder("ShortMod", opTrunc), remainder("ShortRemainder", opRoundEven))
-	return slices.Concat(list, []spec{signBitsSpec(16), signBitsSpec(32), signBitsSpec(64)}, orderSpecs("Half", 16), orderSpecs("Single", 32))
-}
-
-// sumToOdd is x + y rounded to odd, which a narrower float can round again as if it
-// were exact. Taking the larger operand from the sum is exact, and shows what was lost.
-func sumToOdd(x, y vec) vec {
-	sum, isLarger := x.floatAdd(y), x.abs().greater(y.abs())
-	return toOdd(sum, isLarger.choose(y, x).floatSub(sum.floatSub(isLarger.choose(x, y))))
+	return slices.Concat(list, oddSpecs(), []spec{signBitsSpec(16), signBitsSpec(32), signBitsSpec(64)}, orderSpecs("Half", 16), orderSpecs("Single", 32))
 }
 
 func reciprocalRoot(x vec) vec { return x.floatSplat(1).floatDiv(lanewise(opFloatSqrt, x)) }
