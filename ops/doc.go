@@ -5,6 +5,7 @@
 // allocates one, of the operands' dtype. Operands have any layout, share one
 // float dtype, and broadcast to each other and to dst, which may be one of them.
 // If dst has another float dtype, the result is rounded once into it.
+// A reduction drops its axis from the shape, unless dst keeps it with size 1.
 //
 // For F16 and BF16, every function of one argument, and Add, Sub, Mul, Div and
 // FMA, is correctly rounded; the rest are within one unit in the last place.

@@ -478,7 +478,6 @@ func Sub(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 }
 
 // Sum adds along an axis: short runs in float32 or wider, and those in float64.
-// Like every reduction, it drops the axis from the shape, unless dst keeps it with size 1.
 func Sum(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
 	return compute.Sum.Apply(dst, axis, x)
 }

@@ -97,7 +97,7 @@ var Pow = Builtin{name: "Pow", args: "x, y", two: pow, onHalves: powSingles}
 var Powr = Builtin{name: "Powr", args: "x, y", two: powr}
 
 // Pown is x**n, for n of any integer dtype.
-var Pown = Builtin{name: "Pown", args: "x, n", two: pow, fastLoop: fastPowns, roles: [3]role{1: integerOperand}, oddKeepsSign: true}
+var Pown = Builtin{name: "Pown", args: "x, n", two: pow, fastLoop: fastPowns, roles: [3]kinds{1: integers}, oddKeepsSign: true}
 
 // fastPowns takes small powers by squaring, as math.Pow does, but with no branch on n.
 func fastPowns(out, x, n []float64) int {
@@ -121,7 +121,7 @@ func fastPowns(out, x, n []float64) int {
 }
 
 // Rootn is the n-th root of x, for n of any integer dtype.
-var Rootn = Builtin{name: "Rootn", args: "x, n", two: rootn, roles: [3]role{1: integerOperand}, oddKeepsSign: true}
+var Rootn = Builtin{name: "Rootn", args: "x, n", two: rootn, roles: [3]kinds{1: integers}, oddKeepsSign: true}
 
 // Mod is the remainder of x / y with the sign of x, as C's fmod.
 var Mod = Builtin{name: "Mod", args: "x, y", two: math.Mod, fastLoop: fastMods, isExact: true, shortKernel: &simd.ShortMod}

@@ -7,13 +7,12 @@
 package compute
 
 import (
+	"cmp"
 	"fmt"
 	"sync/atomic"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
-	"github.com/tensorbuf/tensorbuf/internal/loop"
-	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
@@ -38,16 +37,24 @@ type Builtin struct {
 	// residual, if set, has the sign of the exact result less the float64 one.
 	residual func(x, y, z, result float64) float64
 
-	// result is Bool or I32, or else unset for a float.
+	// result is Bool or I32, or else unset for the operands' dtype.
 	result dtype.DType
-	// roles says which operands are not floats.
-	roles [3]role
+	// roles has the kinds of each operand that is not data, such as a condition. Data operands share a dtype.
+	roles [3]kinds
 	// isExact is set if the operands' dtype always holds the result.
 	isExact bool
+	// picks is set for a function that gives one of its operands, and would pick the same if they were rounded.
+	picks bool
 	// keepsNaN is set for a function that only moves bits.
 	keepsNaN bool
 	// oddKeepsSign is set for a function of x and an integer, whose result has the sign of x if that is odd.
 	oddKeepsSign bool
+
+	// onIntegers, if set, gives the stage for an integer dtype of 8 bits or more, and onBools the one for Bool.
+	onIntegers func(dt dtype.DType) simd.Stage
+	onBools    func() simd.Stage
+	// divides is set if the second operand must have no zero where it is of integers.
+	divides bool
 
 	// The rest are faster ways to a result of the operands' dtype.
 	kernels kernels
@@ -65,14 +72,6 @@ type Builtin struct {
 	// programs is replaced, never changed, so that readers need no lock.
 	programs atomic.Pointer[[]compiled]
 }
-
-type role uint8
-
-const (
-	floatOperand role = iota
-	integerOperand
-	boolOperand
-)
 
 // kernels has one for each float of 16 bits or more, or nil.
 type kernels struct{ f16, bf16, f32, f64 *simd.Kernel }
@@ -106,108 +105,58 @@ func isHalf(dt dtype.DType) bool { return dt == dtype.F16 || dt == dtype.BF16 }
 
 // Apply runs the builtin, and returns dst, or a new tensor if that is nil.
 func (b *Builtin) Apply(dst *tensor.Tensor, operands ...*tensor.Tensor) (*tensor.Tensor, error) {
-	dst, err := b.prepare(dst, operands)
+	var room [3]*view.View
+	views := viewsOf(room[:0], operands)
+	out, key, err := b.prepare((*view.View)(dst), views)
 	if err == nil {
-		var types [3]dtype.DType
-		for i, t := range operands {
-			types[i] = t.DType()
-		}
-		err = b.program(dst.DType(), types).mapTo(dst, operands)
+		err = b.program(key).mapTo(out, views...)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", b.name, err)
 	}
-	return dst, nil
+	return (*tensor.Tensor)(out), nil
+}
+
+func viewsOf(views []*view.View, operands []*tensor.Tensor) []*view.View {
+	for _, t := range operands {
+		views = append(views, (*view.View)(t))
+	}
+	return views
 }
 
 // prepare checks everything, and returns dst, or a new tensor in its place.
-func (b *Builtin) prepare(dst *tensor.Tensor, operands []*tensor.Tensor) (*tensor.Tensor, error) {
+func (b *Builtin) prepare(dst *view.View, operands []*view.View) (_ *view.View, key signature, err error) {
 	var shape layout.Layout
-	from, err := checkOperands(&shape, b.roles, operands)
-	if err != nil {
-		return nil, err
+	if key.from, err = checkOperands(&shape, b.kinds(), b.roles, operands); err != nil {
+		return nil, key, err
 	}
-	out, err := destination((*view.View)(dst), b.result, from, &shape)
-	if err == nil && !out.Layout().SameShape(&shape) {
-		if err = new(layout.Layout).BroadcastTo(&shape, out.Layout().Shape()); err != nil {
-			err = fmt.Errorf("dst is %s: %w", out.Describe(), err)
+	if key.to = cmp.Or(b.result, key.from); !dst.IsNil() && key.to.IsFloat() {
+		key.to = dst.DType()
+	}
+	for k, v := range operands {
+		if key.inputs[k], err = b.inputFor(k, v, key.from, key.to); err != nil {
+			return nil, key, err
 		}
 	}
-	return (*tensor.Tensor)(out), err
+	dst, err = destination(dst, cmp.Or(b.result, key.from), &shape, view.ScopeOf(operands...))
+	if err == nil && !dst.Layout().SameShape(&shape) {
+		if err = new(layout.Layout).BroadcastTo(&shape, dst.Layout().Shape()); err != nil {
+			err = fmt.Errorf("dst is %s: %w", dst.Describe(), err)
+		}
+	}
+	return dst, key, err
 }
 
-// checkOperands returns the dtype of the floats among them, and sets shape to the row-major one that they broadcast to.
-func checkOperands(shape *layout.Layout, roles [3]role, operands []*tensor.Tensor) (from dtype.DType, _ error) {
-	for i, t := range operands {
-		v := (*view.View)(t)
-		if err := v.Check(); err != nil {
-			return 0, err
-		}
-		dt, r := v.DType(), roles[i]
-		if ok := [...]bool{dt.IsFloat(), dt.IsInteger(), dt == dtype.Bool}[r]; !ok {
-			return 0, fmt.Errorf("%w: %s must be of %s", dtype.ErrElementType, v.Describe(), [...]string{"floats", "integers", "Bool"}[r])
-		}
-		if r == floatOperand {
-			if from != 0 && from != dt {
-				return 0, fmt.Errorf("%w: the operands are %v and %v; cast one to the other's dtype", dtype.ErrElementType, from, dt)
-			}
-			from = dt
-		}
-		if i == 0 {
-			shape.Set(0, v.Layout().Shape(), nil)
-		} else if before := *shape; !shape.SameShape(v.Layout()) {
-			if err := shape.Broadcast(before.Shape(), v.Layout().Shape()); err != nil {
-				return 0, err
-			}
-		}
+// kinds returns what its data operands may be.
+func (b *Builtin) kinds() (k kinds) {
+	if b.one != nil || b.two != nil || b.three != nil || b.inFormat != nil {
+		k |= floats
 	}
-	return from, nil
-}
-
-// destination checks dst, or allocates it. Unless result is set, it is any float, and by default from.
-func destination(dst *view.View, result, from dtype.DType, shape *layout.Layout) (*view.View, error) {
-	if dst == nil {
-		if result == 0 {
-			result = from
-		}
-		dst = new(view.View)
-		*dst.Layout() = *shape
-		return dst, dst.Allocate(result, memory.Unzeroed)
+	if b.onIntegers != nil {
+		k |= integers
 	}
-	if err := dst.Check(); err != nil {
-		return nil, fmt.Errorf("dst: %w", err)
+	if b.onBools != nil {
+		k |= bools
 	}
-	if result == 0 && !dst.DType().IsFloat() {
-		return nil, fmt.Errorf("%w: dst must be of floats, not %s", dtype.ErrElementType, dst.Describe())
-	}
-	if result != 0 && dst.DType() != result {
-		return nil, fmt.Errorf("%w: dst must be of %v, not %s", dtype.ErrElementType, result, dst.Describe())
-	}
-	return dst, dst.CheckWritable()
-}
-
-var mappers loop.Pool[*program]
-
-// mapTo runs the program on each element of dst, to which the operands broadcast.
-func (p *program) mapTo(dst *tensor.Tensor, operands []*tensor.Tensor) error {
-	w := mappers.Get()
-	defer mappers.Put(w)
-	w.State = p
-	w.AddOutput((*view.View)(dst))
-	for _, t := range operands {
-		w.Add((*view.View)(t))
-	}
-	if err := w.Plan(loop.Tiling{Len: p.tileLen, Cost: p.cost}); err != nil {
-		return err
-	}
-	_, err := w.Map(func(w *loop.Worker[*program]) bool {
-		var r registers
-		for i, dt := range w.State.inputs {
-			r[firstInput+i] = w.In(1+i, dt)
-		}
-		r[resultRegister], _ = w.Out(0, w.State.result)
-		w.State.run(&w.Iter, &r, w.Len)
-		return true
-	})
-	return err
+	return k
 }

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
@@ -19,9 +20,10 @@ const (
 
 // A signature is all that a builtin's program depends on.
 type signature struct {
-	tier     simd.Tier
-	to       dtype.DType
-	operands [3]dtype.DType
+	tier simd.Tier
+	// from is the dtype of the data operands, and to that of the result.
+	from, to dtype.DType
+	inputs   [3]input
 }
 
 type compiled struct {
@@ -29,9 +31,9 @@ type compiled struct {
 	*program
 }
 
-// program returns the one that takes operands of these dtypes to a result of dtype to.
-func (b *Builtin) program(to dtype.DType, operands [3]dtype.DType) *program {
-	key := signature{simd.Current(), to, operands}
+// program returns the one for a signature, on the current tier.
+func (b *Builtin) program(key signature) *program {
+	key.tier = simd.Current()
 	var known []compiled
 	if list := b.programs.Load(); list != nil {
 		known = *list
@@ -43,12 +45,12 @@ func (b *Builtin) program(to dtype.DType, operands [3]dtype.DType) *program {
 	}
 	var p builder
 	var args []value
-	for _, dt := range operands {
-		if dt != 0 {
-			args = append(args, p.input(dt))
+	for _, in := range key.inputs {
+		if in.dt != 0 {
+			args = append(args, p.input(in))
 		}
 	}
-	c := compiled{key, p.finish(p.apply(b, to, args))}
+	c := compiled{key, p.finish(p.apply(b, key.from, key.to, args))}
 	b.programs.Store(new(append(slices.Clip(known), c))) // if a race loses it, it is built again
 	return c.program
 }
@@ -56,7 +58,7 @@ func (b *Builtin) program(to dtype.DType, operands [3]dtype.DType) *program {
 // runDense applies the builtin to n dense elements of dt from each operand.
 func (b *Builtin) runDense(it *loop.Iter, dt dtype.DType, out, x, y unsafe.Pointer, n int) {
 	r := registers{resultRegister: out, firstInput: x, firstInput + 1: y}
-	b.program(dt, [3]dtype.DType{dt, dt}).run(it, &r, n)
+	b.program(signature{from: dt, to: dt, inputs: [3]input{{dt: dt}, {dt: dt}}}).run(it, &r, n)
 }
 
 // direct returns the stage that reads operands of dt as they are, and gives the builtin's own result, if there is one.
@@ -68,8 +70,18 @@ func (b *Builtin) direct(dt dtype.DType) (s simd.Stage, ok bool) {
 }
 
 // apply adds the steps of a builtin whose result is rounded once to dtype to. It takes the first way that serves.
-func (p *builder) apply(b *Builtin, to dtype.DType, args []value) value {
-	from := args[slices.IndexFunc(args, func(v value) bool { return v.dt.IsFloat() })].dt
+func (p *builder) apply(b *Builtin, from, to dtype.DType, args []value) value {
+	switch {
+	case from == dtype.Bool:
+		return p.stage(b.onBools(), to, args)
+	case from.IsInteger():
+		return p.applyToIntegers(b, from, to, args)
+	case !slices.ContainsFunc(args, func(v value) bool { return v.dt.IsFloat() && v.dt != from }):
+	case b.inFormat != nil:
+		return p.cast(p.define(b, from, to, args), to)
+	default: // A scalar needs float32.
+		from, args = dtype.F32, p.castAll(args, dtype.F32)
+	}
 	if s, ok := b.direct(from); ok && b.result != 0 {
 		return p.stage(s, to, args)
 	} else if ok && (to == from || b.isExact) {
@@ -110,6 +122,24 @@ func (p *builder) apply(b *Builtin, to dtype.DType, args []value) value {
 		return p.cast(p.emit(step{stage: b.estimate.stage(), fixUp: newFixUp(b, work, to)}, work, estimateCost, p.castAll(args, work)...), to)
 	}
 	return p.cast(p.define(b, from, to, args), to)
+}
+
+// applyToIntegers gives integers of less than a byte a byte each, and wraps the result.
+func (p *builder) applyToIntegers(b *Builtin, from, to dtype.DType, args []value) value {
+	if from.BitSize() >= 8 {
+		return p.stage(b.onIntegers(from), to, args)
+	}
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if b.roles[i] == 0 {
+			args[i] = p.cast(arg, dtype.I8)
+		}
+	}
+	if to != from {
+		return p.stage(b.onIntegers(dtype.I8), to, args)
+	}
+	wrap, _ := cast.Lookup(to, dtype.I8, dtype.NoSaturate) // which every pair of integers has
+	return p.emit(step{cast: wrap}, to, 0, p.stage(b.onIntegers(dtype.I8), dtype.I8, args))
 }
 
 // stage adds a kernel or a loop on codes. One that takes two operands may serve a builtin of one.

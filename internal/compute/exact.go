@@ -63,7 +63,7 @@ var Fract = Builtin{name: "Fract", args: "x", inFormat: fract}
 var Ilogb = Builtin{name: "Ilogb", args: "x", one: func(x float64) float64 { return float64(math.Ilogb(x)) }, result: dtype.I32}
 
 // Ldexp is x × 2**n, for n of any integer dtype.
-var Ldexp = Builtin{name: "Ldexp", args: "x, n", two: timesPowerOfTwo, roles: [3]role{1: integerOperand}}
+var Ldexp = Builtin{name: "Ldexp", args: "x, n", two: timesPowerOfTwo, roles: [3]kinds{1: integers}}
 
 // timesPowerOfTwo is ldexp, by one product where 2**n is a normal float64.
 func timesPowerOfTwo(x, n float64) float64 {
@@ -83,12 +83,12 @@ var Nextafter = Builtin{
 
 // FMax is the larger of x and y. A NaN loses to a number, and -0 to +0.
 var FMax = Builtin{
-	name: "FMax", args: "x, y", isExact: true, two: fmax, stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfMax, &simd.SingleMax, 0, 0) },
+	name: "FMax", args: "x, y", isExact: true, picks: true, two: fmax, stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfMax, &simd.SingleMax, 0, 0) },
 }
 
 // FMin is the smaller of x and y. A NaN loses to a number, and +0 to -0.
 var FMin = Builtin{
-	name: "FMin", args: "x, y", isExact: true, two: fmin, stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfMax, &simd.SingleMax, math.MaxUint64, 0) },
+	name: "FMin", args: "x, y", isExact: true, picks: true, two: fmin, stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfMax, &simd.SingleMax, math.MaxUint64, 0) },
 }
 
 // MaxMag is whichever of x and y has the larger magnitude, or else FMax(x, y).
@@ -99,7 +99,7 @@ var MinMag = Builtin{name: "MinMag", args: "x, y", isExact: true, two: minMag}
 
 // Clamp is FMin(FMax(x, low), high).
 var Clamp = Builtin{
-	name: "Clamp", args: "x, low, high", isExact: true, three: func(x, low, high float64) float64 { return fmin(fmax(x, low), high) },
+	name: "Clamp", args: "x, low, high", isExact: true, picks: true, three: func(x, low, high float64) float64 { return fmin(fmax(x, low), high) },
 	stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfClamp, &simd.SingleClamp, 0, 0) },
 }
 

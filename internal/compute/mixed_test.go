@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/simd/simdtest"
+	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -39,10 +40,10 @@ func TestEveryWayIntoAnotherDTypeRoundsOnce(t *testing.T) {
 				var p builder
 				var inputs []value
 				for range args {
-					inputs = append(inputs, p.input(from))
+					inputs = append(inputs, p.input(input{dt: from}))
 				}
 				want, got := tensor.Must(tensor.Zeros(to, n)), tensor.Must(tensor.Zeros(to, n))
-				if err := p.finish(p.cast(p.define(b, from, to, inputs), to)).mapTo(want, args); err != nil {
+				if err := p.finish(p.cast(p.define(b, from, to, inputs), to)).mapTo((*view.View)(want), viewsOf(nil, args)...); err != nil {
 					t.Fatal(err)
 				}
 				simdtest.OnEachTier(t, func() {

@@ -2,7 +2,6 @@ package compute
 
 import (
 	"math"
-	"sync"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
@@ -30,23 +29,20 @@ type normalizing struct {
 	work dtype.DType
 	// These hold what is known of a long line, between the passes over it.
 	peak, total float64
-	kept        *largeScratch
+	kept        *keptTerms
 }
 
 type normalizer = loop.Worker[normalizing]
 
 var normalizers loop.Pool[normalizing]
 
-// A largeScratch holds gathered lines, or the terms of a Softmax as long as a
-// large vocabulary. Those of a longer one are worked out twice.
-type largeScratch [loop.GatheredBytes / 4]float32
-
-var largeScratches = sync.Pool{New: func() any { return new(largeScratch) }}
+// keptTerms holds those of a Softmax as long as a large vocabulary. The terms of a longer one are worked out twice.
+type keptTerms [loop.LargeBytes / 4]float32
 
 func (n normalizing) run(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, error) {
 	w := normalizers.Get()
 	defer normalizers.Put(w)
-	dst, err := c.addOutput(&w.Iter, dst, 0, c.length)
+	dst, err := c.addOutput(&w.Iter, dst, c.dtype(), c.length)
 	if err != nil || dst.Len() == 0 {
 		return dst, err
 	}
@@ -71,9 +67,7 @@ func (n normalizing) run(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, error
 func normalizeRows(w *normalizer) bool {
 	n, room := &w.State, w.Scratch(blockScratch)
 	if w.Len*w.Length > loop.TileLen(n.work) {
-		large := largeScratches.Get().(*largeScratch)
-		defer largeScratches.Put(large)
-		room = unsafe.Pointer(large)
+		room = w.LargeScratch(0)
 	}
 	x, dst := w.Segment(1, 0), w.Segment(0, 0)
 	b := w.LoadBlock(room, n.work, &x)
@@ -146,8 +140,7 @@ func normalizeLongLine(w *normalizer) bool {
 	n := &w.State
 	n.peak, n.total, n.kept = math.Inf(-1), 0, nil
 	if n.isSoftmax && n.work == dtype.F32 && w.Length <= len(n.kept) {
-		n.kept = largeScratches.Get().(*largeScratch)
-		defer largeScratches.Put(n.kept)
+		n.kept = (*keptTerms)(w.LargeScratch(0))
 	}
 	w.EachSegment(1, peakOfSegment, func(w *normalizer, _ int, peak []float64) { w.State.peak = max(w.State.peak, peak[0]) })
 	w.EachSegment(1, measureSegment, func(w *normalizer, _ int, total []float64) { w.State.total += total[0] })

@@ -51,9 +51,11 @@ var remquoQuotient = Builtin{name: "Remquo", result: dtype.I32, two: func(x, y f
 
 func applyBoth(f, g *Builtin, first, second *tensor.Tensor, operands ...*tensor.Tensor) (_, _ *tensor.Tensor, err error) {
 	// Nothing is written until the second destination is known to be good too.
-	if second, err = g.prepare(second, operands); err != nil {
+	checked, _, err := g.prepare((*view.View)(second), viewsOf(make([]*view.View, 0, 2), operands))
+	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", g.name, err)
 	}
+	second = (*tensor.Tensor)(checked)
 	meets := func(t *tensor.Tensor) bool {
 		return first.Len() > 0 && t.Len() > 0 && planner.Overlap((*view.View)(first), (*view.View)(t))
 	}

@@ -7,17 +7,24 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
+	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
 // A program is a chain of stages. It takes dense inputs through them a strip at a
 // time, so that what one stage hands to the next stays in the L1 cache.
 type program struct {
 	steps  []step
-	inputs []dtype.DType
+	inputs []input
 	result dtype.DType
 	// stripLen and tileLen count elements, and cost is that of loop.Tiling.
 	stripLen, tileLen, cost int
 	temporaries             int
+}
+
+// An input is read as dtype dt. A scalar is read once, as a strip of copies.
+type input struct {
+	dt       dtype.DType
+	isScalar bool
 }
 
 // A step reads up to three registers and writes another.
@@ -41,8 +48,8 @@ const (
 	// stripBytes lets a few temporaries share the L1 cache with the operands that pass through it.
 	stripBytes    = 8 << 10
 	stripsPerTile = loop.TileBytes / stripBytes
-	// Temporaries take the first two scratch tiles, less two strips for a fix-up.
-	programScratch = 2
+	// Temporaries take the first three scratch tiles, less two strips for a fix-up.
+	programScratch = 3
 	maxTemporaries = programScratch*stripsPerTile - 2
 )
 
@@ -58,9 +65,9 @@ type builder struct {
 	widest int // the bits of the widest temporary
 }
 
-func (b *builder) input(dt dtype.DType) value {
-	b.inputs = append(b.inputs, dt)
-	return value{firstInput + len(b.inputs) - 1, dt}
+func (b *builder) input(in input) value {
+	b.inputs = append(b.inputs, in)
+	return value{firstInput + len(b.inputs) - 1, in.dt}
 }
 
 // emit adds a step whose result has dtype dt.
@@ -127,13 +134,14 @@ func (b *builder) finish(v value) *program {
 
 	p := &b.program
 	p.result, p.temporaries, p.tileLen = v.dt, len(holders), loop.TileLen(v.dt)
-	for _, dt := range p.inputs {
-		p.tileLen = min(p.tileLen, loop.TileLen(dt))
+	hasScalar := false
+	for _, in := range p.inputs {
+		p.tileLen, hasScalar = min(p.tileLen, loop.TileLen(in.dt)), hasScalar || in.isScalar
 	}
 	// A slow program gets short tiles, so that threads can share it evenly.
 	const turnBytes, shortestTile = 128 << 10, 2048
 	p.tileLen = min(p.tileLen, max(turnBytes/max(p.cost, 1)&^(shortestTile-1), shortestTile))
-	if p.stripLen = p.tileLen; len(p.steps) > 1 || p.steps[0].fixUp != nil {
+	if p.stripLen = p.tileLen; len(p.steps) > 1 || hasScalar || p.steps[0].fixUp != nil {
 		p.stripLen = stripBytes * 8 / max(b.widest, 32)
 	}
 	return p
@@ -163,8 +171,50 @@ func (p *program) run(it *loop.Iter, r *registers, n int) {
 			return
 		}
 		r[resultRegister] = unsafe.Add(r[resultRegister], count/8*p.result.BitSize())
-		for i, dt := range p.inputs {
-			r[firstInput+i] = unsafe.Add(r[firstInput+i], count/8*dt.BitSize())
+		for i, in := range p.inputs {
+			if !in.isScalar {
+				r[firstInput+i] = unsafe.Add(r[firstInput+i], count/8*in.dt.BitSize())
+			}
 		}
 	}
+}
+
+type mapper = loop.Worker[*program]
+
+var mappers loop.Pool[*program]
+
+// mapTo runs the program on each element of dst, to which the inputs broadcast.
+func (p *program) mapTo(dst *view.View, inputs ...*view.View) error {
+	w := mappers.Get()
+	defer mappers.Put(w)
+	w.AddOutput(dst)
+	for _, v := range inputs {
+		w.Add(v)
+	}
+	err := p.plan(w)
+	if err == nil {
+		_, err = w.Map(runTile)
+	}
+	return err
+}
+
+// plan is for a worker that has been given the result and then the inputs.
+func (p *program) plan(w *mapper) error {
+	w.State = p
+	return w.Plan(loop.Tiling{Len: p.tileLen, Cost: p.cost})
+}
+
+func runTile(w *mapper) bool {
+	var r registers
+	p := w.State
+	for i, in := range p.inputs {
+		if in.isScalar {
+			r[firstInput+i] = w.Repeated(1+i, in.dt, min(w.Len, p.stripLen))
+		} else {
+			r[firstInput+i] = w.In(1+i, in.dt)
+		}
+	}
+	r[resultRegister], _ = w.Out(0, p.result)
+	p.run(&w.Iter, &r, w.Len)
+	return true
 }

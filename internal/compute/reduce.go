@@ -1,14 +1,17 @@
 package compute
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
+	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -16,16 +19,17 @@ import (
 type Reduction struct {
 	name string
 	// args names the operands for the generator.
-	args   string
+	args string
+	// takes is what the operands may be. If it is unset, they are floats.
+	takes  kinds
 	fold   fold
 	isMean bool
 	result dtype.DType // I64 for an index, Bool, or else unset
-	// run, if set, does the whole call. Its result keeps the axis.
+	// run, if set, does the whole call. Its result keeps the axis, and its operand is never fused.
 	run func(c axisCall, dst *tensor.Tensor) (*tensor.Tensor, error)
 }
 
 // Sum adds along an axis: short runs in float32 or wider, and those in float64.
-// Like every reduction, it drops the axis from the shape, unless dst keeps it with size 1.
 var Sum = Reduction{name: "Sum", args: "x"}
 
 // Mean is [Sum] over the length of the axis. That of an empty axis is NaN.
@@ -47,27 +51,17 @@ var ArgMax = Reduction{name: "ArgMax", args: "x", fold: maxFold, result: dtype.I
 var ArgMin = Reduction{name: "ArgMin", args: "x", fold: minFold, result: dtype.I64}
 
 // Any tells whether any Bool along an axis is true.
-var Any = Reduction{name: "Any", args: "x", fold: maxFold, result: dtype.Bool}
+var Any = Reduction{name: "Any", args: "x", fold: maxFold, takes: bools, result: dtype.Bool}
 
 // All tells whether every Bool along an axis is true.
-var All = Reduction{name: "All", args: "x", fold: minFold, result: dtype.Bool}
+var All = Reduction{name: "All", args: "x", fold: minFold, takes: bools, result: dtype.Bool}
 
 // Apply runs the reduction, and returns dst, or a new tensor if that is nil.
 func (r *Reduction) Apply(dst *tensor.Tensor, axis int, operands ...*tensor.Tensor) (*tensor.Tensor, error) {
-	kind := floatOperand
-	if r.result == dtype.Bool {
-		kind = boolOperand
-	}
 	var c axisCall
-	err := c.set(axis, kind, operands...)
-	switch {
-	case err != nil:
-	case r.run != nil:
-		dst, err = r.run(c, dst)
-	case c.length == 0 && r.fold >= maxFold && r.result != dtype.Bool:
-		err = fmt.Errorf("%w: axis %d of shape %v is empty", tensor.ErrAxis, c.axis, operands[0].Shape())
-	default:
-		dst, err = r.reduce(&c, dst)
+	err := r.check(&c, axis, viewsOf(make([]*view.View, 0, 2), operands))
+	if err == nil {
+		dst, err = r.runCall(&c, dst)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.name, err)
@@ -75,11 +69,31 @@ func (r *Reduction) Apply(dst *tensor.Tensor, axis int, operands ...*tensor.Tens
 	return dst, nil
 }
 
-// reducing is the state of a call that gives a value for each line. Its operands are dst, x and perhaps y.
+// check sets c to the operands, if they are good.
+func (r *Reduction) check(c *axisCall, axis int, operands []*view.View) error {
+	err := c.set(axis, cmp.Or(r.takes, floats), operands...)
+	if err == nil && c.length == 0 && r.fold >= maxFold && r.result != dtype.Bool {
+		err = fmt.Errorf("%w: axis %d of shape %s is empty", tensor.ErrAxis, c.axis, layout.Format(operands[0].Layout().Shape()))
+	}
+	return err
+}
+
+// resultOf returns the dtype of the result for operands of dt.
+func (r *Reduction) resultOf(dt dtype.DType) dtype.DType { return cmp.Or(r.result, dt) }
+
+func (r *Reduction) runCall(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, error) {
+	if r.run != nil {
+		return r.run(*c, dst)
+	}
+	return r.reduce(c, dst)
+}
+
+// reducing is the state of a call that gives a value for each line. Operand 0 is dst.
 type reducing struct {
 	*Reduction
-	work  dtype.DType
-	arity int
+	work   dtype.DType
+	arity  int
+	inputs [2]source
 	// last is the block of x that was read last.
 	last loop.Block
 }
@@ -91,7 +105,7 @@ var reducers loop.Pool[reducing]
 func (r *Reduction) reduce(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, error) {
 	w := reducers.Get()
 	defer reducers.Put(w)
-	dst, err := c.addOutput(&w.Iter, dst, r.result, dropAxis)
+	dst, err := c.addOutput(&w.Iter, dst, r.resultOf(c.dtype()), dropAxis)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +114,7 @@ func (r *Reduction) reduce(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, err
 	if r.result == dtype.I64 {
 		arrangement = loop.Rows
 	}
-	c.plan(&w.Iter, w.State.work, arrangement, 2*kernelCost)
+	w.State.inputs = c.plan(&w.Iter, w.State.work, arrangement, 2*kernelCost)
 	_, err = w.Map(reduceBatch)
 	return dst, err
 }
@@ -131,7 +145,7 @@ func reduceBatch(w *reducer) bool {
 		for i, segment := range indices {
 			b := r.last
 			if w.Segments() > 1 {
-				b = w.Read(1, int(segment), r.work)
+				b = r.inputs[0].read(&w.Iter, int(segment))
 			}
 			indices[i] = segment*int64(w.SegmentLen) + int64(indexOf(r.work, b.At(r.work, i*b.Pitch), b.N, values[i]))
 		}
@@ -150,10 +164,10 @@ func reduceBatch(w *reducer) bool {
 
 func foldSegment(w *reducer, segment int, out []float64) {
 	r := &w.State
-	r.last = w.Read(1, segment, r.work)
+	r.last = r.inputs[0].read(&w.Iter, segment)
 	y := r.last
 	if r.arity == 2 {
-		y = w.Read(2, segment, r.work)
+		y = r.inputs[1].read(&w.Iter, segment)
 	}
 	r.fold.over(out, r.work, &r.last, &y, w.SideBySide)
 }

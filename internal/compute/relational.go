@@ -119,8 +119,8 @@ var IsNormal = Builtin{
 
 // Select is x where the Bool condition is true, and else y, as NumPy's where.
 var Select = Builtin{
-	name: "Select", args: "condition, x, y", three: choose, roles: [3]role{boolOperand}, keepsNaN: true,
-	isExact: true, kernels: kernels{&simd.HalfSelect, &simd.HalfSelect, &simd.SingleSelect, nil},
+	name: "Select", args: "condition, x, y", three: choose, roles: [3]kinds{bools}, keepsNaN: true,
+	isExact: true, picks: true, kernels: kernels{&simd.HalfSelect, &simd.HalfSelect, &simd.SingleSelect, nil},
 	stage: func(dt dtype.DType) simd.Stage {
 		return codeLoop(dt, chooseCodes[uint16], chooseCodes[uint32], chooseCodes[uint64])
 	},

@@ -38,7 +38,7 @@ func TestKernelsMatchTheDefinitions(t *testing.T) {
 			&IsInf, &IsFinite, &IsNormal, &Signbit, &Select, &Mix,
 		} {
 			args := slices.Clone(operands[:1+int(truth(b.two != nil)+2*truth(b.three != nil))])
-			if b.roles[0] == boolOperand {
+			if b.roles[0] == bools {
 				args[0] = conditions
 			}
 			best := simd.Current()

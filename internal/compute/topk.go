@@ -20,12 +20,12 @@ func TopK(values, indices, x *tensor.Tensor, axis, k int) (_, _ *tensor.Tensor, 
 	var c axisCall
 	w := selectors.Get()
 	defer selectors.Put(w)
-	err := c.set(axis, floatOperand, x)
+	err := c.set(axis, floats, (*view.View)(x))
 	if err == nil && (k < 0 || k > c.length) {
 		err = fmt.Errorf("%w: axis %d of shape %v has no %d values", tensor.ErrIndex, c.axis, x.Shape(), k)
 	}
 	if err == nil {
-		values, err = c.addOutput(&w.Iter, values, 0, k)
+		values, err = c.addOutput(&w.Iter, values, c.dtype(), k)
 	}
 	if err == nil {
 		indices, err = c.addOutput(&w.Iter, indices, dtype.I64, k)

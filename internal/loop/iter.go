@@ -23,6 +23,8 @@ import (
 const (
 	// TileBytes is the room for one operand of a tile.
 	TileBytes = planner.TileBytes
+	// LargeBytes holds any block of lines, in any dtype of up to 64 bits.
+	LargeBytes = Lanes * TileBytes
 	// MaxOperands is the most operands that one call may have.
 	MaxOperands = 16
 	// MaxScratch is the count of scratch tiles that each thread has.
@@ -37,6 +39,7 @@ type Iter struct {
 	schedule
 	operands [MaxOperands]operand
 	tiles    [MaxOperands + MaxScratch]*planner.Tile // taken when first needed
+	large    [2]*[LargeBytes]byte
 
 	// Index numbers the current tile. It has Len elements, or along an axis, lines.
 	// The first of them has the row-major index First.
@@ -215,6 +218,14 @@ func (it *Iter) tile(i int) unsafe.Pointer {
 // Scratch returns one of this thread's tiles, with stale contents.
 func (it *Iter) Scratch(i int) unsafe.Pointer { return it.tile(MaxOperands + i) }
 
+// LargeScratch returns one of this thread's two rooms of LargeBytes, with stale contents.
+func (it *Iter) LargeScratch(i int) unsafe.Pointer {
+	if it.large[i] == nil {
+		it.large[i] = new([LargeBytes]byte)
+	}
+	return unsafe.Pointer(it.large[i])
+}
+
 // inPlace returns the memory of a view if that is dense, aligned elements of dt, and else nil.
 func inPlace(v *view.View, dt dtype.DType) unsafe.Pointer {
 	if v.DType() != dt || !v.IsContiguous() {
@@ -253,6 +264,17 @@ func (it *Iter) In(k int, dt dtype.DType) unsafe.Pointer {
 	if held := &o.held; held.dt != dt || held.offset != box.Layout().Offset() || held.len < it.Len {
 		Load(it.tile(k), dt, &box)
 		held.dt, held.offset, held.len = dt, box.Layout().Offset(), it.Len
+	}
+	return it.tile(k)
+}
+
+// Repeated is [Iter.In] for an operand that has one value throughout. It returns n copies of that.
+func (it *Iter) Repeated(k int, dt dtype.DType, n int) unsafe.Pointer {
+	if o := &it.operands[k]; o.held.dt != dt || o.held.len < n {
+		copies := o.view
+		copies.Layout().Set(o.view.Layout().Offset(), []int{n}, []int{0})
+		Load(it.tile(k), dt, &copies)
+		o.held.dt, o.held.len = dt, n
 	}
 	return it.tile(k)
 }

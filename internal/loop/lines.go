@@ -56,6 +56,15 @@ func MoveLast(v *view.View, axis int) {
 	}
 }
 
+// MoveFirst moves the last axis of v to the front.
+func MoveFirst(v *view.View) {
+	l := v.Layout()
+	move := func(room, values []int) []int {
+		return append(append(room, values[len(values)-1]), values[:len(values)-1]...)
+	}
+	l.Set(l.Offset(), move(make([]int, 0, 8), l.Shape()), move(make([]int, 0, 8), l.Strides()))
+}
+
 // Arrangement says how an operation can take its lines.
 type Arrangement uint8
 
@@ -67,12 +76,9 @@ const (
 	// Columns gives whole lines side by side. They must be shorter than Lanes.
 	Columns
 	// GatheredRows is Rows, with batches large enough to read whole cache lines
-	// where the lines are neighbors. The operation loads those into GatheredBytes of its own.
+	// where the lines are neighbors. The operation loads those into [Iter.LargeScratch].
 	GatheredRows
 )
-
-// GatheredBytes holds a batch of GatheredRows.
-const GatheredBytes = Lanes * TileBytes
 
 // LineTiling says how [Iter.PlanLines] cuts the work.
 type LineTiling struct {
@@ -145,8 +151,9 @@ func neighborsOf(v *view.View) int {
 func (it *Iter) Segments() int { return it.Length/it.SegmentLen + min(it.Length%it.SegmentLen, 1) }
 
 // Part returns n entries from first of the current batch's lines in operand k.
-func (it *Iter) Part(k, first, n int) (part view.View) {
-	v := it.Operand(k)
+func (it *Iter) Part(k, first, n int) view.View { return it.partOf(it.Operand(k), first, n) }
+
+func (it *Iter) partOf(v *view.View, first, n int) (part view.View) {
 	shape, strides := v.Layout().Shape(), v.Layout().Strides()
 	last := len(shape) - 1
 	var outer, box layout.Layout
@@ -186,6 +193,27 @@ func (it *Iter) Read(k, segment int, dt dtype.DType) Block {
 func (it *Iter) LoadBlock(data unsafe.Pointer, dt dtype.DType, part *view.View) Block {
 	b, dense := it.blockAt(data, dt, part)
 	planner.CopyPart(&dense, part, false)
+	return b
+}
+
+// Computed returns the block that compute makes of a segment, as if it were a
+// temporary that is laid out as like. compute fills dense elements of dt in a large
+// scratch. If turn is set, they have the lines' axis first, to follow the memory of like.
+func (it *Iter) Computed(room int, like *view.View, segment int, dt dtype.DType, compute func(dense view.View, turn bool)) Block {
+	shape := it.partOf(like, segment*it.SegmentLen, min(it.SegmentLen, it.Length-segment*it.SegmentLen))
+	turn := it.SideBySide && neighborsOf(like) > 0
+	n := shape.Layout().Shape()[shape.Layout().Rank()-1]
+	b := Block{it.LargeScratch(room), it.Len, n, n}
+	if turn {
+		MoveFirst(&shape)
+		b.Pitch = b.Count
+	}
+	var dense view.View
+	dense.SetMemory(b.Data, dt)
+	dense.Layout().Set(0, shape.Layout().Shape(), nil)
+	if compute(dense, turn); it.SideBySide && !turn {
+		return it.LoadBlock(unsafe.Add(b.Data, TileBytes), dt, &dense)
+	}
 	return b
 }
 

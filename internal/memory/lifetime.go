@@ -22,6 +22,7 @@ type Lifetime struct {
 	users   sync.RWMutex
 	closing sync.Once
 	release func()
+	scope   *Scope
 }
 
 // NewLifetime returns an open Lifetime. release may be nil.

@@ -1,5 +1,5 @@
-// Gen writes the functions of package ops from the declarations in package
-// compute, so that a builtin is written once. It runs in the folder of compute.
+// Gen writes the functions of package ops and the methods of package expr from the
+// declarations in package compute, so that a builtin is written once. It runs in the folder of compute.
 package main
 
 import (
@@ -29,6 +29,9 @@ func main() {
 	functions, err := declared()
 	if err == nil {
 		err = write("ops", functions, opsFunction, "internal/compute", "tensor")
+	}
+	if err == nil {
+		err = write("expr", functions, exprMethod, "internal/compute")
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -61,7 +64,7 @@ func functionOf(declaration ast.Decl) (f function) {
 	if !ok || d.Tok != token.VAR || len(d.Specs) != 1 {
 		return f
 	}
-	f.name, f.doc = d.Specs[0].(*ast.ValueSpec).Names[0].Name, d.Doc.Text()
+	f.name, f.doc = d.Specs[0].(*ast.ValueSpec).Names[0].Name, strings.ReplaceAll(strings.TrimSpace(d.Doc.Text()), "\n", "\n// ")
 	ast.Inspect(d, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.CompositeLit:
@@ -81,8 +84,28 @@ func opsFunction(f function) string {
 	if f.takesAxis {
 		axisParameter, axis = ", axis int", "axis, "
 	}
-	return fmt.Sprintf("func %s(dst, %s *tensor.Tensor%s) (*tensor.Tensor, error) {\nreturn compute.%[1]s.Apply(dst, %[4]s%[2]s)\n}\n",
-		f.name, f.args, axisParameter, axis)
+	return fmt.Sprintf("// %[5]s\nfunc %[1]s(dst, %[2]s *tensor.Tensor%[3]s) (*tensor.Tensor, error) {\nreturn compute.%[1]s.Apply(dst, %[4]s%[2]s)\n}\n",
+		f.name, f.args, axisParameter, axis, f.doc)
+}
+
+// exprMethod names the receiver after the first operand, as the comment does.
+func exprMethod(f function) string {
+	name := f.name
+	if name == "Select" { // which is a view's name there
+		name = "Where"
+	}
+	receiver, others, _ := strings.Cut(f.args, ", ")
+	var parameters []string
+	var axis string
+	if others != "" {
+		parameters = append(parameters, others+" Expr")
+	}
+	if f.takesAxis {
+		parameters, axis = append(parameters, "axis int"), "axis, "
+	}
+	doc := strings.ReplaceAll(strings.Replace(f.doc, f.name, name, 1), "[", "[Expr.")
+	return fmt.Sprintf("// %s\nfunc (%s Expr) %s(%s) Expr {\nreturn Expr{compute.%s.Node(%s%s.node)}\n}\n",
+		doc, receiver, name, strings.Join(parameters, ", "), f.name, axis, strings.ReplaceAll(f.args, ",", ".node,"))
 }
 
 func write(pkg string, functions []function, declare func(function) string, imports ...string) error {
@@ -93,7 +116,7 @@ func write(pkg string, functions []function, declare func(function) string, impo
 	}
 	text.WriteString(")\n")
 	for _, f := range functions {
-		fmt.Fprintf(&text, "\n// %s\n%s", strings.ReplaceAll(strings.TrimSpace(f.doc), "\n", "\n// "), declare(f))
+		text.WriteString("\n" + declare(f))
 	}
 	source, err := format.Source(text.Bytes())
 	if err != nil {
