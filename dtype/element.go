@@ -3,16 +3,18 @@ package dtype
 import (
 	"fmt"
 	"math/bits"
+	"reflect"
 
 	"github.com/x448/float16"
 )
 
-// Element lists the Go types that a slice of tensor elements may have.
+// Element lists the Go types that a slice of tensor elements may have. A named
+// type, such as "type TokenID int32", counts as its underlying type. The exception
+// is float16.Float16, a named uint16 whose dtype is F16.
 type Element interface {
-	bool | int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64 |
-		float32 | float64 | complex64 | complex128 |
-		Float16 | float16.Float16 | BFloat16 |
-		Float8E4M3FN | Float8E4M3FNUZ | Float8E5M2 | Float8E5M2FNUZ | Float8E8M0
+	~bool | ~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 |
+		~float32 | ~float64 | ~complex64 | ~complex128 |
+		Float16 | BFloat16 | Float8E4M3FN | Float8E4M3FNUZ | Float8E5M2 | Float8E5M2FNUZ | Float8E8M0
 }
 
 // Of returns the dtype whose Go type is T. For int and uint, that depends on
@@ -64,7 +66,15 @@ func Of[T Element]() DType {
 	case *complex128:
 		return C128
 	}
-	panic("dtype: Of lacks a case for a member of Element")
+	// A type switch is twice as fast as this, but cannot see through a named type.
+	return ofKind[reflect.TypeFor[T]().Kind()]
+}
+
+var ofKind = [...]DType{
+	reflect.Bool: Bool, reflect.Int: byWordSize(I32, I64), reflect.Uint: byWordSize(U32, U64),
+	reflect.Int8: I8, reflect.Int16: I16, reflect.Int32: I32, reflect.Int64: I64,
+	reflect.Uint8: U8, reflect.Uint16: U16, reflect.Uint32: U32, reflect.Uint64: U64,
+	reflect.Float32: F32, reflect.Float64: F64, reflect.Complex64: C64, reflect.Complex128: C128,
 }
 
 func byWordSize(on32, on64 DType) DType {

@@ -11,8 +11,6 @@ import (
 	"fmt"
 	"unsafe"
 
-	"github.com/x448/float16"
-
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
@@ -74,12 +72,11 @@ func convert(p *cast.Plan, dst, src []byte) error {
 
 func capacity(bytes, bits int) int64 { return int64(bytes) * 8 / int64(bits) }
 
-// Half lists the Go types that hold a float16.
-type Half interface {
-	uint16 | dtype.Float16 | float16.Float16
-}
+// Half lists the Go types that hold a float16. x448's float16.Float16 is among the named uint16s.
+type Half interface{ ~uint16 | dtype.Float16 }
 
-// BFloat lists the Go types that hold a bfloat16.
+// BFloat lists the Go types that hold a bfloat16. It has no named uint16, so
+// that x448's float16.Float16 cannot pass for one. [Convert] takes the others.
 type BFloat interface{ uint16 | dtype.BFloat16 }
 
 // F32ToF16 rounds src to nearest even. It panics if the lengths differ.
