@@ -8,7 +8,6 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
-	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
@@ -47,7 +46,7 @@ func join(axis int, stack bool, ts []*Tensor) (*Tensor, error) {
 				dtype.ErrInvalid, i, t.DType(), ts[0].DType())
 		}
 	}
-	out, err := allocate(ts[0].DType(), shape, memory.Unzeroed)
+	out, err := allocateIn(view.ScopeOf(viewsOf(ts)...), ts[0].DType(), shape)
 	if err != nil {
 		return nil, err
 	}

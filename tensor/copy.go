@@ -49,21 +49,23 @@ func copyAny(dst, src *view.View, opts []dtype.Option) (err error) {
 // Cast returns a new row-major tensor that holds t's values, each rounded once
 // into dt. It copies even if the dtype is the same. [Copy] casts into an existing tensor.
 func (t *Tensor) Cast(dt dtype.DType, opts ...dtype.Option) (*Tensor, error) {
-	return t.cast(new(Tensor), dt, opts)
+	return t.cast(new(Tensor), view.ScopeOf(t.view()), dt, opts)
 }
 
 // Clone returns a new, aligned, writable, row-major tensor with the same bits.
-func (t *Tensor) Clone() (*Tensor, error) { return t.Cast(t.DType()) }
+// It is never in a [Scope], so it outlives t's.
+func (t *Tensor) Clone() (*Tensor, error) { return t.cast(new(Tensor), nil, t.DType(), nil) }
 
-// Contiguous returns t itself if it is contiguous, and otherwise a clone.
+// Contiguous returns t itself if it is contiguous, and otherwise a row-major copy.
 func (t *Tensor) Contiguous() (*Tensor, error) {
 	if t.IsContiguous() {
 		return t.unless(t.view().Check())
 	}
-	return t.Clone()
+	return t.Cast(t.DType())
 }
 
-func (t *Tensor) cast(out *Tensor, dt dtype.DType, opts []dtype.Option) (_ *Tensor, err error) {
+// cast allocates from scope, which is nil or t's own, so that the hold on t covers the result too.
+func (t *Tensor) cast(out *Tensor, scope *memory.Scope, dt dtype.DType, opts []dtype.Option) (_ *Tensor, err error) {
 	hold, err := t.view().Hold()
 	if err != nil {
 		return nil, err
@@ -74,7 +76,7 @@ func (t *Tensor) cast(out *Tensor, dt dtype.DType, opts []dtype.Option) (_ *Tens
 		return nil, err
 	}
 	out.layout().Set(0, t.layout().Shape(), nil)
-	if err := out.view().Allocate(dt, memory.Unzeroed); err != nil {
+	if err := out.view().AllocateIn(scope, dt); err != nil {
 		return nil, err
 	}
 	return out.unless(planner.Copy(out.view(), t.view(), opts...))

@@ -16,8 +16,8 @@ import (
 // Bytes returns a contiguous tensor's own memory, which is little-endian. The
 // spare bits after the last sub-byte element may belong to another view.
 //
-// Do not write to the slice if t is read-only. If t's buffer is wrapped, pooled
-// or mapped, the slice is valid only until that is closed.
+// Do not write to the slice if t is read-only. If t is in a [Scope], or its buffer
+// is wrapped, pooled or mapped, the slice is valid only until that is closed.
 func (t *Tensor) Bytes() ([]byte, error) { return t.view().Bytes() }
 
 // Data returns a contiguous tensor's own memory as a []T, under the terms of
@@ -67,7 +67,7 @@ func ToSlice[T dtype.Element](t *Tensor, opts ...dtype.Option) ([]T, error) {
 	}
 	var out Tensor
 	source := valuesFor(dtype.Of[T](), t.view())
-	if _, err := (*Tensor)(&source).cast(&out, dtype.Of[T](), opts); err != nil {
+	if _, err := (*Tensor)(&source).cast(&out, nil, dtype.Of[T](), opts); err != nil {
 		return nil, err
 	}
 	return view.Reinterpret[T](out.view().Dense()), nil

@@ -31,7 +31,7 @@ var (
 	ErrOverlap = view.ErrOverlap
 	// ErrTooLarge reports an allocation past buffer.AllocationLimit.
 	ErrTooLarge = memory.ErrTooLarge
-	// ErrClosed reports a use of a tensor whose buffer is closed.
+	// ErrClosed reports a use of a tensor whose buffer or [Scope] is closed.
 	ErrClosed = memory.ErrClosed
 	// ErrFault reports wrapped memory that could not be reached, such as a mapped file that was cut short.
 	ErrFault = memory.ErrFault

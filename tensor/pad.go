@@ -6,8 +6,8 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
-	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
 // Pad returns a new row-major tensor that holds t inside a border of value, which
@@ -18,7 +18,7 @@ func Pad[T dtype.Element](t *Tensor, before, after []int, value T) (*Tensor, err
 	if err != nil {
 		return nil, err
 	}
-	out, err := allocate(t.DType(), shape, memory.Unzeroed)
+	out, err := allocateIn(view.ScopeOf(t.view()), t.DType(), shape)
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ func Take(t *Tensor, axis int, indices *Tensor) (*Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := allocate(t.DType(), shape, memory.Unzeroed)
+	out, err := allocateIn(view.ScopeOf(t.view(), indices.view()), t.DType(), shape)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func takenShape(shape []int, t *Tensor, axis int, indices *Tensor) ([]int, int, 
 // else nil. Indices that a write to dst or to a mapped file could change after the check need a copy.
 func readyIndices(indices, dst *Tensor, size int) []int64 {
 	v := indices.view()
-	if v.DType() != dtype.I64 || !v.IsContiguous() || v.Lifetime() != nil || dst.Len() == 0 ||
+	if v.DType() != dtype.I64 || !v.IsContiguous() || !v.Lifetime().IsHeap() || dst.Len() == 0 ||
 		!view.IsAligned[int64](v.Dense()) || planner.Overlap(dst.view(), v) {
 		return nil
 	}

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 )
 
 // The ways in which memory with a Lifetime fails.
 var (
 	ErrClosed = errors.New("buffer is closed")
 	ErrFault  = errors.New("memory fault")
+
+	errScopeClosed = fmt.Errorf("%w: its scope has been closed; to keep a tensor, Clone it before that", ErrClosed)
 )
 
 // Lifetime guards memory that has an explicit end. It is never reopened: memory
@@ -22,7 +25,9 @@ type Lifetime struct {
 	users   sync.RWMutex
 	closing sync.Once
 	release func()
-	scope   *Scope
+	scope   atomic.Pointer[Scope]
+	// source is set in a Lifetime from [Scope.Join], which has only the locks of that and of its scope.
+	source *Lifetime
 }
 
 // NewLifetime returns an open Lifetime. release may be nil.
@@ -50,11 +55,51 @@ func (l *Lifetime) Check() error {
 }
 
 func (l *Lifetime) check() error {
-	if !l.users.TryRLock() {
-		return ErrClosed
+	err := l.enter()
+	if err == nil {
+		l.leave()
+	}
+	return err
+}
+
+// enter keeps Close waiting until leave.
+func (l *Lifetime) enter() error {
+	if l.source != nil {
+		return l.enterBoth()
+	}
+	if l.users.TryRLock() {
+		return nil
+	}
+	if l.Scope() != nil {
+		return errScopeClosed
+	}
+	return ErrClosed
+}
+
+func (l *Lifetime) enterBoth() error {
+	if err := l.source.enter(); err != nil {
+		return err
+	}
+	err := l.Scope().life.enter()
+	if err != nil {
+		l.source.leave()
+	}
+	return err
+}
+
+func (l *Lifetime) leave() {
+	for ; l.source != nil; l = l.source {
+		l.Scope().life.users.RUnlock()
 	}
 	l.users.RUnlock()
-	return nil
+}
+
+// IsHeap reports whether the memory is sure to lie in Go's heap, where no other process can change it.
+func (l *Lifetime) IsHeap() bool {
+	for l != nil && l.source != nil {
+		l = l.source
+	}
+	return l == nil || l.Scope() != nil
 }
 
 // Hold keeps memory alive during one call, on one goroutine.
@@ -80,8 +125,8 @@ func (l *Lifetime) Hold() (Hold, error) {
 }
 
 func (l *Lifetime) hold() (Hold, error) {
-	if !l.users.TryRLock() {
-		return Hold{}, ErrClosed
+	if err := l.enter(); err != nil {
+		return Hold{}, err
 	}
 	return Hold{l, debug.SetPanicOnFault(true)}, nil
 }
@@ -93,7 +138,7 @@ func (h Hold) Release(err *error) {
 		return
 	}
 	debug.SetPanicOnFault(h.panicOnFault)
-	h.life.users.RUnlock()
+	h.life.leave()
 	switch cause := recover().(type) {
 	case nil:
 	case interface{ Addr() uintptr }:

@@ -46,6 +46,7 @@ func findRoom(size int) error {
 	if canGrowBy(uint64(size)) || size < largeBytes && smallBlockFits(size) {
 		return nil
 	}
+	dropIdleBlocks()
 	runtime.GC()
 	// Nothing is allocated from here on, since it would take the start of the run that was just freed.
 	if size < largeBytes && smallBlockFits(size) {

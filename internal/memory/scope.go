@@ -1,78 +1,88 @@
 package memory
 
-import (
-	"math/bits"
-	"sync"
-)
+import "sync/atomic"
 
-// A Block is memory from the free lists. Its contents are stale.
-type Block struct {
-	Bytes []byte
-	class int
-}
-
-// With four sizes for each power of two, a block is at most a quarter too large.
-const classesPerDoubling = 4
-
-var idleBlocks [classesPerDoubling * bits.UintSize]sync.Pool
-
-// sizeClass returns the class that holds size bytes, and the size of its blocks.
-func sizeClass(size int) (class int, blockSize uint) {
-	last := uint(max(size, Alignment) - 1)
-	shift := bits.Len(last) - 3
-	return shift*classesPerDoubling + int(last>>shift)%classesPerDoubling, (last>>shift + 1) << shift
-}
-
-// TakeBlock returns a block of at least size aligned bytes, or ErrTooLarge.
-func TakeBlock(size int) (*Block, error) {
-	if err := CheckSize(size); err != nil {
-		return nil, err
-	}
-	class, blockSize := sizeClass(size)
-	if b, _ := idleBlocks[class].Get().(*Block); b != nil && len(b.Bytes) >= size {
-		return b, nil
-	}
-	data, err := Unzeroed(int(min(blockSize, uint(Limit()))))
-	return &Block{data, class}, err
-}
-
-// Release hands the block back. Nothing may use its bytes afterward.
-func (b *Block) Release() { idleBlocks[b.class].Put(b) }
-
-// A Scope lends blocks until its Lifetime is closed. A nil *Scope stands for the garbage collector.
+// A Scope lends blocks until it is closed. The zero value is open, and a nil
+// *Scope stands for the garbage collector.
 type Scope struct {
 	life   Lifetime
-	mu     sync.Mutex
-	blocks []*Block
+	newest atomic.Pointer[Block]
 }
 
 // Scope returns the scope from which results that are computed from this memory take theirs, or nil.
+// A hold on l is also one on that scope.
 func (l *Lifetime) Scope() *Scope {
 	if l == nil {
 		return nil
 	}
-	return l.scope
+	return l.scope.Load()
 }
 
-// Unzeroed is the function of that name, for memory that lasts as long as the Lifetime that it returns.
-func (s *Scope) Unzeroed(size int) (_ []byte, _ *Lifetime, err error) {
+func (s *Scope) lifetime() *Lifetime {
+	if s.life.scope.Load() == nil {
+		s.life.scope.Store(s)
+	}
+	return &s.life
+}
+
+// Join returns a Lifetime whose scope is s, and which ends when either s or l does.
+func (s *Scope) Join(l *Lifetime) *Lifetime {
+	if s == nil || l.Scope() == s {
+		return l
+	}
+	if l == nil {
+		return s.lifetime()
+	}
+	joined := &Lifetime{source: l}
+	joined.scope.Store(s.lifetime().Scope())
+	return joined
+}
+
+// Unzeroed is the function of that name, for memory that lasts as long as the Lifetime that it
+// returns. The caller must hold that, or one that is joined to it, while it writes.
+func (s *Scope) Unzeroed(size int) ([]byte, *Lifetime, error) {
 	if s == nil {
 		data, err := Unzeroed(size)
 		return data, nil, err
 	}
-	hold, err := s.life.Hold()
-	if err != nil {
+	return s.take(size, false)
+}
+
+// Zeroed is [Scope.Unzeroed] for zeros.
+func (s *Scope) Zeroed(size int) ([]byte, *Lifetime, error) {
+	if s == nil {
+		data, err := Zeroed(size)
+		return data, nil, err
+	}
+	return s.take(size, true)
+}
+
+func (s *Scope) take(size int, zeroed bool) ([]byte, *Lifetime, error) {
+	life := s.lifetime()
+	if err := life.enter(); err != nil {
 		return nil, nil, err
 	}
-	defer hold.Release(&err)
+	defer life.leave()
 	b, err := TakeBlock(size)
 	if err != nil {
 		return nil, nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.blocks = append(s.blocks, b); size > 0 {
-		b.Bytes[size-1] = 0
+	b.next = s.newest.Swap(b) // Only Close follows the links, and it waits for this call.
+	if zeroed {
+		Clear(b.Bytes[:size])
 	}
-	return b.Bytes[:size:size], &s.life, nil
+	return b.Bytes[:size:size], life, nil
+}
+
+// Close waits for the holds on s, refuses new ones, and hands its blocks back.
+func (s *Scope) Close() {
+	if s == nil {
+		return
+	}
+	s.life.Close()
+	for b := s.newest.Swap(nil); b != nil; {
+		done := b
+		b, done.next = b.next, nil
+		done.Release()
+	}
 }

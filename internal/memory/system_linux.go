@@ -19,9 +19,16 @@ func machineMemory() (size uint64, known bool) {
 }
 
 // adviseHugePages saves most of the page faults of a large fresh block.
-func adviseHugePages(data []byte) {
-	page := os.Getpagesize()
-	pages := alignUp(data, page)
-	// It is only advice: a kernel without huge pages refuses, and nothing is lost.
-	_ = unix.Madvise(pages[:len(pages)&^(page-1)], unix.MADV_HUGEPAGE)
+func adviseHugePages(data []byte) { advise(data, unix.MADV_HUGEPAGE) }
+
+// discardPages gives the memory under data back to the system. It stays mapped, and reads as zeros.
+func discardPages(data []byte) { advise(data, unix.MADV_DONTNEED) }
+
+// advise applies to the pages that lie wholly inside data.
+func advise(data []byte, advice int) {
+	if page := os.Getpagesize(); len(data) >= 2*page {
+		pages := alignUp(data, page)
+		// It is only advice: if the kernel refuses, nothing is lost.
+		_ = unix.Madvise(pages[:len(pages)&^(page-1)], advice)
+	}
 }

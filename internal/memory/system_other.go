@@ -9,3 +9,5 @@ func hasUlimit() bool { return false }
 func spareUnderUlimit() uint64 { return 0 }
 
 func adviseHugePages([]byte) {}
+
+func discardPages([]byte) {}

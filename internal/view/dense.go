@@ -36,27 +36,6 @@ func (v *View) Allocate(dt dtype.DType, allocate func(size int) ([]byte, error))
 	return nil
 }
 
-// AllocateIn is Allocate with memory.Unzeroed, but from a scope unless that is nil.
-func (v *View) AllocateIn(s *memory.Scope, dt dtype.DType) error {
-	var life *memory.Lifetime
-	err := v.Allocate(dt, func(size int) (data []byte, err error) {
-		data, life, err = s.Unzeroed(size)
-		return data, err
-	})
-	v.life = life
-	return err
-}
-
-// ScopeOf returns the scope of the first view that has one, which is where a result of them belongs.
-func ScopeOf(views ...*View) *memory.Scope {
-	for _, v := range views {
-		if v != nil && v.life.Scope() != nil {
-			return v.life.Scope()
-		}
-	}
-	return nil
-}
-
 // Address returns the byte in which the element at an offset starts, and the bit within it.
 func (v *View) Address(offset int) (p unsafe.Pointer, bit uint) {
 	position := uint64(offset) * uint64(v.dtype.BitSize())

@@ -1,0 +1,62 @@
+package tensor
+
+import (
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
+)
+
+// Scope lends memory to the results of one request, and takes it all back on
+// [Scope.Close]. That memory is warm, and leaves the garbage collector no work.
+//
+//	s := tensor.NewScope()
+//	defer s.Close()
+//	half, err := s.Use(x).Cast(dtype.F16)
+//
+// A call that allocates a tensor puts it in the scope of its first operand that
+// has one. [Tensor.Clone] is the exception, and so is the way to keep a result.
+//
+// Goroutines may share a Scope, which must not be copied. One that is never closed
+// is left to the collector. A nil *Scope allocates as if there were no scope.
+type Scope memory.Scope
+
+// NewScope returns an open scope.
+func NewScope() *Scope { return new(Scope) }
+
+func (s *Scope) memory() *memory.Scope { return (*memory.Scope)(s) }
+
+// Use returns a view of t that is in s: what is computed from it, and from those
+// results, takes its memory from s. Closing s ends the view, and leaves t as it is.
+// Use of nil is nil.
+func (s *Scope) Use(t *Tensor) *Tensor { return s.use(new(Tensor), t) }
+
+func (s *Scope) use(out, t *Tensor) *Tensor {
+	if t == nil {
+		return nil
+	}
+	*out = *t
+	out.view().Enter(s.memory())
+	return out
+}
+
+// Zeros is the function [Zeros], in s.
+func (s *Scope) Zeros(dt dtype.DType, shape ...int) (*Tensor, error) {
+	t := new(Tensor)
+	if err := t.layout().SetRowMajor(shape); err != nil {
+		return nil, err
+	}
+	return t.unless(t.view().AllocateZerosIn(s.memory(), dt))
+}
+
+// Close waits for calls in flight, and then gives up the scope's memory for reuse.
+// Later calls on its tensors return [ErrClosed]. Slices from [Data] and
+// [Tensor.Bytes] must no longer be used. A second Close does nothing.
+func (s *Scope) Close() { s.memory().Close() }
+
+// allocateIn returns a row-major tensor with stale contents, from s unless that is nil.
+func allocateIn(s *memory.Scope, dt dtype.DType, shape []int) (*Tensor, error) {
+	t := new(Tensor)
+	if err := t.layout().SetRowMajor(shape); err != nil {
+		return nil, err
+	}
+	return t.unless(t.view().AllocateIn(s, dt))
+}
