@@ -33,6 +33,7 @@ var suites = []suite{
 	halfSuite, shortSuite, scalarSuite, viewsSuite, assemblySuite,
 	permuteSuite, oddPermuteSuite, imagesSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
+	scopeSuite, scopeOverheadSuite,
 	runtimeSuite, convertSuite, quantizeSuite, openSuite, quantSuite,
 	opsSuite, logitsSuite, opsRestSuite, opsSingleSuite, mixedSuite, callsSuite, commandsSuite,
 }

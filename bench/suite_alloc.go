@@ -1,6 +1,10 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+)
 
 var allocSuite = suite{
 	name: "alloc", about: "The hot casts into a new tensor, garbage collection counted: 32 Mi elements, two threads",
@@ -24,10 +28,15 @@ func allocLineup(p pair) lineup {
 			_, err := src.Cast(p.to)
 			return err
 		}),
-		peers: []contender{{
-			name: "PyTorch", python: torchEnv,
-			setup: fmt.Sprintf("src, to = as_torch(src), torch_dtype(DTYPES[%q])", p.to),
-			stmt:  "src.to(to)",
-		}},
+		peers: []contender{torchTo(p.to)},
+	}
+}
+
+// torchTo casts the input src into a new tensor.
+func torchTo(dt dtype.DType) contender {
+	return contender{
+		name: "PyTorch", python: torchEnv,
+		setup: fmt.Sprintf("src, to = as_torch(src), torch_dtype(DTYPES[%q])", dt),
+		stmt:  "src.to(to)",
 	}
 }

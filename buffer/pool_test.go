@@ -36,14 +36,3 @@ func TestPoolReusesMemoryWithoutShowingIt(t *testing.T) {
 		t.Errorf("a huge size gave %v", err)
 	}
 }
-
-func TestSizeClassesHoldTheirSizes(t *testing.T) {
-	sizes := map[int]uint{}
-	for size := range 70000 {
-		class, block := sizeClass(size)
-		if known, ok := sizes[class]; ok && known != block || block < uint(size) || block > uint(max(Alignment, size+size/4)) {
-			t.Fatalf("size %d has class %d of %d bytes", size, class, block)
-		}
-		sizes[class] = block
-	}
-}

@@ -7,7 +7,6 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
-	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
@@ -26,14 +25,19 @@ const (
 // row and filled up with pad, and a mask that is 1 at tokens and 0 at padding.
 // Both have T's dtype.
 func PadBatch[T dtype.Element](rows [][]T, pad T, side Side) (ids, mask *Tensor, err error) {
+	return (*Scope)(nil).PadBatch(rows, pad, side)
+}
+
+// PadBatch is the function [PadBatch], in s.
+func (s *Scope) PadBatch[T dtype.Element](rows [][]T, pad T, side Side) (ids, mask *Tensor, err error) {
 	shape := []int{len(rows), 0}
 	for _, row := range rows {
 		shape[1] = max(shape[1], len(row))
 	}
-	if ids, err = allocate(dtype.Of[T](), shape, memory.Unzeroed); err != nil {
+	if ids, err = allocateIn(s.memory(), dtype.Of[T](), shape); err != nil {
 		return nil, nil, err
 	}
-	if mask, err = allocate(dtype.Of[T](), shape, memory.Unzeroed); err != nil {
+	if mask, err = allocateIn(s.memory(), dtype.Of[T](), shape); err != nil {
 		return nil, nil, err
 	}
 	if err := PadBatchInto(ids, mask, rows, pad, side); err != nil {

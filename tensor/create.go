@@ -6,7 +6,6 @@ import (
 	"github.com/tensorbuf/tensorbuf/buffer"
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
-	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
@@ -62,16 +61,7 @@ func Ones(dt dtype.DType, shape ...int) (*Tensor, error) { return Full(dt, 1, sh
 // Full allocates a row-major tensor that holds value, cast to dt, in every
 // element. [Fill] does the same to an existing tensor, and takes options.
 func Full[T dtype.Element](dt dtype.DType, value T, shape ...int) (*Tensor, error) {
-	e, err := elementOf(value).cast(dt)
-	if err != nil {
-		return nil, err
-	}
-	t, err := allocate(dt, shape, memory.Unzeroed)
-	if err != nil {
-		return nil, err
-	}
-	planner.Fill(t.view(), e.bits())
-	return t, nil
+	return (*Scope)(nil).Full(dt, value, shape...)
 }
 
 func allocate(dt dtype.DType, shape []int, source func(size int) ([]byte, error)) (*Tensor, error) {

@@ -3,6 +3,7 @@ package tensor
 import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
+	"github.com/tensorbuf/tensorbuf/internal/planner"
 )
 
 // Scope lends memory to the results of one request, and takes it all back on
@@ -40,11 +41,33 @@ func (s *Scope) use(out, t *Tensor) *Tensor {
 
 // Zeros is the function [Zeros], in s.
 func (s *Scope) Zeros(dt dtype.DType, shape ...int) (*Tensor, error) {
-	t := new(Tensor)
-	if err := t.layout().SetRowMajor(shape); err != nil {
+	if s == nil {
+		return Zeros(dt, shape...) // New pages are zero without being written.
+	}
+	return s.filled(element{dtype: dt}, shape)
+}
+
+// Full is the function [Full], in s.
+func (s *Scope) Full[T dtype.Element](dt dtype.DType, value T, shape ...int) (*Tensor, error) {
+	e, err := elementOf(value).cast(dt)
+	if err != nil {
 		return nil, err
 	}
-	return t.unless(t.view().AllocateZerosIn(s.memory(), dt))
+	return s.filled(e, shape)
+}
+
+func (s *Scope) filled(e element, shape []int) (_ *Tensor, err error) {
+	t, err := allocateIn(s.memory(), e.dtype, shape)
+	if err != nil {
+		return nil, err
+	}
+	hold, err := t.view().Hold()
+	if err != nil {
+		return nil, err
+	}
+	defer hold.Release(&err)
+	planner.Fill(t.view(), e.bits())
+	return t, nil
 }
 
 // Close waits for calls in flight, and then gives up the scope's memory for reuse.

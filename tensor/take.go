@@ -2,7 +2,6 @@ package tensor
 
 import (
 	"fmt"
-	"sync"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
@@ -41,7 +40,7 @@ func TakeInto(dst, t *Tensor, axis int, indices *Tensor, opts ...dtype.Option) e
 		if ready := readyIndices(indices, dst, t.Dim(axis)); ready != nil {
 			return planner.Take(dst.view(), t.view(), axis, ready, opts...)
 		}
-		list := indexLists.Get().(*indexList)
+		var list indexList
 		defer list.release()
 		if err := list.read(indices.view(), t, axis); err != nil {
 			return err
@@ -104,28 +103,21 @@ func allBelow(v *view.View, values []int64, size int64) bool {
 }
 
 // An indexList holds indices that are checked, and counted from the start of their axis.
-type indexList struct{ values []int64 }
-
-var indexLists = sync.Pool{New: func() any { return new(indexList) }}
-
-func (l *indexList) release() {
-	// A longer list is costly to keep, and its allocation is cheap beside the work.
-	const longestKept = 1 << 20
-	if cap(l.values) <= longestKept {
-		indexLists.Put(l)
-	}
+type indexList struct {
+	values []int64
+	block  *memory.Block
 }
 
-func (l *indexList) read(indices *view.View, t *Tensor, axis int) error {
+func (l *indexList) release() { l.block.Release() }
+
+func (l *indexList) read(indices *view.View, t *Tensor, axis int) (err error) {
 	n := indices.Layout().Len()
-	if n > cap(l.values) {
-		room, err := allocate(dtype.I64, []int{n}, memory.Unzeroed)
-		if err != nil {
-			return fmt.Errorf("indices: %w", err)
-		}
-		l.values = view.Reinterpret[int64](room.view().Dense())
+	var room view.View
+	room.Layout().Set(0, []int{n}, nil)
+	if l.block, err = room.AllocateTemporary(dtype.I64); err != nil {
+		return fmt.Errorf("indices: %w", err)
 	}
-	l.values = l.values[:n]
+	l.values = view.Reinterpret[int64](room.Dense())
 	r := indexReader{values: l.values, size: int64(t.Dim(axis))}
 	// Threads may stop at any bad index, so after a failure one call looks for the first.
 	if n > fewIndices && r.readTiles(indices) {

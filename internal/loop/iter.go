@@ -40,6 +40,7 @@ type Iter struct {
 	operands [MaxOperands]operand
 	tiles    [MaxOperands + MaxScratch]*planner.Tile // taken when first needed
 	large    [2]*[LargeBytes]byte
+	copies   []*memory.Block // of detached inputs, kept until the call ends
 
 	// Index numbers the current tile. It has Len elements, or along an axis, lines.
 	// The first of them has the row-major index First.
@@ -150,7 +151,7 @@ func (it *Iter) holding(work func()) error {
 		for k := range it.count {
 			o := &it.operands[k]
 			if !o.isWritten && it.isOverwritten(&o.view) {
-				if err := detach(&o.view); err != nil {
+				if err := it.detach(&o.view); err != nil {
 					return err
 				}
 			}
@@ -173,7 +174,7 @@ func (it *Iter) isOverwritten(input *view.View) bool {
 }
 
 // detach points v at a copy of its elements. Axes that are broadcast stay so, and cost no memory.
-func detach(v *view.View) error {
+func (it *Iter) detach(v *view.View) error {
 	whole := *v.Layout()
 	distinct := slices.Clone(whole.Shape())
 	for axis, stride := range whole.Strides() {
@@ -183,9 +184,11 @@ func detach(v *view.View) error {
 	}
 	var clone view.View
 	clone.Layout().Set(0, distinct, nil)
-	if err := clone.Allocate(v.DType(), memory.Unzeroed); err != nil {
+	block, err := clone.AllocateTemporary(v.DType())
+	if err != nil {
 		return err
 	}
+	it.copies = append(it.copies, block)
 	source := *v
 	source.Layout().Set(whole.Offset(), distinct, whole.Strides())
 	if err := planner.Copy(&clone, &source); err != nil {

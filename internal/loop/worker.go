@@ -55,6 +55,11 @@ func (p *Pool[S]) Put(w *Worker[S]) {
 // forget drops the call, so that a pooled worker keeps nobody's memory alive.
 func (w *Worker[S]) forget() {
 	clear(w.operands[:w.count])
+	for i, block := range w.copies {
+		block.Release()
+		w.copies[i] = nil
+	}
+	w.copies = w.copies[:0]
 	w.schedule, w.State, w.sharesSegments, w.team.tile = schedule{}, *new(S), false, nil
 }
 

@@ -37,7 +37,12 @@ func sizeClass(size int) (class int, blockSize uint) {
 
 // TakeBlock returns a block of at least size aligned bytes, or ErrTooLarge. As with Unzeroed,
 // the last of those bytes is zero.
-func TakeBlock(size int) (*Block, error) {
+func TakeBlock(size int) (*Block, error) { return takeBlock(size, false) }
+
+// TakeZeroedBlock is TakeBlock for size bytes of zeros.
+func TakeZeroedBlock(size int) (*Block, error) { return takeBlock(size, true) }
+
+func takeBlock(size int, zeroed bool) (*Block, error) {
 	if err := CheckSize(size); err != nil {
 		return nil, err
 	}
@@ -46,14 +51,21 @@ func TakeBlock(size int) (*Block, error) {
 	for larger := 1; b == nil && size >= sharedBytes && larger <= classesPerDoubling; larger++ {
 		b = freeLists[class+larger].pop()
 	}
-	if b == nil || len(b.Bytes) < size {
-		data, err := Unzeroed(int(min(blockSize, uint(Limit()))))
+	switch {
+	case b == nil || len(b.Bytes) < size: // A block may have been cut short by a limit.
+		allocate := Unzeroed
+		if zeroed {
+			allocate = Zeroed
+		}
+		data, err := allocate(int(min(blockSize, uint(Limit()))))
 		if err != nil { // Under ulimit, there may be room for no more than was asked.
-			if data, err = Unzeroed(size); err != nil {
+			if data, err = allocate(size); err != nil {
 				return nil, err
 			}
 		}
 		b = &Block{Bytes: data, class: class}
+	case zeroed:
+		Clear(b.Bytes[:size])
 	}
 	if size > 0 {
 		b.Bytes[size-1] = 0

@@ -63,14 +63,11 @@ func (s *Scope) take(size int, zeroed bool) ([]byte, *Lifetime, error) {
 		return nil, nil, err
 	}
 	defer life.leave()
-	b, err := TakeBlock(size)
+	b, err := takeBlock(size, zeroed)
 	if err != nil {
 		return nil, nil, err
 	}
 	b.next = s.newest.Swap(b) // Only Close follows the links, and it waits for this call.
-	if zeroed {
-		Clear(b.Bytes[:size])
-	}
 	return b.Bytes[:size:size], life, nil
 }
 

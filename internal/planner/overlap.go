@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
@@ -37,9 +36,11 @@ func SameElements(a, b *view.View) bool {
 func throughTemporary(dst *view.View, write func(between *view.View) error) error {
 	var between view.View
 	between.Layout().Set(0, dst.Layout().Shape(), nil)
-	if err := between.Allocate(dst.DType(), memory.Unzeroed); err != nil {
+	block, err := between.AllocateTemporary(dst.DType())
+	if err != nil {
 		return err
 	}
+	defer block.Release()
 	if err := write(&between); err != nil {
 		return err
 	}

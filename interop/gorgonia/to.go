@@ -10,12 +10,13 @@ import (
 	gt "gorgonia.org/tensor"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
 // ToDense returns a row-major copy of t. No Gorgonia operation on it can change t,
-// and it outlives a wrapped, pooled or mapped buffer. [ShareDense] saves the copy.
+// and it outlives a scope and a wrapped, pooled or mapped buffer. [ShareDense] saves the copy.
 func ToDense(t *tensor.Tensor) (*gt.Dense, error) {
 	e, err := typeOfTensor(t)
 	if err != nil {
@@ -40,8 +41,8 @@ func ToDenseAs[T Element](t *tensor.Tensor, opts ...dtype.Option) (*gt.Dense, er
 
 // ShareDense returns a Dense over t's own memory, or an error: it never copies.
 // It refuses read-only and misaligned memory, reversed and broadcast axes, and
-// Bool bytes above 1. If t's buffer is wrapped, pooled or mapped, the Dense is
-// valid only until that is closed.
+// Bool bytes above 1. If t is in a scope, or its buffer is wrapped, pooled or mapped,
+// the Dense is valid only until that is closed.
 //
 // Gorgonia moves elements in place: T and then Reshape or Transpose reorder t's memory.
 // A view that is not contiguous becomes what Gorgonia's own T or Slice would give,
@@ -57,6 +58,7 @@ func ShareDense(t *tensor.Tensor) (*gt.Dense, error) {
 }
 
 // castCopy is Cast, but its Bool bytes are always 0 or 1, as Go's must be.
+// Its result is in no scope, because a Dense cannot tell when one is closed.
 func castCopy(t *tensor.Tensor, dt dtype.DType, opts ...dtype.Option) (*tensor.Tensor, error) {
 	if dt == dtype.Bool && t.DType() == dtype.Bool { // Only a cast from another dtype makes every true a 1.
 		var err error
@@ -64,7 +66,15 @@ func castCopy(t *tensor.Tensor, dt dtype.DType, opts ...dtype.Option) (*tensor.T
 			return nil, err
 		}
 	}
-	return t.Cast(dt, opts...)
+	if view.ScopeOf((*view.View)(t)) == nil {
+		return t.Cast(dt, opts...)
+	}
+	out := new(view.View)
+	out.Layout().Set(0, t.Shape(), nil)
+	if err := out.Allocate(dt, memory.Unzeroed); err != nil {
+		return nil, err
+	}
+	return (*tensor.Tensor)(out), tensor.Copy((*tensor.Tensor)(out), t, opts...)
 }
 
 // share is ShareDense for a tensor of T's dtype.

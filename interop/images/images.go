@@ -17,11 +17,12 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-// ToTensor is [Copy] into a new tensor of rank 3.
+// ToTensor is [Copy] into a new tensor of rank 3, which is in opts.Scope if that is set.
 func ToTensor(img image.Image, dt dtype.DType, opts Options) (*tensor.Tensor, error) {
 	src, err := inspect(img)
 	if err != nil {
@@ -31,14 +32,17 @@ func ToTensor(img image.Image, dt dtype.DType, opts Options) (*tensor.Tensor, er
 		return nil, err
 	}
 	shape := opts.shape(src.bounds.Dy(), src.bounds.Dx())
-	t, err := tensor.Zeros(dt, shape[:]...)
+	v := new(view.View)
+	if err = v.Layout().SetRowMajor(shape[:]); err == nil {
+		err = v.AllocateIn((*memory.Scope)(opts.Scope), dt)
+	}
 	if err == nil {
-		err = Copy(t, img, opts)
+		err = Copy((*tensor.Tensor)(v), img, opts)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return t, nil
+	return (*tensor.Tensor)(v), nil
 }
 
 // Copy writes img into dst, in one pass. dst has the image's size, any strides,
@@ -52,6 +56,7 @@ func Copy(dst *tensor.Tensor, img image.Image, opts Options) error {
 		return err
 	}
 	if c.src.overlaps(&c.dst) {
+		opts.Scope = nil
 		between, err := ToTensor(img, dst.DType(), opts)
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/view"
+	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
 // The causes of failure, for errors.Is, beside those of packages tensor and dtype.
@@ -56,6 +57,8 @@ type Options struct {
 	// Mean and Std are in the order of the tensor's channels, so blue is first
 	// for BGR. Gray uses the first of each. A Std of all zeros means all ones.
 	Mean, Std [3]float64
+	// Scope, if not nil, is where [ToTensor] puts its result.
+	Scope *tensor.Scope
 }
 
 // ImageNet returns the options of most models that were trained on ImageNet.

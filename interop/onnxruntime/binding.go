@@ -33,8 +33,8 @@ type Binding struct {
 // other view through memory that Bind allocates once. So it does for an output
 // that overlaps an input, or that ends inside a byte.
 //
-// A Binding holds a wrapped or pooled buffer only during a run. Once that is
-// closed, runs fail with tensor.ErrClosed.
+// A Binding holds a scope, or a wrapped or pooled buffer, only during a run. Once
+// that is closed, runs fail with tensor.ErrClosed.
 func (s *Session) Bind(inputs, outputs map[string]*tensor.Tensor) (*Binding, error) {
 	if err := s.check(); err != nil {
 		return nil, err

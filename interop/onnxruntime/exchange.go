@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -29,6 +30,16 @@ func (o *operands) add(op operand, value uintptr) {
 	o.list = append(o.list, op)
 	o.names = append(o.names, address(op.port.cName))
 	o.values = append(o.values, value)
+}
+
+// scope returns that of the first tensor which has one, or nil.
+func (o *operands) scope() *memory.Scope {
+	for _, op := range o.list {
+		if s := view.ScopeOf((*view.View)(op.given)); s != nil {
+			return s
+		}
+	}
+	return nil
 }
 
 // release empties the list as forget does, and also frees its OrtValues.
@@ -67,7 +78,9 @@ func (x *exchange) reset(c *caller) {
 func (x *exchange) add(c *caller, to *operands, p *port, t *tensor.Tensor, direct bool) (err error) {
 	passed := t
 	if !direct {
-		if passed, err = tensor.Zeros(t.DType(), t.Shape()...); err != nil {
+		// The copy may share t's own scope, because a run holds t.
+		scope := (*tensor.Scope)(view.ScopeOf((*view.View)(t)))
+		if passed, err = scope.Zeros(t.DType(), t.Shape()...); err != nil {
 			return p.blame(err)
 		}
 	}

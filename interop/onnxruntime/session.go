@@ -100,8 +100,9 @@ func (s *Session) Close() error {
 	return nil
 }
 
-// Run runs the model, and returns all its outputs as new tensors that the
-// garbage collector owns. Closing an input's buffer waits for the run.
+// Run runs the model, and returns all its outputs as new tensors. They are in the
+// [tensor.Scope] of the model's first input that has one, and otherwise the garbage
+// collector owns them. Closing an input's buffer or scope waits for the run.
 // Canceling ctx stops the run before its next operator.
 func (s *Session) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
 	if err := s.check(); err != nil {
@@ -128,7 +129,7 @@ func (s *Session) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (ma
 		outputs = make(map[string]*tensor.Tensor, len(s.outputs))
 		for i, value := range x.outputs.values {
 			p := &s.outputs[i]
-			t, err := c.copyValue(value, p.DType)
+			t, err := c.copyValue(value, p.DType, x.inputs.scope())
 			if err != nil {
 				return p.blame(err)
 			}

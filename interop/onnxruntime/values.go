@@ -139,9 +139,9 @@ func (c *caller) tensorType(info uintptr) (dtype.DType, []int64, error) {
 	return reportedDType(code), c.dims[:rank], c.try(getDimensions, info, address(c.dims[:]), rank)
 }
 
-// copyValue copies an OrtValue into memory that the garbage collector owns.
+// copyValue copies an OrtValue into a scope that is held, or into memory that the garbage collector owns.
 // Sharing it would need a finalizer, which a slice from Data would outlive.
-func (c *caller) copyValue(value uintptr, want dtype.DType) (*tensor.Tensor, error) {
+func (c *caller) copyValue(value uintptr, want dtype.DType, scope *memory.Scope) (*tensor.Tensor, error) {
 	dt, dims, err := c.valueType(value)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrRun, err)
@@ -163,10 +163,11 @@ func (c *caller) copyValue(value uintptr, want dtype.DType) (*tensor.Tensor, err
 	}
 	v.SetMemory(foreign(data), dt)
 	source := v.Dense()
-	if len(source) > plainCopyLimit || dt.BitSize() < 8 { // Clone clears the spare bits.
-		return (*tensor.Tensor)(v).Clone()
+	if len(source) > plainCopyLimit || dt.BitSize() < 8 { // Cast clears the spare bits.
+		v.Enter(scope)
+		return (*tensor.Tensor)(v).Cast(dt)
 	}
-	if err := v.Allocate(dt, memory.Unzeroed); err != nil {
+	if err := v.AllocateIn(scope, dt); err != nil {
 		return nil, err
 	}
 	copy(v.Dense(), source)
