@@ -35,6 +35,7 @@ var suites = []suite{
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
 	scopeSuite, scopeOverheadSuite,
 	runtimeSuite, convertSuite, quantizeSuite, openSuite, quantSuite,
+	sortingSuite,
 	opsSuite, logitsSuite, opsRestSuite, opsSingleSuite, mixedSuite, callsSuite, commandsSuite,
 }
 

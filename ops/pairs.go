@@ -22,8 +22,15 @@ func Remquo(remainder, quotient, x, y *tensor.Tensor) (_, _ *tensor.Tensor, _ er
 	return compute.Remquo(remainder, quotient, x, y)
 }
 
-// TopK gives the k largest values along an axis, the largest first, and their
-// I64 indices. NaN counts as the largest, and of equal values the earlier comes first.
+// Sort gives the values along an axis in order, and their I64 indices in x, which
+// may be of floats, integers or Bool. Equal values keep their order in both
+// directions. NaN counts as the largest, and -0 equals +0. values may be x itself.
+func Sort(values, indices, x *tensor.Tensor, axis int, descending bool) (_, _ *tensor.Tensor, _ error) {
+	return compute.Sort(values, indices, x, axis, descending)
+}
+
+// TopK gives the k largest values along an axis, the largest first, and their I64 indices. They are the
+// first k of a descending [Sort], so NaN counts as the largest, and of equal values the earlier comes first.
 func TopK(values, indices, x *tensor.Tensor, axis, k int) (_, _ *tensor.Tensor, _ error) {
 	return compute.TopK(values, indices, x, axis, k)
 }

@@ -1,153 +1,107 @@
 package compute
 
 import (
-	"cmp"
-	"fmt"
-	"math"
-	"slices"
-	"sync"
+	"math/bits"
+	"unsafe"
 
-	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/loop"
-	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
-	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-// TopK is ops.TopK.
-func TopK(values, indices, x *tensor.Tensor, axis, k int) (_, _ *tensor.Tensor, _ error) {
-	var c axisCall
-	w := selectors.Get()
-	defer selectors.Put(w)
-	err := c.set(axis, floats, (*view.View)(x))
-	if err == nil && (k < 0 || k > c.length) {
-		err = fmt.Errorf("%w: axis %d of shape %v has no %d values", tensor.ErrIndex, c.axis, x.Shape(), k)
-	}
-	if err == nil {
-		values, err = c.addOutput(&w.Iter, values, c.dtype(), k)
-	}
-	if err == nil {
-		indices, err = c.addOutput(&w.Iter, indices, dtype.I64, k)
-	}
-	if err == nil && values.Len() > 0 {
-		if planner.Overlap(w.Operand(0), w.Operand(1)) {
-			err = fmt.Errorf("%w: the two results", tensor.ErrOverlap)
-		} else {
-			w.State = k
-			c.plan(&w.Iter, dtype.F64, loop.Rows, tableCost)
-			_, err = w.Map(selectBatch)
+// The k least keys of a line lie in the k groups of neighbors whose own least keys come first.
+// Finding those groups is the same task on a shorter line, so the work is bounded for any order of values.
+
+// keyGroup is the count of keys in a group.
+const keyGroup = 8
+
+// longestShortlist is the most keys that are listed without looking at groups first.
+func longestShortlist(k int) int { return (k + k/2 + 2) * keyGroup }
+
+func shortlistPays(n, k int) bool { return k < n/keyGroup && n > longestShortlist(k) }
+
+// shortlist returns some keys, in the order of their indices, among which are the k least.
+// The list is in s.entries. It uses room for the least keys of groups.
+func (s *sorter[K]) shortlist(keys []K, k int, room []K) []sortEntry[K] {
+	if !shortlistPays(len(keys), k) {
+		list := s.entries[:len(keys)]
+		for i, key := range keys {
+			list[i] = sortEntry[K]{key, K(i)}
 		}
+		return list
 	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("TopK: %w", err)
+	minima := room[:len(keys)/keyGroup]
+	leastOfGroups(minima, keys)
+	groups, bound := s.keepLeast(s.shortlist(minima, k, room[len(minima):]), k)
+	s.entries, s.spare = s.spare, s.entries
+	n := 0
+	for _, group := range groups {
+		n += listKeys(s.entries[n:], keys, int(group.index)*keyGroup, keyGroup, bound)
 	}
-	return values, indices, nil
+	n += listKeys(s.entries[n:], keys, len(minima)*keyGroup, len(keys)%keyGroup, bound)
+	return s.entries[:n]
 }
 
-// selectors have k as their state. Their operands are the values, the indices and x.
-var selectors loop.Pool[int]
-
-type candidate struct {
-	value float64
-	index int64
-}
-
-// A shortlist collects the candidates of one line, and is cut back to the best
-// k whenever it holds twice that. It also gathers the results of a batch.
-type shortlist struct {
-	candidates []candidate
-	values     []float64
-	indices    []int64
-}
-
-var shortlists = sync.Pool{New: func() any { return new(shortlist) }}
-
-// reserve makes room for the best k of a line. Growing a long list with append
-// would copy it in one piece, which holds up the garbage collector.
-func (l *shortlist) reserve(k, length int) {
-	if most := k + min(k+2, length-k); cap(l.candidates) < most {
-		l.candidates = make([]candidate, 0, most)
+// listKeys lists those of count keys that are at most the bound, and returns how many are.
+func listKeys[K sortKey](list []sortEntry[K], keys []K, first, count int, bound K) (n int) {
+	for i, key := range keys[first : first+count] {
+		list[n] = sortEntry[K]{key, K(first + i)}
+		n += oneIf(key <= bound)
 	}
-	if min(cap(l.values), cap(l.indices)) < k {
-		l.values, l.indices = make([]float64, 0, k), make([]int64, 0, k)
+	return n
+}
+
+func leastOfGroups[K sortKey](minima, keys []K) {
+	const step = simd.MaxCallBytes / 8 / keyGroup
+	stage := simd.LeastOfEight.Stage(leastOfGroupsLoop[int32])
+	if isWideKey[K]() {
+		stage = simd.Portable(nil, leastOfGroupsLoop[int64])
+	}
+	for first := 0; first < len(minima); first += step {
+		stage.Run(view.Pointer(minima[first:]), view.Pointer(keys[first*keyGroup:]), nil, nil, min(step, len(minima)-first))
 	}
 }
 
-// keepBest returns the value that a later one must exceed.
-func (l *shortlist) keepBest(k int) float64 {
-	slices.SortFunc(l.candidates, func(a, b candidate) int {
-		if order := cmp.Compare(-a.value, -b.value); order != 0 { // NaN comes first
-			return order
+func leastOfGroupsLoop[K sortKey](dst, x, _, _, _ unsafe.Pointer, n int) {
+	minima, groups := simd.Slice[K](dst, n), simd.Slice[[keyGroup]K](x, n)
+	for i := range groups {
+		g := &groups[i]
+		minima[i] = min(min(g[0], g[1], g[2], g[3]), min(g[4], g[5], g[6], g[7]))
+	}
+}
+
+// keepLeast cuts a list to its k least keys, of which the earlier win ties, and keeps their order. It also returns the largest of them.
+func (s *sorter[K]) keepLeast(list []sortEntry[K], k int) (_ []sortEntry[K], bound K) {
+	bound, ties := s.kthLeast(list, k)
+	n := 0
+	for i := 0; n < k; i++ {
+		e := list[i]
+		isTie := oneIf(e.key == bound)
+		list[n] = e
+		n += oneIf(e.key < bound) | isTie&oneIf(ties > 0)
+		ties -= isTie
+	}
+	return list[:k], bound
+}
+
+// kthLeast returns the kth least key, and how many of the first k are equal to it.
+// Each round keeps only the keys that share its top digit, in s.spare.
+func (s *sorter[K]) kthLeast(list []sortEntry[K], k int) (key K, ties int) {
+	for {
+		r, width := rangeOfKeys(list), min(bits.Len(uint(len(list))), radixBits)
+		if r.high == 0 {
+			return r.least, k
 		}
-		return cmp.Compare(a.index, b.index)
-	})
-	l.candidates = l.candidates[:k]
-	return l.candidates[k-1].value
-}
-
-func selectBatch(w *loop.Worker[int]) bool {
-	k, l := w.State, shortlists.Get().(*shortlist)
-	defer shortlists.Put(l)
-	l.reserve(k, w.Length)
-	l.values, l.indices, l.candidates = l.values[:0], l.indices[:0], l.candidates[:0]
-	threshold := math.NaN()
-	for segment := range w.Segments() {
-		b := w.Read(2, segment, dtype.F64)
-		for i := range b.Count { // more than one only if each is whole
-			threshold = l.consider(simd.Slice[float64](b.At(dtype.F64, i*b.Pitch), b.N), segment*w.SegmentLen, k, threshold)
-			if segment < w.Segments()-1 {
-				continue
-			}
-			l.keepBest(k)
-			for _, c := range l.candidates {
-				l.values, l.indices = append(l.values, canonical(c.value)), append(l.indices, c.index)
-			}
-			l.candidates, threshold = l.candidates[:0], math.NaN()
+		r.low = max(r.high-width, 0)
+		s.countDigits(list, r, width, 1)
+		digit, n := uint64(0), 0
+		for counts := &s.buckets[0]; int(counts[digit]) < k; digit++ {
+			k -= int(counts[digit])
 		}
-	}
-	values, indices := w.Part(0, 0, k), w.Part(1, 0, k)
-	loop.Store(&values, view.Pointer(l.values), dtype.F64, false)
-	loop.Store(&indices, view.Pointer(l.indices), dtype.I64, false)
-	return true
-}
-
-// Up to fewCandidates, keeping the list in order is cheaper than sorting it now and then.
-const fewCandidates = 100
-
-// insert returns the new threshold.
-func (l *shortlist) insert(c candidate, k int) float64 {
-	list := append(l.candidates, c)
-	i := len(list) - 1
-	for ; i > 0 && !(c.value <= list[i-1].value) && !math.IsNaN(list[i-1].value); i-- {
-		list[i] = list[i-1]
-	}
-	list[i] = c
-	if l.candidates = list[:min(len(list), k)]; len(list) < k {
-		return math.NaN()
-	}
-	return list[k-1].value
-}
-
-// consider takes in the values that are not at or below the threshold, and returns the new threshold.
-func (l *shortlist) consider(values []float64, first, k int, threshold float64) float64 {
-	// No later value beats k NaNs. A threshold of NaN otherwise means that there is none yet.
-	if math.IsNaN(threshold) && len(l.candidates) == k && !slices.ContainsFunc(l.candidates, func(c candidate) bool { return !math.IsNaN(c.value) }) {
-		return threshold
-	}
-	for i, value := range values {
-		if value <= threshold {
-			continue
+		rest := s.spare
+		for _, e := range list {
+			rest[n] = e
+			n += oneIf(r.prefix(e.key) == digit)
 		}
-		if k <= fewCandidates {
-			threshold = l.insert(candidate{value, int64(first + i)}, k)
-			continue
-		}
-		if l.candidates = append(l.candidates, candidate{value, int64(first + i)}); len(l.candidates) >= 2*k+2 {
-			if threshold = l.keepBest(k); math.IsNaN(threshold) {
-				break
-			}
-		}
+		list = rest[:n]
 	}
-	return threshold
 }

@@ -245,3 +245,15 @@ type ChannelParams struct {
 	// Gain multiplies what is left.
 	Gain Vector
 }
+
+// SortKeyParams holds the parameters of the kernels of type With[SortKeyParams].
+type SortKeyParams struct {
+	// Sign is the sign bit of a float, and zero for an integer.
+	Sign Vector
+	// Largest is the largest code that is not a NaN.
+	Largest Vector
+	// NaN is the code that stands for every NaN.
+	NaN Vector
+	// Flip is XORed with each key.
+	Flip Vector
+}

@@ -38,6 +38,7 @@ func families() []family {
 		{"math", slices.Concat(arithmeticSpecs(), estimateSpecs())},
 		{"reductions", slices.Concat(reductionSpecs(), summarySpecs())},
 		{"pixels", pixelSpecs()},
+		{"sorting", sortingSpecs()},
 	}
 }
 
