@@ -13,15 +13,15 @@ import (
 
 var sortingSuite = suite{name: "sorting", about: "Sort and TopK with indices, two threads", cases: sortingCases}
 
-// An arrangement changes normal values in place.
-type arrangement struct {
+// A valuePattern changes normal values in place.
+type valuePattern struct {
 	name  string
 	apply func(v []float64)
 }
 
 var (
-	shuffled     = arrangement{"random", func([]float64) {}}
-	arrangements = []arrangement{
+	shuffled      = valuePattern{"random", func([]float64) {}}
+	valuePatterns = []valuePattern{
 		{"ascending", slices.Sort[[]float64]},
 		{"descending", func(v []float64) { slices.Sort(v); slices.Reverse(v) }},
 		{"nearly ascending", func(v []float64) {
@@ -40,8 +40,8 @@ var (
 	}
 )
 
-func randomIDs(limit int64) arrangement {
-	return arrangement{fmt.Sprint("ids under ", limit), func(v []float64) {
+func randomIDs(limit int64) valuePattern {
+	return valuePattern{fmt.Sprint("ids under ", limit), func(v []float64) {
 		random := rand.New(rand.NewPCG(1, 2))
 		for i := range v {
 			v[i] = float64(random.Int64N(limit))
@@ -51,7 +51,7 @@ func randomIDs(limit int64) arrangement {
 
 func sortingCases() (cases []raceCase) {
 	const sortAll, toSort, toSelect, batch = 0, 150_000, 128_000, 1 << 18
-	add := func(k int, a arrangement, dt dtype.DType, axis, rows, columns int) {
+	add := func(k int, a valuePattern, dt dtype.DType, axis, rows, columns int) {
 		name := "Sort"
 		if k != sortAll {
 			name = fmt.Sprint("Top ", k)
@@ -69,11 +69,11 @@ func sortingCases() (cases []raceCase) {
 		add(sortAll, shuffled, dt, 1, 1, toSort)
 		add(50, shuffled, dt, 1, 1, toSelect)
 	}
-	for _, a := range arrangements {
+	for _, a := range valuePatterns {
 		add(sortAll, a, dtype.F32, 1, 1, toSort)
 	}
 	add(sortAll, shuffled, dtype.F32, 1, 1, 16<<20)
-	for _, a := range []arrangement{randomIDs(toSort), randomIDs(1 << 62)} {
+	for _, a := range []valuePattern{randomIDs(toSort), randomIDs(1 << 62)} {
 		add(sortAll, a, dtype.I64, 1, 1, toSort)
 		add(sortAll, a, dtype.I64, 1, batch/64, 64)
 		add(50, a, dtype.I64, 1, 1, toSelect)
@@ -81,7 +81,7 @@ func sortingCases() (cases []raceCase) {
 	for _, k := range []int{1, 5, 1000} {
 		add(k, shuffled, dtype.F32, 1, 1, toSelect)
 	}
-	for _, a := range arrangements {
+	for _, a := range valuePatterns {
 		for _, k := range []int{1, 5, 50, 1000} {
 			add(k, a, dtype.F32, 1, 1, toSelect)
 		}
