@@ -31,6 +31,7 @@ type suite struct {
 
 var suites = []suite{
 	halfSuite, shortSuite, scalarSuite, viewsSuite, assemblySuite,
+	indexingSuite,
 	permuteSuite, oddPermuteSuite, imagesSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
 	scopeSuite, scopeOverheadSuite,

@@ -229,8 +229,8 @@ func (it *Iter) LargeScratch(i int) unsafe.Pointer {
 	return unsafe.Pointer(it.large[i])
 }
 
-// inPlace returns the memory of a view if that is dense, aligned elements of dt, and else nil.
-func inPlace(v *view.View, dt dtype.DType) unsafe.Pointer {
+// InPlace returns the memory of a view if that is dense, aligned elements of dt, and else nil.
+func InPlace(v *view.View, dt dtype.DType) unsafe.Pointer {
 	if v.DType() != dt || !v.IsContiguous() {
 		return nil
 	}
@@ -244,7 +244,7 @@ func ifAligned(p unsafe.Pointer, dt dtype.DType) unsafe.Pointer {
 	return nil
 }
 
-// densePlace is inPlace for the current tile, without the cost of a view. It serves only a dense operand.
+// densePlace is InPlace for the current tile, without the cost of a view. It serves only a dense operand.
 func (it *Iter) densePlace(o *operand, dt dtype.DType) unsafe.Pointer {
 	if !o.isDense || o.view.DType() != dt {
 		return nil
@@ -261,7 +261,7 @@ func (it *Iter) In(k int, dt dtype.DType) unsafe.Pointer {
 		return p
 	}
 	box := it.Box(k)
-	if p := inPlace(&box, dt); p != nil {
+	if p := InPlace(&box, dt); p != nil {
 		return p
 	}
 	if held := &o.held; held.dt != dt || held.offset != box.Layout().Offset() || held.len < it.Len {
@@ -292,7 +292,7 @@ func (it *Iter) Out(k int, dt dtype.DType) (room unsafe.Pointer, isFinal bool) {
 	}
 	// The last byte of packed elements may hold a neighbor's too.
 	if box := it.Box(k); it.Len*dt.BitSize()%8 == 0 {
-		if p := inPlace(&box, dt); p != nil {
+		if p := InPlace(&box, dt); p != nil {
 			return p, true
 		}
 	}

@@ -178,7 +178,7 @@ func (it *Iter) Read(k, segment int, dt dtype.DType) Block {
 	l := part.Layout()
 	b := Block{Count: it.Len, N: l.Shape()[l.Rank()-1]}
 	if !it.SideBySide {
-		b.Data, b.Pitch = inPlace(&part, dt), b.N
+		b.Data, b.Pitch = InPlace(&part, dt), b.N
 	} else if part.DType() == dt && b.Count >= Lanes && b.Count <= neighborsOf(it.Operand(k)) {
 		p, _ := part.Address(l.Offset())
 		b.Data, b.Pitch = ifAligned(p, dt), l.Strides()[l.Rank()-1]

@@ -131,6 +131,7 @@
 #define UZP1_16B(d, n, m) WORD $(0x4e001800|d|n<<5|m<<16) // uzp1 vD.16b, vN.16b, vM.16b
 #define UZP1_4S(d, n, m) WORD $(0x4e801800|d|n<<5|m<<16) // uzp1 vD.4s, vN.4s, vM.4s
 #define UZP1_8H(d, n, m) WORD $(0x4e401800|d|n<<5|m<<16) // uzp1 vD.8h, vN.8h, vM.8h
+#define UZP2_16B(d, n, m) WORD $(0x4e005800|d|n<<5|m<<16) // uzp2 vD.16b, vN.16b, vM.16b
 #define UZP2_4S(d, n, m) WORD $(0x4e805800|d|n<<5|m<<16) // uzp2 vD.4s, vN.4s, vM.4s
 #define UZP2_8H(d, n, m) WORD $(0x4e405800|d|n<<5|m<<16) // uzp2 vD.8h, vN.8h, vM.8h
 #define ZIP1_16B(d, n, m) WORD $(0x4e003800|d|n<<5|m<<16) // zip1 vD.16b, vN.16b, vM.16b

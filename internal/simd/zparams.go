@@ -257,3 +257,13 @@ type SortKeyParams struct {
 	// Flip is XORed with each key.
 	Flip Vector
 }
+
+// OutsideParams holds the parameters of the kernels of type With[OutsideParams].
+type OutsideParams struct {
+	// Found gets the sign bit of a lane set by a value outside the range.
+	Found Vector
+	// Low is the least value in the range.
+	Low Vector
+	// High is the largest.
+	High Vector
+}

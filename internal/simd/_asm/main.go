@@ -39,6 +39,7 @@ func families() []family {
 		{"reductions", slices.Concat(reductionSpecs(), summarySpecs())},
 		{"pixels", pixelSpecs()},
 		{"sorting", sortingSpecs()},
+		{"indexing", indexingSpecs()},
 	}
 }
 

@@ -1,0 +1,155 @@
+package pick
+
+import (
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/internal/cast"
+	"github.com/tensorbuf/tensorbuf/internal/view"
+)
+
+// A word is an element of whole bytes, at any alignment.
+type word interface {
+	[1]byte | [2]byte | [4]byte | [8]byte | [16]byte
+}
+
+// An Axis is the one that indices choose along. Its entries are Stride elements apart.
+type Axis struct{ Size, Stride int }
+
+// Gather fills dense elements, one for each index. Each element of origins is the
+// first entry of the axis for one index. A negative index counts from the end.
+//
+// The caller has checked the indices, but a mapped file may change meanwhile. So Gather
+// still stops at one that is out of range, and reports whether there was none.
+func (a Axis) Gather(dense unsafe.Pointer, origins *view.View, indices []int64) bool {
+	return a.move(dense, origins, indices, false)
+}
+
+// Scatter is the reverse of Gather. It writes in the order of the indices.
+func (a Axis) Scatter(dense unsafe.Pointer, origins *view.View, indices []int64) bool {
+	return a.move(dense, origins, indices, true)
+}
+
+// A walk goes through the origins in row-major order, and through the dense elements and indices with them.
+type walk struct {
+	Axis
+	base, dense unsafe.Pointer
+	indices     []int64
+	bits, done  int
+	scatters    bool
+}
+
+func (a Axis) move(dense unsafe.Pointer, origins *view.View, indices []int64, scatters bool) bool {
+	// Axes are merged where they can be, so that rows are long. The first two are padding.
+	axes := append(make([]Axis, 0, 8), Axis{1, 0}, Axis{1, 0})
+	l := origins.Layout()
+	for i, size := range l.Shape() {
+		next, last := Axis{size, l.Strides()[i]}, &axes[len(axes)-1]
+		if last.Size == 1 || last.Stride == size*next.Stride {
+			*last = Axis{last.Size * size, next.Stride}
+		} else if size > 1 {
+			axes = append(axes, next)
+		}
+	}
+	w := walk{Axis: a, base: origins.Base(), dense: dense, indices: indices, bits: origins.DType().BitSize(), scatters: scatters}
+	return w.box(l.Offset(), axes)
+}
+
+func (w *walk) box(offset int, axes []Axis) bool {
+	if len(axes) > 2 {
+		for i := range axes[0].Size {
+			if !w.box(offset+i*axes[0].Stride, axes[1:]) {
+				return false
+			}
+		}
+		return true
+	}
+	switch rows, row := axes[0], axes[1]; w.bits {
+	case 8:
+		return moveRows[[1]byte](w, offset, rows, row)
+	case 16:
+		return moveRows[[2]byte](w, offset, rows, row)
+	case 32:
+		return moveRows[[4]byte](w, offset, rows, row)
+	case 64:
+		return moveRows[[8]byte](w, offset, rows, row)
+	case 128:
+		return moveRows[[16]byte](w, offset, rows, row)
+	default:
+		return w.movePacked(offset, rows, row)
+	}
+}
+
+// resolve counts an index from the start of an axis, and reports whether it lies within it.
+func resolve(index, size int64) (int, bool) {
+	index += index >> 63 & size // a branch would be mispredicted among mixed signs
+	return int(index), uint64(index) < uint64(size)
+}
+
+func moveRows[T word](w *walk, offset int, rows, row Axis) bool {
+	width := w.bits / 8
+	n := rows.Size * row.Size
+	dense, indices := unsafe.Slice((*T)(unsafe.Add(w.dense, w.done*width)), n), w.indices[w.done:][:n]
+	w.done += n
+	for r := range rows.Size {
+		origin := unsafe.Add(w.base, (offset+r*rows.Stride)*width)
+		values, picks := dense[r*row.Size:][:row.Size], indices[r*row.Size:][:row.Size]
+		var ok bool
+		if w.scatters {
+			ok = scatterRow(values, picks, origin, row.Stride*width, w.Stride*width, int64(w.Size))
+		} else {
+			ok = gatherRow(values, picks, origin, row.Stride*width, w.Stride*width, int64(w.Size))
+		}
+		if !ok {
+			return false
+		}
+	}
+	return true
+}
+
+// gatherRow and scatterRow are not inlined, so that their loops stay in registers.
+//
+//go:noinline
+func gatherRow[T word](values []T, indices []int64, origin unsafe.Pointer, next, step int, size int64) bool {
+	values, at := values[:len(indices)], 0
+	for k, index := range indices {
+		i, ok := resolve(index, size)
+		if !ok {
+			return false
+		}
+		values[k] = *(*T)(unsafe.Add(origin, at+i*step))
+		at += next
+	}
+	return true
+}
+
+//go:noinline
+func scatterRow[T word](values []T, indices []int64, origin unsafe.Pointer, next, step int, size int64) bool {
+	values, at := values[:len(indices)], 0
+	for k, index := range indices {
+		i, ok := resolve(index, size)
+		if !ok {
+			return false
+		}
+		*(*T)(unsafe.Add(origin, at+i*step)) = values[k]
+		at += next
+	}
+	return true
+}
+
+func (w *walk) movePacked(offset int, rows, row Axis) bool {
+	for r := range rows.Size {
+		for k := range row.Size {
+			i, ok := resolve(w.indices[w.done], int64(w.Size))
+			if !ok {
+				return false
+			}
+			if at := offset + r*rows.Stride + k*row.Stride + i*w.Stride; w.scatters {
+				cast.SetCode(w.base, at, w.bits, cast.Code(w.dense, w.done, w.bits))
+			} else {
+				cast.SetCode(w.dense, w.done, w.bits, cast.Code(w.base, at, w.bits))
+			}
+			w.done++
+		}
+	}
+	return true
+}
