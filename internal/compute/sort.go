@@ -146,16 +146,67 @@ func sortBatch[K sortKey](w *loop.Worker[sortJob]) bool {
 func (s *sorter[K]) orderLines(job *sortJob, values []K, indices []int64, codes, keys []K, n int) {
 	makeSortKeys(&job.sortKeying, keys, codes)
 	k, nans := job.k, nanRuleOf[K](&job.params)
+	if !isWideKey[K]() && n <= mostToInsert && (n <= fewToSort || k <= fewToSort/2) {
+		insertLines(values, indices, codes, keys, n, k, nans)
+		return
+	}
 	for ; len(codes) > 0; values, indices, codes, keys = values[k:], indices[k:], codes[n:], keys[n:] {
-		values, indices := values[:k], indices[:k]
 		if n == k && n > fewToSort && slices.IsSorted(keys[:n]) {
-			for i, code := range codes[:k] {
-				values[i], indices[i] = nans.canonical(code), int64(i)
-			}
-			continue
+			keepOrder(values, indices, codes[:n], nans)
+		} else {
+			gatherSorted(values, indices, codes, s.first(keys[:n], k)[:k], nans)
 		}
-		for i, e := range s.first(keys[:n], k)[:k] {
-			values[i], indices[i] = nans.canonical(codes[e.index]), int64(e.index)
+	}
+}
+
+// The inner loops below are not inlined, so that each has registers enough.
+
+// keepOrder gives the results for a line that is in order already.
+//
+//go:noinline
+func keepOrder[K sortKey](values []K, indices []int64, codes []K, nans nanRule[K]) {
+	values, indices = values[:len(codes)], indices[:len(codes)]
+	for i, code := range codes {
+		values[i], indices[i] = nans.canonical(code), int64(i)
+	}
+}
+
+// gatherSorted gives the results for sorted entries.
+//
+//go:noinline
+func gatherSorted[K sortKey](values []K, indices []int64, codes []K, sorted []sortEntry[K], nans nanRule[K]) {
+	values, indices = values[:len(sorted)], indices[:len(sorted)]
+	for i, e := range sorted {
+		values[i], indices[i] = nans.canonical(codes[e.index]), int64(e.index)
+	}
+}
+
+// mostToInsert is the longest line for insertLines.
+const mostToInsert = 32
+
+// insertLines is orderLines for a few results of short lines, whose keys have 32 bits.
+func insertLines[K sortKey](values []K, indices []int64, codes, keys []K, n, k int, nans nanRule[K]) {
+	var room [fewToSort]int64
+	for line := range len(codes) / n {
+		insertKeys(room[:k], keys[line*n:][:n])
+		for i, word := range room[:k] {
+			index := int(int32(word))
+			values[line*k+i], indices[line*k+i] = nans.canonical(codes[line*n+index]), int64(index)
+		}
+	}
+}
+
+// insertKeys fills least with the least keys, each in one word above its index. No branch depends on the keys.
+//
+//go:noinline
+func insertKeys[K sortKey](least []int64, keys []K) {
+	for i, key := range keys {
+		word := int64(key)<<32 | int64(i)
+		for j, other := range least[:min(i, len(least))] {
+			least[j], word = min(word, other), max(word, other)
+		}
+		if i < len(least) {
+			least[i] = word
 		}
 	}
 }

@@ -16,7 +16,7 @@ type sortEntry[K sortKey] struct{ key, index K }
 const (
 	// Up to fewToSort entries, comparing all pairs in Go is fastest, and up to mostToRank, doing so in a kernel.
 	fewToSort  = 8
-	mostToRank = 192
+	mostToRank = 384
 	// radixBits is the widest digit. A pass writes to so many places that more would outgrow the L1 cache.
 	radixBits   = 11
 	radixPasses = 3
@@ -264,14 +264,26 @@ func (t *sortTallies[K]) countDigits(list []sortEntry[K], r keyRange[K], width, 
 	}
 }
 
-// scatterByDigit is a function of its own so that its loop has registers enough.
+// scatterByDigit finds the places of some entries before it stores any. Otherwise each
+// load of a bucket waits for the address of the store before it, which is twice as slow.
+func scatterByDigit[K sortKey](dst, src []sortEntry[K], starts *[1 << radixBits]K, r keyRange[K], mask uint64) {
+	var places [64]K
+	for ; len(src) > 0; src = src[min(len(src), len(places)):] {
+		some := src[:min(len(src), len(places))]
+		findPlaces(places[:len(some)], some, starts, r, mask)
+		for i, e := range some {
+			dst[places[i]] = e
+		}
+	}
+}
+
+// findPlaces is not inlined, so that its loop has registers enough.
 //
 //go:noinline
-func scatterByDigit[K sortKey](dst, src []sortEntry[K], starts *[1 << radixBits]K, r keyRange[K], mask uint64) {
-	mask &= radixMask
-	for _, e := range src {
-		digit := r.prefix(e.key) & mask
-		at := starts[digit]
-		dst[at], starts[digit] = e, at+1
+func findPlaces[K sortKey](places []K, list []sortEntry[K], starts *[1 << radixBits]K, r keyRange[K], mask uint64) {
+	list, mask = list[:len(places)], mask&radixMask
+	for i := range places {
+		next := &starts[r.prefix(list[i].key)&mask]
+		places[i], *next = *next, *next+1
 	}
 }

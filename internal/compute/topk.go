@@ -1,7 +1,9 @@
 package compute
 
 import (
+	"cmp"
 	"math/bits"
+	"slices"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/internal/simd"
@@ -35,13 +37,22 @@ func (s *sorter[K]) shortlist(keys []K, k int, room []K) []sortEntry[K] {
 	s.entries, s.spare = s.spare, s.entries
 	n := 0
 	for _, group := range groups {
+		before := n
 		n += listKeys(s.entries[n:], keys, int(group.index)*keyGroup, keyGroup, bound)
+		if before < k && n >= k {
+			// A later key must beat one of these. That spares listing most ties, and most of a line that is in order.
+			worst := slices.MaxFunc(s.entries[:k], func(a, b sortEntry[K]) int { return cmp.Compare(a.key, b.key) }).key
+			bound = min(worst-1, worst) // The least key of all would wrap around.
+		}
 	}
 	n += listKeys(s.entries[n:], keys, len(minima)*keyGroup, len(keys)%keyGroup, bound)
 	return s.entries[:n]
 }
 
 // listKeys lists those of count keys that are at most the bound, and returns how many are.
+// It is not inlined, so that its loop has registers enough.
+//
+//go:noinline
 func listKeys[K sortKey](list []sortEntry[K], keys []K, first, count int, bound K) (n int) {
 	for i, key := range keys[first : first+count] {
 		list[n] = sortEntry[K]{key, K(first + i)}
