@@ -49,12 +49,12 @@ func copyAny(dst, src *view.View, opts []dtype.Option) (err error) {
 // Cast returns a new row-major tensor that holds t's values, each rounded once
 // into dt. It copies even if the dtype is the same. [Copy] casts into an existing tensor.
 func (t *Tensor) Cast(dt dtype.DType, opts ...dtype.Option) (*Tensor, error) {
-	return t.cast(new(Tensor), view.ScopeOf(t.view()), dt, opts)
+	return t.cast(new(Tensor), dt, opts)
 }
 
 // Clone returns a new, aligned, writable, row-major tensor with the same bits.
 // It is never in a [Scope], so it outlives t's.
-func (t *Tensor) Clone() (*Tensor, error) { return t.cast(new(Tensor), nil, t.DType(), nil) }
+func (t *Tensor) Clone() (*Tensor, error) { return t.castIn(nil, new(Tensor), t.DType(), nil) }
 
 // Contiguous returns t itself if it is contiguous, and otherwise a row-major copy.
 func (t *Tensor) Contiguous() (*Tensor, error) {
@@ -64,8 +64,12 @@ func (t *Tensor) Contiguous() (*Tensor, error) {
 	return t.Cast(t.DType())
 }
 
-// cast allocates from scope, which is nil or t's own, so that the hold on t covers the result too.
-func (t *Tensor) cast(out *Tensor, scope *memory.Scope, dt dtype.DType, opts []dtype.Option) (_ *Tensor, err error) {
+func (t *Tensor) cast(out *Tensor, dt dtype.DType, opts []dtype.Option) (*Tensor, error) {
+	return t.castIn(view.ScopeOf(t.view()), out, dt, opts)
+}
+
+// castIn allocates from scope, which is nil or t's own, so that the hold on t covers the result too.
+func (t *Tensor) castIn(scope *memory.Scope, out *Tensor, dt dtype.DType, opts []dtype.Option) (_ *Tensor, err error) {
 	hold, err := t.view().Hold()
 	if err != nil {
 		return nil, err

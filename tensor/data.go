@@ -67,7 +67,7 @@ func ToSlice[T dtype.Element](t *Tensor, opts ...dtype.Option) ([]T, error) {
 	}
 	var out Tensor
 	source := valuesFor(dtype.Of[T](), t.view())
-	if _, err := (*Tensor)(&source).cast(&out, nil, dtype.Of[T](), opts); err != nil {
+	if _, err := (*Tensor)(&source).castIn(nil, &out, dtype.Of[T](), opts); err != nil {
 		return nil, err
 	}
 	return view.Reinterpret[T](out.view().Dense()), nil

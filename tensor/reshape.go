@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/tensorbuf/tensorbuf/internal/layout"
-	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
 // Reshape returns t's elements, in row-major order, under another shape. One
@@ -36,7 +35,7 @@ func (t *Tensor) reshape(out *Tensor, shape []int, mayCopy bool) (*Tensor, error
 			ErrNoView, t.view().Describe(), layout.Format(t.layout().Strides()), layout.Format(shape))
 	}
 	var packed Tensor
-	if _, err := t.cast(&packed, view.ScopeOf(t.view()), t.DType(), nil); err != nil {
+	if _, err := t.cast(&packed, t.DType(), nil); err != nil {
 		return nil, err
 	}
 	out.view().Share(packed.view())

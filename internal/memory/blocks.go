@@ -76,6 +76,7 @@ func takeBlock(size int, zeroed bool) (*Block, error) {
 // Release hands the block back. Nothing may use its bytes afterward. It does nothing to nil.
 func (b *Block) Release() {
 	if b != nil {
+		b.next = nil
 		freeLists[b.class].push(b)
 		scheduleTrim()
 	}

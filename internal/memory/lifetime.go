@@ -1,6 +1,7 @@
 package memory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -20,26 +21,33 @@ var (
 // that is used again gets a new one, so that old views of it keep failing.
 // A nil *Lifetime stands for memory that the garbage collector owns.
 type Lifetime struct {
-	// Each Hold is a read lock. Close takes the write lock and keeps it, so
-	// TryRLock fails from the moment that Close starts to wait.
-	users   sync.RWMutex
-	closing sync.Once
+	state   atomic.Int64  // the count of holds, plus closing
+	drained chan struct{} // made only if Close has to wait, and closed by the last hold
+	once    sync.Once
 	release func()
 	scope   atomic.Pointer[Scope]
-	// source is set in a Lifetime from [Scope.Join], which has only the locks of that and of its scope.
+	// source is set in a Lifetime from [Scope.Join], which has no state beside that of its source and its scope.
 	source *Lifetime
 }
+
+// closing is set in a Lifetime's state from the moment that Close starts to wait.
+const closing = 1 << 62
 
 // NewLifetime returns an open Lifetime. release may be nil.
 func NewLifetime(release func()) *Lifetime { return &Lifetime{release: release} }
 
 // Close refuses new holds, waits for those in flight, and then calls release, once.
 func (l *Lifetime) Close() {
-	if l == nil {
+	if l == nil || l.release == nil && l.state.CompareAndSwap(0, closing) {
 		return
 	}
-	l.closing.Do(func() {
-		l.users.Lock()
+	l.once.Do(func() {
+		if !l.state.CompareAndSwap(0, closing) {
+			l.drained = make(chan struct{})
+			if holds := l.state.Or(closing) &^ closing; holds > 0 {
+				<-l.drained
+			}
+		}
 		if l.release != nil {
 			l.release()
 		}
@@ -55,11 +63,15 @@ func (l *Lifetime) Check() error {
 }
 
 func (l *Lifetime) check() error {
-	err := l.enter()
-	if err == nil {
-		l.leave()
+	switch {
+	case l.source != nil:
+		return cmp.Or(l.source.check(), l.Scope().life.check())
+	case l.state.Load()&closing == 0:
+		return nil
+	case l.Scope() != nil:
+		return errScopeClosed
 	}
-	return err
+	return ErrClosed
 }
 
 // enter keeps Close waiting until leave.
@@ -67,13 +79,15 @@ func (l *Lifetime) enter() error {
 	if l.source != nil {
 		return l.enterBoth()
 	}
-	if l.users.TryRLock() {
-		return nil
+	for {
+		state := l.state.Load()
+		if state&closing != 0 {
+			return l.check()
+		}
+		if l.state.CompareAndSwap(state, state+1) {
+			return nil
+		}
 	}
-	if l.Scope() != nil {
-		return errScopeClosed
-	}
-	return ErrClosed
 }
 
 func (l *Lifetime) enterBoth() error {
@@ -88,10 +102,12 @@ func (l *Lifetime) enterBoth() error {
 }
 
 func (l *Lifetime) leave() {
-	for ; l.source != nil; l = l.source {
-		l.Scope().life.users.RUnlock()
+	if l.source != nil {
+		l.Scope().life.leave()
+		l.source.leave()
+	} else if l.state.Add(-1) == closing {
+		close(l.drained)
 	}
-	l.users.RUnlock()
 }
 
 // IsHeap reports whether the memory is sure to lie in Go's heap, where no other process can change it.

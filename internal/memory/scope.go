@@ -57,18 +57,27 @@ func (s *Scope) Zeroed(size int) ([]byte, *Lifetime, error) {
 	return s.take(size, true)
 }
 
+// noMoreBlocks ends the list of a closed scope.
+var noMoreBlocks Block
+
 func (s *Scope) take(size int, zeroed bool) ([]byte, *Lifetime, error) {
 	life := s.lifetime()
-	if err := life.enter(); err != nil {
+	if err := life.check(); err != nil {
 		return nil, nil, err
 	}
-	defer life.leave()
 	b, err := takeBlock(size, zeroed)
 	if err != nil {
 		return nil, nil, err
 	}
-	b.next = s.newest.Swap(b) // Only Close follows the links, and it waits for this call.
-	return b.Bytes[:size:size], life, nil
+	for {
+		if b.next = s.newest.Load(); b.next == &noMoreBlocks {
+			b.Release()
+			return nil, nil, errScopeClosed
+		}
+		if s.newest.CompareAndSwap(b.next, b) {
+			return b.Bytes[:size:size], life, nil
+		}
+	}
 }
 
 // Close waits for the holds on s, refuses new ones, and hands its blocks back.
@@ -77,9 +86,9 @@ func (s *Scope) Close() {
 		return
 	}
 	s.life.Close()
-	for b := s.newest.Swap(nil); b != nil; {
-		done := b
-		b, done.next = b.next, nil
-		done.Release()
+	for b := s.newest.Swap(&noMoreBlocks); b != nil && b != &noMoreBlocks; {
+		next := b.next
+		b.Release()
+		b = next
 	}
 }
