@@ -12,6 +12,8 @@
 // copy. [Tensor.Reshape], [Tensor.Flatten] and [Tensor.Contiguous] copy only
 // when they must. [Copy] does the work of any of them into an existing tensor.
 //
+// A [Scope] gives the results of one request memory that is reused.
+//
 // # Bits and values
 //
 // [FromBlob], [Data], [Tensor.Bytes] and [Tensor.Bitcast] reinterpret bits.
