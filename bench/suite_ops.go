@@ -99,11 +99,15 @@ func opCases(races []opRace, dtypes []dtype.DType, rows, columns int) []raceCase
 }
 
 func (r opRace) lineup(dt dtype.DType, rows, columns int) lineup {
+	return r.lineupOf(func(name string) *tensor.Tensor { return operand(name, dt, rows, columns) })
+}
+
+func (r opRace) lineupOf(draw func(name string) *tensor.Tensor) lineup {
 	var in tensors
 	var out [2]*tensor.Tensor
 	l := lineup{inputs: inputs{}, ours: repeat(func() error { return r.call(&out, in) })}
 	for name := range strings.SplitSeq(r.operands, ", ") {
-		l.inputs[name] = operand(name, dt, rows, columns)
+		l.inputs[name] = draw(name)
 		in = append(in, l.inputs[name])
 	}
 	if err := l.ours(1); err != nil {

@@ -50,16 +50,19 @@ var (
 	unaries = []unary{
 		{"Neg", expr.Expr.Neg, ops.Neg}, {"Abs", expr.Expr.Abs, ops.Abs}, {"Exp", expr.Expr.Exp, ops.Exp}, {"Tanh", expr.Expr.Tanh, ops.Tanh},
 		{"Sqrt", expr.Expr.Sqrt, ops.Sqrt}, {"Floor", expr.Expr.Floor, ops.Floor}, {"Erf", expr.Expr.Erf, ops.Erf}, {"IsNaN", expr.Expr.IsNaN, ops.IsNaN},
+		{"Not", expr.Expr.Not, ops.Not}, {"Sign", expr.Expr.Sign, ops.Sign},
 	}
 	binaries = []binary{
 		{"Add", expr.Expr.Add, ops.Add}, {"Sub", expr.Expr.Sub, ops.Sub}, {"Mul", expr.Expr.Mul, ops.Mul}, {"Div", expr.Expr.Div, ops.Div},
 		{"FMax", expr.Expr.FMax, ops.FMax}, {"Less", expr.Expr.Less, ops.Less}, {"Equal", expr.Expr.Equal, ops.Equal},
 		{"Pow", expr.Expr.Pow, ops.Pow}, {"Mod", expr.Expr.Mod, ops.Mod}, {"Nextafter", expr.Expr.Nextafter, ops.Nextafter},
+		{"FloorDiv", expr.Expr.FloorDiv, ops.FloorDiv}, {"And", expr.Expr.And, ops.And}, {"Or", expr.Expr.Or, ops.Or}, {"Xor", expr.Expr.Xor, ops.Xor},
 	}
 	ternaries  = []ternary{{"FMA", expr.Expr.FMA, ops.FMA}, {"Clamp", expr.Expr.Clamp, ops.Clamp}}
 	reductions = []alongAxis{
 		{"Sum", expr.Expr.Sum, ops.Sum}, {"Mean", expr.Expr.Mean, ops.Mean}, {"Max", expr.Expr.Max, ops.Max}, {"ArgMin", expr.Expr.ArgMin, ops.ArgMin},
 		{"Any", expr.Expr.Any, ops.Any}, {"Softmax", expr.Expr.Softmax, ops.Softmax}, {"Normalize", expr.Expr.Normalize, ops.Normalize},
+		{"CumSum", expr.Expr.CumSum, ops.CumSum}, {"All", expr.Expr.All, ops.All},
 	}
 	dtypes = []dtype.DType{dtype.F32, dtype.F32, dtype.F16, dtype.F16, dtype.BF16, dtype.F64, dtype.F8E4M3FN, dtype.F4E2M1, dtype.I64, dtype.I32, dtype.U8, dtype.I4, dtype.Bool}
 	shapes = [][]int{{7}, {5, 3}, {2, 0, 3}, {3, 37, 70}, {40, 2, 130}, {20011}, {300, 1100}, {2500, 3}, {2, 9000}, {2, 3, 1, 4, 2, 3, 2}}
@@ -156,9 +159,13 @@ func (g *grower) step(x term) (r term) {
 		say(f.name, axis)
 	case 9:
 		y := g.partner(x, dt)
-		r.e = x.e.Dot(y.e, axis)
-		done(ops.Dot(nil, x.t, y.t, axis))
-		say("Dot", y.text, axis)
+		name, method, step := "Dot", expr.Expr.Dot, ops.Dot
+		if !dt.IsFloat() && g.IntN(2) == 0 {
+			name, method, step = "Hamming", expr.Expr.Hamming, ops.Hamming
+		}
+		r.e = method(x.e, y.e, axis)
+		done(step(nil, x.t, y.t, axis))
+		say(name, y.text, axis)
 	default:
 		return g.view(x, axis)
 	}

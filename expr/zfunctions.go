@@ -36,6 +36,11 @@ func (x Expr) All(axis int) Expr {
 	return Expr{compute.All.Node(axis, x.node)}
 }
 
+// And is x & y on integers, and x && y on Bool.
+func (x Expr) And(y Expr) Expr {
+	return Expr{compute.And.Node(x.node, y.node)}
+}
+
 // Any tells whether any Bool along an axis is true.
 func (x Expr) Any(axis int) Expr {
 	return Expr{compute.Any.Node(axis, x.node)}
@@ -126,6 +131,12 @@ func (x Expr) Cosh() Expr {
 	return Expr{compute.Cosh.Node(x.node)}
 }
 
+// CumSum gives the running sums along an axis. Those of integers and Bool are I64, and
+// wrap. Floats are added in order in float64, and each sum is rounded once.
+func (x Expr) CumSum(axis int) Expr {
+	return Expr{compute.CumSum.Node(axis, x.node)}
+}
+
 // Degrees converts radians to degrees.
 func (x Expr) Degrees() Expr {
 	return Expr{compute.Degrees.Node(x.node)}
@@ -136,12 +147,12 @@ func (x Expr) Dim(y Expr) Expr {
 	return Expr{compute.Dim.Node(x.node, y.node)}
 }
 
-// Div is x / y.
+// Div is x / y. A quotient of integers is truncated toward zero, as in Go.
 func (x Expr) Div(y Expr) Expr {
 	return Expr{compute.Div.Node(x.node, y.node)}
 }
 
-// Dot is the [Expr.Sum] of x × y, which broadcast, with no temporary.
+// Dot is the [Expr.Sum] of x × y, which broadcast, with no temporary. Integers are multiplied as I64.
 func (x Expr) Dot(y Expr, axis int) Expr {
 	return Expr{compute.Dot.Node(axis, x.node, y.node)}
 }
@@ -201,6 +212,11 @@ func (x Expr) Floor() Expr {
 	return Expr{compute.Floor.Node(x.node)}
 }
 
+// FloorDiv is x / y rounded down to a whole number, as NumPy's floor_divide.
+func (x Expr) FloorDiv(y Expr) Expr {
+	return Expr{compute.FloorDiv.Node(x.node, y.node)}
+}
+
 // Fract is x - Floor(x), but always below 1, as OpenCL's fract.
 func (x Expr) Fract() Expr {
 	return Expr{compute.Fract.Node(x.node)}
@@ -219,6 +235,12 @@ func (x Expr) Greater(y Expr) Expr {
 // GreaterEqual tells where x >= y.
 func (x Expr) GreaterEqual(y Expr) Expr {
 	return Expr{compute.GreaterEqual.Node(x.node, y.node)}
+}
+
+// Hamming counts the bits that differ between x and y along an axis, as I64.
+// They broadcast, and are of integers, or of Bool, which counts as one bit.
+func (x Expr) Hamming(y Expr, axis int) Expr {
+	return Expr{compute.Hamming.Node(axis, x.node, y.node)}
 }
 
 // Hypot is Sqrt(x×x + y×y), without overflow on the way.
@@ -316,7 +338,8 @@ func (x Expr) MaxMag(y Expr) Expr {
 	return Expr{compute.MaxMag.Node(x.node, y.node)}
 }
 
-// Mean is [Expr.Sum] over the length of the axis. That of an empty axis is NaN.
+// Mean is [Expr.Sum] over the length of the axis. That of an empty axis is NaN. The mean
+// of integers or Bool is F64, and is rounded once from a sum that never wraps.
 func (x Expr) Mean(axis int) Expr {
 	return Expr{compute.Mean.Node(axis, x.node)}
 }
@@ -336,7 +359,7 @@ func (x Expr) Mix(y, a Expr) Expr {
 	return Expr{compute.Mix.Node(x.node, y.node, a.node)}
 }
 
-// Mod is the remainder of x / y with the sign of x, as C's fmod.
+// Mod is the remainder of x / y with the sign of x, as C's fmod and Go's %.
 func (x Expr) Mod(y Expr) Expr {
 	return Expr{compute.Mod.Node(x.node, y.node)}
 }
@@ -361,9 +384,19 @@ func (x Expr) Normalize(axis int) Expr {
 	return Expr{compute.Normalize.Node(axis, x.node)}
 }
 
+// Not is ^x on integers, and !x on Bool.
+func (x Expr) Not() Expr {
+	return Expr{compute.Not.Node(x.node)}
+}
+
 // NotEqual tells where x != y, which holds for a NaN.
 func (x Expr) NotEqual(y Expr) Expr {
 	return Expr{compute.NotEqual.Node(x.node, y.node)}
+}
+
+// Or is x | y on integers, and x || y on Bool.
+func (x Expr) Or(y Expr) Expr {
+	return Expr{compute.Or.Node(x.node, y.node)}
 }
 
 // Pow is x**y.
@@ -476,7 +509,8 @@ func (x Expr) Sub(y Expr) Expr {
 	return Expr{compute.Sub.Node(x.node, y.node)}
 }
 
-// Sum adds along an axis: short runs in float32 or wider, and those in float64.
+// Sum adds along an axis. Floats are added in short runs in float32 or wider, and
+// those in float64. The sum of integers or Bool is I64, and wraps.
 func (x Expr) Sum(axis int) Expr {
 	return Expr{compute.Sum.Node(axis, x.node)}
 }
@@ -499,4 +533,9 @@ func (x Expr) Tanh() Expr {
 // Trunc rounds x to a whole number: toward zero.
 func (x Expr) Trunc() Expr {
 	return Expr{compute.Trunc.Node(x.node)}
+}
+
+// Xor is x ^ y on integers, and x != y on Bool.
+func (x Expr) Xor(y Expr) Expr {
+	return Expr{compute.Xor.Node(x.node, y.node)}
 }

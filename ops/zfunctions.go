@@ -37,6 +37,11 @@ func All(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
 	return compute.All.Apply(dst, axis, x)
 }
 
+// And is x & y on integers, and x && y on Bool.
+func And(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
+	return compute.And.Apply(dst, x, y)
+}
+
 // Any tells whether any Bool along an axis is true.
 func Any(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
 	return compute.Any.Apply(dst, axis, x)
@@ -127,6 +132,12 @@ func Cosh(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Cosh.Apply(dst, x)
 }
 
+// CumSum gives the running sums along an axis. Those of integers and Bool are I64, and
+// wrap. Floats are added in order in float64, and each sum is rounded once.
+func CumSum(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
+	return compute.CumSum.Apply(dst, axis, x)
+}
+
 // Degrees converts radians to degrees.
 func Degrees(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Degrees.Apply(dst, x)
@@ -137,12 +148,12 @@ func Dim(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Dim.Apply(dst, x, y)
 }
 
-// Div is x / y.
+// Div is x / y. A quotient of integers is truncated toward zero, as in Go.
 func Div(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Div.Apply(dst, x, y)
 }
 
-// Dot is the [Sum] of x × y, which broadcast, with no temporary.
+// Dot is the [Sum] of x × y, which broadcast, with no temporary. Integers are multiplied as I64.
 func Dot(dst, x, y *tensor.Tensor, axis int) (*tensor.Tensor, error) {
 	return compute.Dot.Apply(dst, axis, x, y)
 }
@@ -202,6 +213,11 @@ func Floor(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Floor.Apply(dst, x)
 }
 
+// FloorDiv is x / y rounded down to a whole number, as NumPy's floor_divide.
+func FloorDiv(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
+	return compute.FloorDiv.Apply(dst, x, y)
+}
+
 // Fract is x - Floor(x), but always below 1, as OpenCL's fract.
 func Fract(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Fract.Apply(dst, x)
@@ -220,6 +236,12 @@ func Greater(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 // GreaterEqual tells where x >= y.
 func GreaterEqual(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.GreaterEqual.Apply(dst, x, y)
+}
+
+// Hamming counts the bits that differ between x and y along an axis, as I64.
+// They broadcast, and are of integers, or of Bool, which counts as one bit.
+func Hamming(dst, x, y *tensor.Tensor, axis int) (*tensor.Tensor, error) {
+	return compute.Hamming.Apply(dst, axis, x, y)
 }
 
 // Hypot is Sqrt(x×x + y×y), without overflow on the way.
@@ -317,7 +339,8 @@ func MaxMag(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.MaxMag.Apply(dst, x, y)
 }
 
-// Mean is [Sum] over the length of the axis. That of an empty axis is NaN.
+// Mean is [Sum] over the length of the axis. That of an empty axis is NaN. The mean
+// of integers or Bool is F64, and is rounded once from a sum that never wraps.
 func Mean(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
 	return compute.Mean.Apply(dst, axis, x)
 }
@@ -337,7 +360,7 @@ func Mix(dst, x, y, a *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Mix.Apply(dst, x, y, a)
 }
 
-// Mod is the remainder of x / y with the sign of x, as C's fmod.
+// Mod is the remainder of x / y with the sign of x, as C's fmod and Go's %.
 func Mod(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Mod.Apply(dst, x, y)
 }
@@ -362,9 +385,19 @@ func Normalize(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
 	return compute.Normalize.Apply(dst, axis, x)
 }
 
+// Not is ^x on integers, and !x on Bool.
+func Not(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return compute.Not.Apply(dst, x)
+}
+
 // NotEqual tells where x != y, which holds for a NaN.
 func NotEqual(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.NotEqual.Apply(dst, x, y)
+}
+
+// Or is x | y on integers, and x || y on Bool.
+func Or(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
+	return compute.Or.Apply(dst, x, y)
 }
 
 // Pow is x**y.
@@ -477,7 +510,8 @@ func Sub(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Sub.Apply(dst, x, y)
 }
 
-// Sum adds along an axis: short runs in float32 or wider, and those in float64.
+// Sum adds along an axis. Floats are added in short runs in float32 or wider, and
+// those in float64. The sum of integers or Bool is I64, and wraps.
 func Sum(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
 	return compute.Sum.Apply(dst, axis, x)
 }
@@ -500,4 +534,9 @@ func Tanh(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 // Trunc rounds x to a whole number: toward zero.
 func Trunc(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Trunc.Apply(dst, x)
+}
+
+// Xor is x ^ y on integers, and x != y on Bool.
+func Xor(dst, x, y *tensor.Tensor) (*tensor.Tensor, error) {
+	return compute.Xor.Apply(dst, x, y)
 }

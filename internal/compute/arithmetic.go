@@ -11,35 +11,45 @@ import (
 var Add = Builtin{
 	name: "Add", args: "x, y", two: func(x, y float64) float64 { return x + y },
 	residual: sumResidual, toOdd: kernels{&simd.AddOddF16, &simd.AddOddBF16, &simd.AddOddF32, nil},
-	kernels: kernels{&simd.AddF16, &simd.AddBF16, &simd.AddF32, &simd.AddF64},
+	kernels: kernels{&simd.AddF16, &simd.AddBF16, &simd.AddF32, &simd.AddF64}, onIntegers: addIntegers,
 }
 
 // Sub is x - y.
 var Sub = Builtin{
 	name: "Sub", args: "x, y", two: func(x, y float64) float64 { return x - y },
 	residual: differenceResidual, toOdd: kernels{&simd.SubOddF16, &simd.SubOddBF16, &simd.SubOddF32, nil},
-	kernels: kernels{&simd.SubF16, &simd.SubBF16, &simd.SubF32, &simd.SubF64},
+	kernels: kernels{&simd.SubF16, &simd.SubBF16, &simd.SubF32, &simd.SubF64}, onIntegers: subtractIntegers,
 }
 
 // Mul is x × y.
 var Mul = Builtin{
 	name: "Mul", args: "x, y", two: func(x, y float64) float64 { return x * y },
 	residual: productResidual, toOdd: kernels{&simd.MulOddF16, &simd.MulOddBF16, &simd.MulOddF32, nil},
-	kernels: kernels{&simd.MulF16, &simd.MulBF16, &simd.MulF32, &simd.MulF64},
+	kernels: kernels{&simd.MulF16, &simd.MulBF16, &simd.MulF32, &simd.MulF64}, onIntegers: multiplyIntegers,
 }
 
-// Div is x / y.
+// Div is x / y. A quotient of integers is truncated toward zero, as in Go.
 var Div = Builtin{
 	name: "Div", args: "x, y", two: func(x, y float64) float64 { return x / y },
 	residual: quotientResidual, toOdd: kernels{&simd.DivOddF16, &simd.DivOddBF16, &simd.DivOddF32, nil},
 	kernels: kernels{&simd.DivF16, &simd.DivBF16, &simd.DivF32, &simd.DivF64},
+	divides: true, onIntegers: func(dt dtype.DType) simd.Stage { return divideIntegers(dt, truncatedQuotient) },
+}
+
+// FloorDiv is x / y rounded down to a whole number, as NumPy's floor_divide.
+var FloorDiv = Builtin{
+	name: "FloorDiv", args: "x, y", inFormat: floorDivideAs, onHalves: func(out, x, y, _ []float32) { floorDivideFloats(out, x, y) },
+	stage: func(dt dtype.DType) simd.Stage {
+		return simd.Portable(nil, byDType(dt, nil, nil, floorDivideLoop[float32], floorDivideLoop[float64]))
+	},
+	divides: true, onIntegers: func(dt dtype.DType) simd.Stage { return divideIntegers(dt, flooredQuotient) },
 }
 
 // FMA is x × y + z, rounded once. It serves for OpenCL's mad too.
 var FMA = Builtin{
 	name: "FMA", args: "x, y, z", three: math.FMA,
 	residual: fusedResidual, toOdd: kernels{&simd.FMAOddF16, &simd.FMAOddBF16, &simd.FMAOddF32, nil},
-	kernels: kernels{&simd.FMAF16, &simd.FMABF16, &simd.FMAF32, &simd.FMAF64},
+	kernels: kernels{&simd.FMAF16, &simd.FMABF16, &simd.FMAF32, &simd.FMAF64}, onIntegers: multiplyAddIntegers,
 }
 
 // Sqrt is the square root of x.
@@ -123,8 +133,11 @@ func fastPowns(out, x, n []float64) int {
 // Rootn is the n-th root of x, for n of any integer dtype.
 var Rootn = Builtin{name: "Rootn", args: "x, n", two: rootn, roles: [3]kinds{1: integers}, oddKeepsSign: true}
 
-// Mod is the remainder of x / y with the sign of x, as C's fmod.
-var Mod = Builtin{name: "Mod", args: "x, y", two: math.Mod, fastLoop: fastMods, isExact: true, shortKernel: &simd.ShortMod}
+// Mod is the remainder of x / y with the sign of x, as C's fmod and Go's %.
+var Mod = Builtin{
+	name: "Mod", args: "x, y", two: math.Mod, fastLoop: fastMods, isExact: true, shortKernel: &simd.ShortMod,
+	divides: true, onIntegers: func(dt dtype.DType) simd.Stage { return divideIntegers(dt, truncatedRemainder) },
+}
 
 // Remainder is IEEE 754's remainder of x / y: x less the nearest multiple of y.
 var Remainder = Builtin{name: "Remainder", args: "x, y", two: math.Remainder, fastLoop: fastRemainders, isExact: true, shortKernel: &simd.ShortRemainder}

@@ -99,7 +99,7 @@ func nextafterCodes[Code code](out, first, second, _, params unsafe.Pointer, n i
 	}
 }
 
-func chooseCodes[Code code](out, first, second, third, _ unsafe.Pointer, n int) {
+func chooseCodes[Code uint8 | code](out, first, second, third, _ unsafe.Pointer, n int) {
 	chosen, x, y := simd.Slice[Code](out, n), simd.Slice[Code](second, n), simd.Slice[Code](third, n)
 	for i, condition := range simd.Slice[byte](first, n) {
 		isSet := -Code((uint(condition) + 255) >> 8)

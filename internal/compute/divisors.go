@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,23 +20,42 @@ var zeroFinders loop.Pool[int]
 
 // checkNonZero refuses a divisor with a zero, before anything is written.
 func checkNonZero(divisor *tensor.Tensor) error {
-	w := zeroFinders.Get()
-	defer zeroFinders.Put(w)
-	w.Add((*view.View)(divisor))
-	if err := w.Plan(loop.Tiling{Len: loop.TileLen(dtype.I64), InOrder: true}); err != nil {
+	if divisor.Rank() == 0 {
+		if value, err := tensor.At[float64](divisor); value != 0 || err != nil {
+			return err
+		}
+	}
+	_, found, err := findZero((*view.View)(divisor), false)
+	if !found || err != nil {
 		return err
 	}
-	hasNone, err := w.MapInOrder(func(w *loop.Worker[int]) bool {
-		i := slices.Index(loop.Input[uint8](&w.Iter, 0, dtype.Bool), 0)
-		w.State = w.First + i
-		return i < 0
-	})
-	if hasNone || err != nil {
+	first, _, err := findZero((*view.View)(divisor), true)
+	if err != nil {
 		return err
 	}
 	index := divisor.Shape()
 	for axis, n := range slices.Backward(index) {
-		index[axis], w.State = w.State%n, w.State/n
+		index[axis], first = first%n, first/n
 	}
 	return fmt.Errorf("%w: the divisor, %s, is 0 at index %v", ErrDivideByZero, (*view.View)(divisor).Describe(), index)
+}
+
+// findZero gives the index of the first zero only if it goes in order. Otherwise it follows memory, and may use threads.
+func findZero(v *view.View, inOrder bool) (first int, found bool, _ error) {
+	w := zeroFinders.Get()
+	defer zeroFinders.Put(w)
+	w.Add(v)
+	if err := w.Plan(loop.Tiling{Len: loop.TileLen(dtype.I32), InOrder: inOrder}); err != nil {
+		return 0, false, err
+	}
+	walk := (*loop.Worker[int]).Map
+	if inOrder {
+		walk = (*loop.Worker[int]).MapInOrder
+	}
+	hasNone, err := walk(w, func(w *loop.Worker[int]) bool {
+		i := bytes.IndexByte(loop.Input[uint8](&w.Iter, 0, dtype.Bool), 0)
+		w.State = w.First + i
+		return i < 0
+	})
+	return w.State, !hasNone, err
 }

@@ -12,13 +12,15 @@ import (
 // Abs is |x|.
 var Abs = Builtin{
 	name: "Abs", args: "x", isExact: true, one: math.Abs, keepsNaN: true,
-	stage: func(dt dtype.DType) simd.Stage { return moveSign(dt, 1, 0, 0) },
+	stage:      func(dt dtype.DType) simd.Stage { return moveSign(dt, 1, 0, 0) },
+	onIntegers: func(dt dtype.DType) simd.Stage { return negateIntegers(dt, false) },
 }
 
 // Neg is -x.
 var Neg = Builtin{
 	name: "Neg", args: "x", isExact: true, one: func(x float64) float64 { return -x }, keepsNaN: true,
-	stage: func(dt dtype.DType) simd.Stage { return moveSign(dt, 0, 1, 0) },
+	stage:      func(dt dtype.DType) simd.Stage { return moveSign(dt, 0, 1, 0) },
+	onIntegers: func(dt dtype.DType) simd.Stage { return negateIntegers(dt, true) },
 }
 
 // Copysign is the magnitude of x with the sign of y.
@@ -30,6 +32,7 @@ var Copysign = Builtin{
 // Sign is 1 or -1 by the sign of x. A zero stays as it is, and NaN gives 0.
 var Sign = Builtin{
 	name: "Sign", args: "x", isExact: true, one: sign, stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfSign, &simd.SingleSign, 0, 0) },
+	onIntegers: signOfIntegers,
 }
 
 // Floor rounds x to a whole number: down.
@@ -84,11 +87,13 @@ var Nextafter = Builtin{
 // FMax is the larger of x and y. A NaN loses to a number, and -0 to +0.
 var FMax = Builtin{
 	name: "FMax", args: "x, y", isExact: true, picks: true, two: fmax, stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfMax, &simd.SingleMax, 0, 0) },
+	onIntegers: func(dt dtype.DType) simd.Stage { return largerInteger(dt, orderParams(dt, false, false)) },
 }
 
 // FMin is the smaller of x and y. A NaN loses to a number, and +0 to -0.
 var FMin = Builtin{
 	name: "FMin", args: "x, y", isExact: true, picks: true, two: fmin, stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfMax, &simd.SingleMax, math.MaxUint64, 0) },
+	onIntegers: func(dt dtype.DType) simd.Stage { return largerInteger(dt, orderParams(dt, true, false)) },
 }
 
 // MaxMag is whichever of x and y has the larger magnitude, or else FMax(x, y).
@@ -100,7 +105,8 @@ var MinMag = Builtin{name: "MinMag", args: "x, y", isExact: true, two: minMag}
 // Clamp is FMin(FMax(x, low), high).
 var Clamp = Builtin{
 	name: "Clamp", args: "x, low, high", isExact: true, picks: true, three: func(x, low, high float64) float64 { return fmin(fmax(x, low), high) },
-	stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfClamp, &simd.SingleClamp, 0, 0) },
+	stage:      func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfClamp, &simd.SingleClamp, 0, 0) },
+	onIntegers: clampIntegers,
 }
 
 // Step is 0 where x < edge, and else 1.

@@ -17,6 +17,7 @@ type fold uint8
 const (
 	sumFold fold = iota
 	dotFold
+	bitsFold // of integers alone
 	maxFold
 	minFold
 )

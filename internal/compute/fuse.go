@@ -97,7 +97,7 @@ func (m *mark) fuses(k int) bool {
 		return false
 	case m.reduction != nil:
 		other := m.args[m.arity-1-k].value.Layout()
-		return m.reduction.run == nil && new(layout.Layout).BroadcastTo(other, arg.Shape()) == nil
+		return (m.reduction.run == nil || m.reduction.fuses) && new(layout.Layout).BroadcastTo(other, arg.Shape()) == nil
 	case m.builtin != nil && m.builtin.needsNonZero(k, m.from):
 		return false
 	}

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
-	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -25,30 +23,39 @@ type Reduction struct {
 	fold   fold
 	isMean bool
 	result dtype.DType // I64 for an index, Bool, or else unset
-	// run, if set, does the whole call. Its result keeps the axis, and its operand is never fused.
-	run func(c axisCall, dst *tensor.Tensor) (*tensor.Tensor, error)
+	// run, if set, does the whole call. Its result keeps the axis, and its operand is fused only if fuses is set.
+	run   func(c axisCall, dst *tensor.Tensor) (*tensor.Tensor, error)
+	fuses bool
 }
 
-// Sum adds along an axis: short runs in float32 or wider, and those in float64.
-var Sum = Reduction{name: "Sum", args: "x"}
+const numbers = floats | integers | bools
 
-// Mean is [Sum] over the length of the axis. That of an empty axis is NaN.
-var Mean = Reduction{name: "Mean", args: "x", isMean: true}
+// Sum adds along an axis. Floats are added in short runs in float32 or wider, and
+// those in float64. The sum of integers or Bool is I64, and wraps.
+var Sum = Reduction{name: "Sum", args: "x", takes: numbers}
 
-// Dot is the [Sum] of x × y, which broadcast, with no temporary.
-var Dot = Reduction{name: "Dot", args: "x, y", fold: dotFold}
+// Mean is [Sum] over the length of the axis. That of an empty axis is NaN. The mean
+// of integers or Bool is F64, and is rounded once from a sum that never wraps.
+var Mean = Reduction{name: "Mean", args: "x", takes: numbers, isMean: true}
+
+// Dot is the [Sum] of x × y, which broadcast, with no temporary. Integers are multiplied as I64.
+var Dot = Reduction{name: "Dot", args: "x, y", takes: numbers, fold: dotFold}
+
+// Hamming counts the bits that differ between x and y along an axis, as I64.
+// They broadcast, and are of integers, or of Bool, which counts as one bit.
+var Hamming = Reduction{name: "Hamming", args: "x, y", takes: integers | bools, fold: bitsFold}
 
 // Max is the largest value along an axis, or NaN if there is one. An empty axis is an error.
-var Max = Reduction{name: "Max", args: "x", fold: maxFold}
+var Max = Reduction{name: "Max", args: "x", takes: numbers, fold: maxFold}
 
 // Min is as [Max], for the least value.
-var Min = Reduction{name: "Min", args: "x", fold: minFold}
+var Min = Reduction{name: "Min", args: "x", takes: numbers, fold: minFold}
 
 // ArgMax is the first index of the [Max], as I64.
-var ArgMax = Reduction{name: "ArgMax", args: "x", fold: maxFold, result: dtype.I64}
+var ArgMax = Reduction{name: "ArgMax", args: "x", takes: numbers, fold: maxFold, result: dtype.I64}
 
 // ArgMin is the first index of the [Min], as I64.
-var ArgMin = Reduction{name: "ArgMin", args: "x", fold: minFold, result: dtype.I64}
+var ArgMin = Reduction{name: "ArgMin", args: "x", takes: numbers, fold: minFold, result: dtype.I64}
 
 // Any tells whether any Bool along an axis is true.
 var Any = Reduction{name: "Any", args: "x", fold: maxFold, takes: bools, result: dtype.Bool}
@@ -79,7 +86,15 @@ func (r *Reduction) check(c *axisCall, axis int, operands []*view.View) error {
 }
 
 // resultOf returns the dtype of the result for operands of dt.
-func (r *Reduction) resultOf(dt dtype.DType) dtype.DType { return cmp.Or(r.result, dt) }
+func (r *Reduction) resultOf(dt dtype.DType) dtype.DType {
+	switch {
+	case r.result != 0 || dt.IsFloat() || r.fold >= maxFold:
+		return cmp.Or(r.result, dt)
+	case r.isMean:
+		return dtype.F64
+	}
+	return dtype.I64
+}
 
 func (r *Reduction) runCall(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, error) {
 	if r.run != nil {
@@ -93,6 +108,7 @@ type reducing struct {
 	*Reduction
 	work   dtype.DType
 	arity  int
+	bits   int // of an operand's element
 	inputs [2]source
 	// last is the block of x that was read last.
 	last loop.Block
@@ -109,15 +125,50 @@ func (r *Reduction) reduce(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, err
 	if err != nil {
 		return nil, err
 	}
-	w.State = reducing{Reduction: r, work: workType(c.dtype()), arity: c.arity}
-	arrangement := loop.RowsOrColumns
-	if r.result == dtype.I64 {
+	dt := c.dtype()
+	work, arrangement, batch := workType(dt), loop.RowsOrColumns, reduceBatch
+	if !dt.IsFloat() {
+		work, batch = r.integerWorkType(dt), reduceIntegerBatch
+	}
+	if r.result == dtype.I64 || r.fold == bitsFold {
 		arrangement = loop.Rows
 	}
-	w.State.inputs = c.plan(&w.Iter, w.State.work, arrangement, 2*kernelCost)
-	_, err = w.Map(reduceBatch)
+	w.State = reducing{Reduction: r, work: work, arity: c.arity, bits: dt.BitSize()}
+	w.State.inputs = c.plan(&w.Iter, work, arrangement, 2*kernelCost)
+	_, err = w.Map(batch)
 	return dst, err
 }
+
+// readSegment returns the blocks of x and y. Without a y, both are x.
+func (r *reducing) readSegment(it *loop.Iter, segment int) (x, y loop.Block) {
+	if r.arity == 1 {
+		r.last = r.inputs[0].read(it, segment)
+		return r.last, r.last
+	}
+	return r.readShared(it, 0, segment), r.readShared(it, 1, segment)
+}
+
+// readShared reads just one row of an input whose rows are all the same, as those of a query against a table are.
+func (r *reducing) readShared(it *loop.Iter, i, segment int) loop.Block {
+	s := &r.inputs[i]
+	if s.fused != nil || it.SideBySide || it.Len == 1 {
+		return s.read(it, segment)
+	}
+	part := it.Segment(s.first, segment)
+	l := part.Layout()
+	last := l.Rank() - 1
+	for axis, stride := range l.Strides()[:last] {
+		if stride != 0 && l.Shape()[axis] > 1 {
+			return s.read(it, segment)
+		}
+	}
+	n := l.Shape()[last]
+	l.Set(l.Offset(), []int{n}, []int{l.Strides()[last]})
+	return loop.Block{Data: loop.Load(it.Scratch(rowScratch+i), r.work, &part), Count: it.Len, N: n}
+}
+
+// rowScratch is the first of two tiles for such rows.
+const rowScratch = tallyScratch + 1
 
 // A tally is the result so far for each line of a batch.
 type tally struct {
@@ -131,9 +182,6 @@ func tallyOf(it *loop.Iter) *tally { return (*tally)(it.Scratch(tallyScratch)) }
 func reduceBatch(w *reducer) bool {
 	r, all := &w.State, tallyOf(&w.Iter)
 	values, identity := all.values[:w.Len], r.fold.identity()
-	if r.result == dtype.Bool {
-		identity = truth(r.fold == minFold)
-	}
 	for i := range values {
 		values[i], all.segments[i] = identity, 0
 	}
@@ -164,12 +212,8 @@ func reduceBatch(w *reducer) bool {
 
 func foldSegment(w *reducer, segment int, out []float64) {
 	r := &w.State
-	r.last = r.inputs[0].read(&w.Iter, segment)
-	y := r.last
-	if r.arity == 2 {
-		y = r.inputs[1].read(&w.Iter, segment)
-	}
-	r.fold.over(out, r.work, &r.last, &y, w.SideBySide)
+	x, y := r.readSegment(&w.Iter, segment)
+	r.fold.over(out, r.work, &x, &y, w.SideBySide)
 }
 
 func mergeSegment(w *reducer, segment int, next []float64) {
@@ -200,9 +244,9 @@ func indexOf(dt dtype.DType, data unsafe.Pointer, n int, value float64) int {
 	}
 	switch dt {
 	case dtype.F32:
-		return slices.Index(simd.Slice[float32](data, n), float32(value))
+		return indexOfCode(dt, data, n, uint64(math.Float32bits(float32(value))))
 	case dtype.F16:
-		return slices.Index(simd.Slice[uint16](data, n), dtype.NewFloat16(float32(value)).Bits())
+		return indexOfCode(dt, data, n, uint64(dtype.NewFloat16(float32(value)).Bits()))
 	}
-	return slices.Index(simd.Slice[uint16](data, n), dtype.NewBFloat16(float32(value)).Bits())
+	return indexOfCode(dt, data, n, uint64(dtype.NewBFloat16(float32(value)).Bits()))
 }

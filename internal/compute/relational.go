@@ -40,37 +40,45 @@ func magnitudeWithin(dt dtype.DType, low, high uint64) simd.Stage {
 // Equal tells where x == y.
 var Equal = Builtin{
 	name: "Equal", args: "x, y", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x == y) },
-	stage: func(dt dtype.DType) simd.Stage { return compare(dt, equal) },
+	stage:      func(dt dtype.DType) simd.Stage { return compare(dt, equal) },
+	onIntegers: func(dt dtype.DType) simd.Stage { return compareIntegers(dt, equal) },
+	onBools:    func() simd.Stage { return logical(oneSet | inverted) },
 }
 
 // NotEqual tells where x != y, which holds for a NaN.
 var NotEqual = Builtin{
 	name: "NotEqual", args: "x, y", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x != y) },
-	stage: func(dt dtype.DType) simd.Stage { return compare(dt, less|greater|unordered) },
+	stage:      func(dt dtype.DType) simd.Stage { return compare(dt, less|greater|unordered) },
+	onIntegers: func(dt dtype.DType) simd.Stage { return compareIntegers(dt, less|greater) },
+	onBools:    func() simd.Stage { return logical(oneSet) },
 }
 
 // Less tells where x < y.
 var Less = Builtin{
 	name: "Less", args: "x, y", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x < y) },
-	stage: func(dt dtype.DType) simd.Stage { return compare(dt, less) },
+	stage:      func(dt dtype.DType) simd.Stage { return compare(dt, less) },
+	onIntegers: func(dt dtype.DType) simd.Stage { return compareIntegers(dt, less) },
 }
 
 // LessEqual tells where x <= y.
 var LessEqual = Builtin{
 	name: "LessEqual", args: "x, y", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x <= y) },
-	stage: func(dt dtype.DType) simd.Stage { return compare(dt, less|equal) },
+	stage:      func(dt dtype.DType) simd.Stage { return compare(dt, less|equal) },
+	onIntegers: func(dt dtype.DType) simd.Stage { return compareIntegers(dt, less|equal) },
 }
 
 // Greater tells where x > y.
 var Greater = Builtin{
 	name: "Greater", args: "x, y", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x > y) },
-	stage: func(dt dtype.DType) simd.Stage { return compare(dt, greater) },
+	stage:      func(dt dtype.DType) simd.Stage { return compare(dt, greater) },
+	onIntegers: func(dt dtype.DType) simd.Stage { return compareIntegers(dt, greater) },
 }
 
 // GreaterEqual tells where x >= y.
 var GreaterEqual = Builtin{
 	name: "GreaterEqual", args: "x, y", result: dtype.Bool, two: func(x, y float64) float64 { return truth(x >= y) },
-	stage: func(dt dtype.DType) simd.Stage { return compare(dt, greater|equal) },
+	stage:      func(dt dtype.DType) simd.Stage { return compare(dt, greater|equal) },
+	onIntegers: func(dt dtype.DType) simd.Stage { return compareIntegers(dt, greater|equal) },
 }
 
 // IsOrdered tells where neither x nor y is NaN.
@@ -120,7 +128,8 @@ var IsNormal = Builtin{
 // Select is x where the Bool condition is true, and else y, as NumPy's where.
 var Select = Builtin{
 	name: "Select", args: "condition, x, y", three: choose, roles: [3]kinds{bools}, keepsNaN: true,
-	isExact: true, picks: true, kernels: kernels{&simd.HalfSelect, &simd.HalfSelect, &simd.SingleSelect, nil},
+	isExact: true, picks: true, kernels: kernels{&simd.HalfSelect, &simd.HalfSelect, &simd.SingleSelect, &simd.DoubleSelect},
+	onIntegers: selectIntegers, onBools: selectBools,
 	stage: func(dt dtype.DType) simd.Stage {
 		return codeLoop(dt, chooseCodes[uint16], chooseCodes[uint32], chooseCodes[uint64])
 	},

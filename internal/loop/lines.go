@@ -175,18 +175,29 @@ func (it *Iter) Segment(k, segment int) view.View {
 // It is the operand's own memory where it can be.
 func (it *Iter) Read(k, segment int, dt dtype.DType) Block {
 	part := it.Segment(k, segment)
+	if b := it.OwnBlock(k, &part, dt); b.Data != nil {
+		return b
+	}
+	return it.LoadBlock(it.tile(k), dt, &part)
+}
+
+// OwnBlock returns a segment of operand k as a block in its own memory. That has no Data if it is not such a block of dt.
+func (it *Iter) OwnBlock(k int, part *view.View, dt dtype.DType) Block {
 	l := part.Layout()
 	b := Block{Count: it.Len, N: l.Shape()[l.Rank()-1]}
 	if !it.SideBySide {
-		b.Data, b.Pitch = InPlace(&part, dt), b.N
+		b.Data, b.Pitch = InPlace(part, dt), b.N
 	} else if part.DType() == dt && b.Count >= Lanes && b.Count <= neighborsOf(it.Operand(k)) {
 		p, _ := part.Address(l.Offset())
 		b.Data, b.Pitch = ifAligned(p, dt), l.Strides()[l.Rank()-1]
 	}
-	if b.Data != nil {
-		return b
-	}
-	return it.LoadBlock(it.tile(k), dt, &part)
+	return b
+}
+
+// BlockAt returns the block at data that [Iter.StoreBlock] would store to a part.
+func (it *Iter) BlockAt(data unsafe.Pointer, part *view.View) Block {
+	b, _ := it.blockAt(data, part.DType(), part)
+	return b
 }
 
 // LoadBlock casts a part of the current batch to a block at data. Columns are padded to a multiple of Lanes with stale values.

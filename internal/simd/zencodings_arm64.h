@@ -62,17 +62,25 @@
 #define FSQRT_4S(d, n) WORD $(0x6ea1f800|d|n<<5) // fsqrt vD.4s, vN.4s
 #define FSUB_2D(d, n, m) WORD $(0x4ee0d400|d|n<<5|m<<16) // fsub vD.2d, vN.2d, vM.2d
 #define FSUB_4S(d, n, m) WORD $(0x4ea0d400|d|n<<5|m<<16) // fsub vD.4s, vN.4s, vM.4s
+#define MUL_16B(d, n, m) WORD $(0x4e209c00|d|n<<5|m<<16) // mul vD.16b, vN.16b, vM.16b
 #define MUL_4S(d, n, m) WORD $(0x4ea09c00|d|n<<5|m<<16) // mul vD.4s, vN.4s, vM.4s
 #define MUL_8H(d, n, m) WORD $(0x4e609c00|d|n<<5|m<<16) // mul vD.8h, vN.8h, vM.8h
+#define NEG_2D(d, n) WORD $(0x6ee0b800|d|n<<5) // neg vD.2d, vN.2d
+#define NEG_4S(d, n) WORD $(0x6ea0b800|d|n<<5) // neg vD.4s, vN.4s
 #define ORR_16B(d, n, m) WORD $(0x4ea01c00|d|n<<5|m<<16) // orr vD.16b, vN.16b, vM.16b
 #define SCVTF_2D(d, n) WORD $(0x4e61d800|d|n<<5) // scvtf vD.2d, vN.2d
 #define SCVTF_4S(d, n) WORD $(0x4e21d800|d|n<<5) // scvtf vD.4s, vN.4s
+#define SHL_2D_16(d, n) WORD $(0x4f505400|d|n<<5) // shl vD.2d, vN.2d, #16
+#define SHL_2D_32(d, n) WORD $(0x4f605400|d|n<<5) // shl vD.2d, vN.2d, #32
 #define SHL_2D_52(d, n) WORD $(0x4f745400|d|n<<5) // shl vD.2d, vN.2d, #52
 #define SHL_2D_63(d, n) WORD $(0x4f7f5400|d|n<<5) // shl vD.2d, vN.2d, #63
+#define SHL_2D_8(d, n) WORD $(0x4f485400|d|n<<5) // shl vD.2d, vN.2d, #8
 #define SHL_4S_16(d, n) WORD $(0x4f305400|d|n<<5) // shl vD.4s, vN.4s, #16
 #define SHL_4S_23(d, n) WORD $(0x4f375400|d|n<<5) // shl vD.4s, vN.4s, #23
+#define SHL_4S_24(d, n) WORD $(0x4f385400|d|n<<5) // shl vD.4s, vN.4s, #24
 #define SHL_4S_8(d, n) WORD $(0x4f285400|d|n<<5) // shl vD.4s, vN.4s, #8
 #define SHL_8H_4(d, n) WORD $(0x4f145400|d|n<<5) // shl vD.8h, vN.8h, #4
+#define SHL_8H_8(d, n) WORD $(0x4f185400|d|n<<5) // shl vD.8h, vN.8h, #8
 #define SMAX_16B(d, n, m) WORD $(0x4e206400|d|n<<5|m<<16) // smax vD.16b, vN.16b, vM.16b
 #define SMAX_4S(d, n, m) WORD $(0x4ea06400|d|n<<5|m<<16) // smax vD.4s, vN.4s, vM.4s
 #define SMAX_8H(d, n, m) WORD $(0x4e606400|d|n<<5|m<<16) // smax vD.8h, vN.8h, vM.8h
@@ -89,7 +97,9 @@
 #define SQXTUN2_8H(d, n) WORD $(0x6e612800|d|n<<5) // sqxtun2 vD.8h, vN.4s
 #define SQXTUN_4H(d, n) WORD $(0x2e612800|d|n<<5) // sqxtun vD.4h, vN.4s
 #define SQXTUN_8B(d, n) WORD $(0x2e212800|d|n<<5) // sqxtun vD.8b, vN.8h
+#define SSHR_4S_16(d, n) WORD $(0x4f300400|d|n<<5) // sshr vD.4s, vN.4s, #16
 #define SSHR_4S_23(d, n) WORD $(0x4f290400|d|n<<5) // sshr vD.4s, vN.4s, #23
+#define SUB_16B(d, n, m) WORD $(0x6e208400|d|n<<5|m<<16) // sub vD.16b, vN.16b, vM.16b
 #define SUB_2D(d, n, m) WORD $(0x6ee08400|d|n<<5|m<<16) // sub vD.2d, vN.2d, vM.2d
 #define SUB_4S(d, n, m) WORD $(0x6ea08400|d|n<<5|m<<16) // sub vD.4s, vN.4s, vM.4s
 #define SUB_8H(d, n, m) WORD $(0x6e608400|d|n<<5|m<<16) // sub vD.8h, vN.8h, vM.8h
@@ -104,8 +114,11 @@
 #define UMIN_16B(d, n, m) WORD $(0x6e206c00|d|n<<5|m<<16) // umin vD.16b, vN.16b, vM.16b
 #define UMIN_4S(d, n, m) WORD $(0x6ea06c00|d|n<<5|m<<16) // umin vD.4s, vN.4s, vM.4s
 #define UMIN_8H(d, n, m) WORD $(0x6e606c00|d|n<<5|m<<16) // umin vD.8h, vN.8h, vM.8h
+#define UMULL_2D(d, n, m) WORD $(0x2ea0c000|d|n<<5|m<<16) // umull vD.2d, vN.2s, vM.2s
 #define UQSUB_8H(d, n, m) WORD $(0x6e602c00|d|n<<5|m<<16) // uqsub vD.8h, vN.8h, vM.8h
+#define USHL_2D(d, n, m) WORD $(0x6ee04400|d|n<<5|m<<16) // ushl vD.2d, vN.2d, vM.2d
 #define USHL_4S(d, n, m) WORD $(0x6ea04400|d|n<<5|m<<16) // ushl vD.4s, vN.4s, vM.4s
+#define USHR_2D_32(d, n) WORD $(0x6f600400|d|n<<5) // ushr vD.2d, vN.2d, #32
 #define USHR_2D_53(d, n) WORD $(0x6f4b0400|d|n<<5) // ushr vD.2d, vN.2d, #53
 #define USHR_2D_54(d, n) WORD $(0x6f4a0400|d|n<<5) // ushr vD.2d, vN.2d, #54
 #define USHR_2D_63(d, n) WORD $(0x6f410400|d|n<<5) // ushr vD.2d, vN.2d, #63

@@ -236,6 +236,68 @@ type ExcessParams struct {
 	Limit Vector
 }
 
+// NegateParams holds the parameters of the kernels of type With[NegateParams].
+type NegateParams struct {
+	// Signed is all ones if the top bit counts as a sign.
+	Signed Vector
+	// Always is all ones to negate every element.
+	Always Vector
+}
+
+// OrderParams holds the parameters of the kernels of type With[OrderParams].
+type OrderParams struct {
+	// Flip is XORed with each element, so that the wanted order is that of signed integers.
+	Flip Vector
+	// Invert has 1 in each byte to turn a comparison's result around.
+	Invert Vector
+}
+
+// BitwiseParams holds the parameters of the kernels of type With[BitwiseParams].
+type BitwiseParams struct {
+	// Both is all ones to set the bits that both operands have.
+	Both Vector
+	// One is that for the bits that just one has.
+	One Vector
+	// Flip is XORed with the result.
+	Flip Vector
+}
+
+// DivisionParams holds the parameters of the kernels of type With[DivisionParams].
+type DivisionParams struct {
+	// Signed is all ones if the top bit counts as a sign.
+	Signed Vector
+	// Floors is all ones to round down, not toward zero.
+	Floors Vector
+	// Divisor is the one divisor of the kernels that have no aux. The fields from here on are for those.
+	Divisor Vector
+	// Sign is all ones if it is negative.
+	Sign Vector
+	// Bias is its magnitude less 1 if Floors is set, and else 0.
+	Bias Vector
+	// Magic is the reciprocal of that magnitude for elements of up to 32 bits, in lanes twice as wide.
+	Magic Vector
+	// Shift goes with it, in lanes of at least 32 bits.
+	Shift Vector
+	// LongMagic is the reciprocal for 64 bits.
+	LongMagic Vector
+	// LongShifts go with it.
+	LongShifts [2]Vector
+}
+
+// FloorDivParams holds the parameters of the kernels of type With[FloorDivParams].
+type FloorDivParams struct {
+	// Unusual gets bits set if any result is NaN.
+	Unusual Vector
+}
+
+// IntegerFoldParams holds the parameters of the kernels of type With[IntegerFoldParams].
+type IntegerFoldParams struct {
+	// Result has the result so far, in lanes of 64 bits.
+	Result Vector
+	// Flip is XORed with each element: before a sum to make it unsigned, and before a maximum to make the order that of signed integers.
+	Flip Vector
+}
+
 // ChannelParams holds the parameters of the kernels of type With[ChannelParams].
 type ChannelParams struct {
 	// Pick is the shuffle that zero-extends the channel's byte.

@@ -40,13 +40,17 @@ func orderSpecs(name string, bits int) []spec {
 		elementwise(name+"Clamp", "is fmin(fmax(src, aux), third).", bits, bits, 3, func(x ...vec) vec {
 			return extreme(extreme(x[0], x[1], x[0].splat(0)), x[2], x[0].splat(1<<bits-1))
 		}),
-		{
-			name: name + "Select", doc: "takes aux where the byte in src is not zero, and else third.",
-			bits: [3]int{dst: bits, src: 8, aux: bits}, pitched: true, hasThird: true,
-			body: func(k *kernel) {
-				condition := k.load(src, 8).extend(bits, false)
-				k.store(dst, condition.equal(condition.splat(0)).choose(k.load(third, bits), k.load(aux, bits)))
-			},
+		selectSpec(name, bits),
+	}
+}
+
+func selectSpec(name string, bits int) spec {
+	return spec{
+		name: name + "Select", doc: "takes aux where the byte in src is not zero, and else third.",
+		bits: [3]int{dst: bits, src: 8, aux: bits}, pitched: true, hasThird: true,
+		body: func(k *kernel) {
+			condition := k.load(src, 8).extend(bits, false)
+			k.store(dst, condition.equal(condition.splat(0)).choose(k.load(third, bits), k.load(aux, bits)))
 		},
 	}
 }

@@ -15,8 +15,9 @@ const (
 	opAddSat // unsigned
 	opSubSat // unsigned
 	opMul
-	opMin // signed
-	opMax // signed
+	opMulLowHalves // the whole product of the unsigned low halves of 64-bit lanes
+	opMin          // signed
+	opMax          // signed
 	opMinU
 	opEqual
 	opGreater // signed

@@ -37,6 +37,7 @@ func families() []family {
 		{"quantize", slices.Concat(scalingSpecs(), tableSpecs())},
 		{"math", slices.Concat(arithmeticSpecs(), estimateSpecs())},
 		{"reductions", slices.Concat(reductionSpecs(), summarySpecs())},
+		{"integers", slices.Concat(integerSpecs(), divisionSpecs(), integerFoldSpecs())},
 		{"pixels", pixelSpecs()},
 		{"sorting", sortingSpecs()},
 		{"indexing", indexingSpecs()},

@@ -24,11 +24,17 @@ func (a *neon) name() string             { return "neon" }
 func (a *neon) vectorBytes() int         { return 16 }
 func (a *neon) registers() int           { return 32 }
 func (a *neon) canStream() bool          { return false } // these cores detect streams themselves
-func (a *neon) has(o op, _ int) bool     { return o != opWeighHalves && o != opLookUp128 }
 func (a *neon) leaveIfAny() string       { return "" }
 func (a *neon) saturates() bool          { return true }
 func (a *neon) register(n, _ int) string { return fmt.Sprint(n) }
 func (a *neon) move() string             { return "VMOV V{0}.B16, V{d}.B16" }
+
+func (a *neon) has(o op, bits int) bool {
+	if o == opMul || o == opMin || o == opMax {
+		return bits < 64
+	}
+	return o != opWeighHalves && o != opLookUp128
+}
 
 func (a *neon) load(address string) string {
 	if offset, ok := strings.CutSuffix(address, "(R4)"); ok {
@@ -134,6 +140,14 @@ func (a *neon) lanewise(o op, bits int, args ...*node) *node {
 	}
 	if o == opFloatTimesPlus {
 		return a.lanewise(opFloatMulAdd, bits, args[2], args[0], args[1])
+	}
+	if o == opMulLowHalves {
+		low := func(n *node) *node { return a.lanewise(opLowHalves, 32, n, n) }
+		return a.instruction("umull vD.2d, vN.2s, vM.2s", 0x2ea0c000, false, low(args[0]), low(args[1]))
+	}
+	if o == opShiftRightBy {
+		negated := a.instruction(fmt.Sprintf("neg vD.%s, vN.%[1]s", lanes(bits)), 0x6e20b800|uint32(sizeIndex(bits))<<22, false, args[1])
+		return a.lanewise(opShiftLeftBy, bits, args[0], negated)
 	}
 	in, ok := neonLanewise[o]
 	if !ok {

@@ -113,8 +113,13 @@ func (x x86) leaveIfAny() string {
 }
 
 func (x x86) has(o op, bits int) bool {
-	if o == opLookUp128 {
+	switch o {
+	case opLookUp128:
 		return x.feature == "VBMI"
+	case opMul:
+		return bits > 8 && (bits < 64 || x.avx512())
+	case opMin, opMax:
+		return bits < 64 || x.avx512()
 	}
 	return x.avx512() || bits == 32 && o != opUintToFloat
 }
@@ -122,7 +127,7 @@ func (x x86) has(o op, bits int) bool {
 // In x86Names, a symbol stands for a suffix that mnemonic fills in.
 var x86Names = map[op]string{
 	opAnd: "VPAND=", opOr: "VPOR=", opXor: "VPXOR=", opClear: "VPANDN=",
-	opAdd: "VPADD#", opSub: "VPSUB#", opAddSat: "VPADDUS#", opSubSat: "VPSUBUS#", opMul: "VPMULL#",
+	opAdd: "VPADD#", opSub: "VPSUB#", opAddSat: "VPADDUS#", opSubSat: "VPSUBUS#", opMul: "VPMULL#", opMulLowHalves: "VPMULUDQ",
 	opMin: "VPMINS#", opMax: "VPMAXS#", opMinU: "VPMINU#",
 	opEqual: "VPCMPEQ#", opGreater: "VPCMPGT#", opShuffle: "VPSHUFB", opLookUp128: "VPERMI2B",
 	opShiftLeftBy: "VPSLLV#", opShiftRightBy: "VPSRLV#", opWeighHalves: "VPMADDWD",
