@@ -50,6 +50,9 @@ func (b Block) String() string {
 	return "for the whole tensor"
 }
 
+// hasSize reports whether the scheme sets the size of a block, rather than the tensor's shape.
+func (b Block) hasSize() bool { return b.kind == runs || b.kind == tiles }
+
 // sides returns the length of a block along each axis, and the number of blocks along each.
 func (b Block) sides(shape []int) (sides, grid []int, err error) {
 	axis := b.axis
@@ -59,10 +62,11 @@ func (b Block) sides(shape []int) (sides, grid []int, err error) {
 	if b.kind != perTensor && (axis < 0 || axis >= len(shape)) {
 		return nil, nil, fmt.Errorf("%w: shape %s cannot have scales %v", layout.ErrAxis, layout.Format(shape), b)
 	}
-	if b.kind >= runs && b.columns < 1 || b.kind == tiles && b.rows < 1 {
+	if b.hasSize() && b.columns < 1 || b.kind == tiles && b.rows < 1 {
 		return nil, nil, fmt.Errorf("%w: there can be no scales %v", ErrScheme, b)
 	}
-	sides, grid = make([]int, len(shape)), make([]int, len(shape))
+	both := make([]int, 2*len(shape))
+	sides, grid = both[:len(shape)], both[len(shape):]
 	for k, n := range shape {
 		switch sides[k] = 1; {
 		case b.kind == perTensor, b.kind == perAxis && k != axis:

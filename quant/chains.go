@@ -13,7 +13,7 @@ import (
 const (
 	groupLen  = loop.GroupLen
 	maxGroups = loop.TileBytes / 4 / groupLen
-	// A tile of this many elements stays in L1 as float32s, with what passes by. A lookup takes twice as many.
+	// This many float32s fit in the L1 cache beside their source and their results.
 	usualTileLen = 4096
 	// These are the iterator's scratch tiles that the package keeps.
 	buffersTile, tableTile = 0, 1
@@ -25,14 +25,15 @@ type tile struct {
 	*job
 	*buffers
 	steps steps
-	// constantGroups counts the groups whose factors that never change are set.
+	// Some factors are the same in every tile. They are set already for this many groups.
 	constantGroups int
 }
 
 // buffers has what is known of each block or group of a tile.
 type buffers struct {
-	factors             factors
-	above, below, exact extremes
+	factors factors
+	// above and below are set by findExtremes, and spare is working room.
+	above, below, spare extremes
 	scales, zeroPoints  [maxGroups]float32
 }
 
@@ -43,7 +44,7 @@ type chain struct {
 	start  func(tiles int) // if not nil, it runs before any tile
 }
 
-// A step returns false for a scale that its dtype cannot hold, which ends the call.
+// steps run in order. One returns false if a scale is too large for its dtype, which ends the call.
 type steps []func(*tile) bool
 
 // The chains for each direction, and one that chooses scales but encodes nothing.
@@ -70,11 +71,14 @@ func (t *tile) loadScales() bool {
 	return true
 }
 
-func (t *tile) encode() bool {
-	return t.lookUp(loop.Elements, loop.Values) || t.rescale(loop.Elements, loop.Values)
-}
-func (t *tile) decode() bool {
-	return t.lookUp(loop.Values, loop.Elements) || t.rescale(loop.Values, loop.Elements)
+func (t *tile) encode() bool { return t.transform(loop.Elements, loop.Values) }
+func (t *tile) decode() bool { return t.transform(loop.Values, loop.Elements) }
+
+func (t *tile) transform(dst, src loop.Role) bool {
+	if !t.lookUp(dst, src) {
+		t.rescale(dst, src)
+	}
+	return true
 }
 
 var workers loop.Pool[tile]
@@ -85,7 +89,7 @@ func (j *job) run(r *loop.Region, c chain) error {
 	defer workers.Put(w)
 	w.State = tile{Region: r, Work: j.work, Result: j.result, job: j, steps: c.steps}
 	if j.lookup >= 0 || r.IsLong(j.result) {
-		tileLen *= 2
+		tileLen *= 2 // a lookup keeps no float32s, and a long block is read twice anyway
 	}
 	if err := w.State.Plan(&w.Iter, c.writes, tileLen); err != nil {
 		return err

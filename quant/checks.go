@@ -6,6 +6,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
@@ -77,6 +78,9 @@ func (q *Quantized) fits(a, want []int) bool {
 	return slices.Equal(slices.DeleteFunc(slices.Clone(a), isOne), slices.DeleteFunc(slices.Clone(want), isOne))
 }
 
+// shapeOf is Shape without the copy, for a tensor that is not nil.
+func shapeOf(t *tensor.Tensor) []int { return (*view.View)(t).Layout().Shape() }
+
 func checkFloats(t *tensor.Tensor) error {
 	v := (*view.View)(t)
 	if err := v.Check(); err != nil {
@@ -102,7 +106,7 @@ func (q *Quantized) checkValues(d direction, x *tensor.Tensor, firstRow *int) er
 	if d == decoding && !x.DType().IsSigned() {
 		return fmt.Errorf("%w: the values must be signed floats, not %v", dtype.ErrElementType, x.DType())
 	}
-	shape := q.Elements.Shape()
+	shape := shapeOf(q.Elements)
 	if firstRow != nil {
 		count := 1
 		if x.Rank() > 0 {
@@ -111,9 +115,9 @@ func (q *Quantized) checkValues(d direction, x *tensor.Tensor, firstRow *int) er
 		if err := q.checkRows(*firstRow, count); err != nil {
 			return err
 		}
-		shape[0] = count
+		shape = append([]int{count}, shape[1:]...)
 	}
-	if !slices.Equal((*view.View)(x).Layout().Shape(), shape) {
+	if !slices.Equal(shapeOf(x), shape) {
 		return fmt.Errorf("%w: the values must have shape %v, not %v", tensor.ErrShape, shape, x.Shape())
 	}
 	return nil
@@ -127,8 +131,12 @@ func (q *Quantized) checkCall(d direction, x *tensor.Tensor, firstRow *int, writ
 	if err := q.checkValues(d, x, firstRow); err != nil {
 		return err
 	}
-	walked := q.views(x)
-	all, writes := append(walked[:], (*view.View)(q.TensorScale)), append(chains[d].writes[:], writesTensorScale)
+	// The tensor's scale has no role in a region, so it comes after those that do.
+	all := [...]*view.View{loop.Roles: (*view.View)(q.TensorScale)}
+	writes := [...]bool{loop.Roles: writesTensorScale}
+	for k, v := range q.views(x) {
+		all[k], writes[k] = v, chains[d].writes[k]
+	}
 	for i, w := range all {
 		if !writes[i] || w == nil || w.Layout().Len() == 0 {
 			continue

@@ -217,3 +217,22 @@ func TestRowsUnderAGivenTensorScale(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEmptyTensorIgnoresTheTensorScale(t *testing.T) {
+	q := must(quant.New(quant.NVFP4.WithBlock(quant.PerTensor()), 0, 16)) // its TensorScale is zero
+	if err := quant.QuantizeBlocksInto(q, zeros(dtype.F32, 0, 16)); err != nil {
+		t.Fatal(err)
+	}
+	wantSame(t, q.Scheme, "scale", q.Scales, []float64{0x1p-6})
+}
+
+// An odd count of blocks in each row makes neighboring tiles share a byte of zero points.
+func TestThreadsShareBytesOfZeroPoints(t *testing.T) {
+	x, s := normalValues(rand.New(rand.NewPCG(3, 3)), dtype.F32, 128, 3*1024), quant.Affine(dtype.U4, quant.Runs(-1, 1024))
+	defer tensor.SetMaxThreads(tensor.SetMaxThreads(1))
+	want := must(quant.Quantize(x, s))
+	tensor.SetMaxThreads(4)
+	for range 20 {
+		wantEqual(t, "zero points", must(quant.Quantize(x, s)).ZeroPoints, want.ZeroPoints)
+	}
+}

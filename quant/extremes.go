@@ -10,14 +10,15 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
-// extremes has a magnitude for each group or block, in the tile's working dtype.
+// extremes has a magnitude for each group or block. They are dense elements of the
+// tile's working dtype, so float32s fill only the first half.
 type extremes [maxGroups]float64
 
 // The kernels compare magnitudes as integers. Their bits rise with their values,
 // and those of NaNs come last, so a NaN in a block becomes its maximum.
 var (
 	magnitudes, positives, negatives = groupMaxima(0, 1<<31-1), groupMaxima(0, 1<<32-1), groupMaxima(1<<31, 1<<32-1)
-	// These need no cast before them.
+	// These read BF16 and F16 values directly, and give float32s.
 	bfloatMagnitudes, halfMagnitudes = simd.BFloatGroupMaxima.Stage(nil), simd.HalfGroupMaxima.Stage(nil)
 )
 
@@ -58,16 +59,17 @@ func scanExtremes[F float](t *tile) {
 			for _, x := range all[b*t.Pitch:][:t.Pitch] {
 				high, low = max(high, x), max(low, -x)
 			}
-			if above[b], below[b] = high, low; !t.rule.hasZeroPoints {
-				above[b] = max(high, low)
+			if !t.rule.hasZeroPoints {
+				high = max(high, low)
 			}
+			above[b], below[b] = high, low
 		}
 	}
 }
 
 // findMaxima folds the maxima of groups down the rows, and then across each block.
 func (t *tile) findMaxima(out *extremes, ofGroups simd.Stage, read func(k loop.Role, row int) unsafe.Pointer) {
-	all, next, n, each := unsafe.Pointer(out), unsafe.Pointer(&t.exact), t.Width/groupLen, t.Pitch/groupLen
+	all, next, n, each := unsafe.Pointer(out), unsafe.Pointer(&t.spare), t.Width/groupLen, t.Pitch/groupLen
 	ofGroups.Run(all, read(loop.Values, 0), nil, nil, t.Width)
 	// The arrays have room to go on to a multiple of any kernel's step, which costs less than a padded step.
 	roomFor := func(n int) int { return (n + 15) &^ 15 }
@@ -79,8 +81,11 @@ func (t *tile) findMaxima(out *extremes, ofGroups simd.Stage, read func(k loop.R
 		n /= 2
 		simd.PairMaxima.Stage(nil).Run(all, all, nil, nil, roomFor(n))
 	}
-	for b, bits := 0, simd.Slice[int32](all, n); each > 1 && b < t.Count; b++ {
-		bits[b] = slices.Max(bits[b*each:][:each])
+	if each > 1 { // an odd count of groups is left in each block
+		bits := simd.Slice[int32](all, n)
+		for b := range t.Count {
+			bits[b] = slices.Max(bits[b*each:][:each])
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package quant
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -24,25 +23,22 @@ const (
 // A job is one call, with the stages that were picked for it.
 type job struct {
 	storage
-	direction      direction
-	rule           *rule
-	hasTensorScale bool
-	tensorScale    float32
-	// Scaling takes the dtype work, and gives the dtype result.
+	direction   direction
+	rule        *rule
+	tensorScale float32
+	// The scaling stage reads the dtype work, and writes the dtype result. Each is F32 or F64.
 	work, result dtype.DType
 	scaling      scaling
 	lookup       int // an index in lookups, or -1
 }
 
 func newJob(s Scheme, d direction, valueType dtype.DType, tensorScale float32) *job {
-	j := &job{
-		storage: s.storage(), direction: d, rule: s.Rule.row(), hasTensorScale: s.Rule.row().hasTensorScale, tensorScale: tensorScale,
-		work: dtype.F32, result: dtype.F32,
-	}
+	j := &job{storage: s.storage(), direction: d, rule: s.Rule.row(), tensorScale: tensorScale, work: dtype.F32, result: dtype.F32}
 	if valueType == dtype.F64 {
 		j.result = dtype.F64
 	}
-	if j.lookup = j.pickLookup(valueType); d == decoding {
+	j.lookup = j.pickLookup(valueType)
+	if d == decoding {
 		j.scaling = j.pickMultiplication(valueType)
 	} else {
 		j.work = j.result
@@ -55,10 +51,17 @@ func (q *Quantized) views(x *tensor.Tensor) [loop.Roles]*view.View {
 	return [loop.Roles]*view.View{(*view.View)(x), (*view.View)(q.Elements), (*view.View)(q.Scales), (*view.View)(q.ZeroPoints)}
 }
 
-// work does a call that was checked. The values x stand for the rows of q from firstRow.
-func (q *Quantized) work(d direction, x *tensor.Tensor, firstRow int) (err error) {
+// run does a call that was checked. The values x stand for the rows of q from firstRow.
+func (q *Quantized) run(d direction, x *tensor.Tensor, firstRow int) (err error) {
+	sides, grid, _ := q.Scheme.Block.sides(shapeOf(q.Elements))
+	if x.Len() == 0 {
+		if d == quantizing && q.Scales.Len() > 0 {
+			return q.scaleZeros(grid)
+		}
+		return nil
+	}
 	tensorScale := float32(1)
-	if q.TensorScale != nil && x.Len() > 0 {
+	if q.TensorScale != nil {
 		if tensorScale, err = tensor.At[float32](q.TensorScale, make([]int, q.TensorScale.Rank())...); err != nil {
 			return err
 		}
@@ -67,13 +70,7 @@ func (q *Quantized) work(d direction, x *tensor.Tensor, firstRow int) (err error
 		return fmt.Errorf("%w: the tensor's scale must be positive and finite, not %v", ErrScheme, tensorScale)
 	}
 	j := newJob(q.Scheme, d, x.DType(), tensorScale)
-	sides, grid, _ := q.Scheme.Block.sides((*view.View)(q.Elements).Layout().Shape())
-	switch {
-	case x.Len() == 0 && d == quantizing && q.Scales.Len() > 0:
-		return q.scaleZeros(grid)
-	case x.Len() == 0:
-		return nil
-	case d == quantizing:
+	if d == quantizing {
 		return q.quantize(j, x, sides, grid)
 	}
 	return loop.EachRegion(q.views(x), sides, grid, firstRow, func(r *loop.Region) error { return j.run(r, chains[d]) })
@@ -81,7 +78,7 @@ func (q *Quantized) work(d direction, x *tensor.Tensor, firstRow int) (err error
 
 // scaleZeros gives the scales of an empty tensor the values for blocks of one zero.
 func (q *Quantized) scaleZeros(grid []int) (err error) {
-	standIn := *q
+	standIn := Quantized{Scheme: q.Scheme, Scales: q.Scales, ZeroPoints: q.ZeroPoints}
 	if standIn.Elements, err = tensor.Zeros(q.Scheme.Element, grid...); err != nil {
 		return err
 	}
@@ -89,21 +86,12 @@ func (q *Quantized) scaleZeros(grid []int) (err error) {
 	if err != nil {
 		return err
 	}
-	return standIn.work(quantizing, zeros, 0)
+	return standIn.run(quantizing, zeros, 0)
 }
 
-func (q *Quantized) quantize(j *job, x *tensor.Tensor, sides, grid []int) (err error) {
-	views := q.views(x)
-	if q.ZeroPoints != nil && q.ZeroPoints.DType().BitSize() < 8 {
-		// Threads could not share the bytes of packed zero points, so those are packed afterward.
-		wide, failure := tensor.Zeros(dtype.I8, q.ZeroPoints.Shape()...)
-		if failure != nil {
-			return failure
-		}
-		views[loop.ZeroPoints] = (*view.View)(wide)
-		defer func() { err = errors.Join(err, tensor.Copy(q.ZeroPoints, wide)) }()
-	}
-	err = loop.EachRegion(views, sides, grid, 0, func(r *loop.Region) error {
+// quantize chooses the scales and encodes. A block that is longer than a tile takes a pass for each.
+func (q *Quantized) quantize(j *job, x *tensor.Tensor, sides, grid []int) error {
+	err := loop.EachRegion(q.views(x), sides, grid, 0, func(r *loop.Region) error {
 		if !r.IsLong(j.result) {
 			return j.run(r, chains[quantizing])
 		}
@@ -112,7 +100,7 @@ func (q *Quantized) quantize(j *job, x *tensor.Tensor, sides, grid []int) (err e
 		}
 		return newJob(q.Scheme, encoding, x.DType(), j.tensorScale).run(r, chains[encoding])
 	})
-	if err != nil || q.Scheme.Block.kind >= runs {
+	if err != nil || q.Scheme.Block.hasSize() {
 		return err
 	}
 	// A NaN scale that serves a whole tensor or channel would lose all of it.
@@ -124,7 +112,8 @@ func (q *Quantized) quantize(j *job, x *tensor.Tensor, sides, grid []int) (err e
 	return err
 }
 
-// chooseOnly sets the scales of r. A long block is replaced by the extremes of its tiles, which give the same scale.
+// chooseOnly sets the scales of r. For long blocks, it first finds the extremes of each
+// tile. Those form a region of shorter blocks, which get the same scales.
 func (j *job) chooseOnly(r *loop.Region) error {
 	if !r.IsLong(j.result) {
 		return j.run(r, choosing)
@@ -144,12 +133,14 @@ func (j *job) chooseOnly(r *loop.Region) error {
 	return j.chooseOnly(&short)
 }
 
-// tileExtremes returns a high and a low value for each tile of r, whose blocks are long, or only one.
+// tileExtremes returns a high and a low value for each tile of r. No tile may have more than
+// one block. For a rule without zero points, they are the largest magnitude and zero.
 func (j *job) tileExtremes(r *loop.Region) ([]float64, error) {
 	var ends []float64
 	record := func(t *tile) bool {
-		if ends[2*t.Iter.Index] = t.widen(&t.exact, &t.above)[0]; t.rule.hasZeroPoints {
-			ends[2*t.Iter.Index+1] = -t.widen(&t.exact, &t.below)[0]
+		ends[2*t.Iter.Index] = t.widen(&t.spare, &t.above)[0]
+		if t.rule.hasZeroPoints {
+			ends[2*t.Iter.Index+1] = -t.widen(&t.spare, &t.below)[0]
 		}
 		return true
 	}

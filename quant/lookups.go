@@ -14,7 +14,7 @@ import (
 
 // A lookup is a kernel that does the scaling and both casts in one stage. Each
 // group has an index into a table, whose row holds all that the kernel needs of
-// its scale. It gives the bits of the three stages, which take any tile that it declines.
+// its scale. It gives the same bits as [tile.rescale], which takes any tile that it declines.
 type lookup struct {
 	kernel *simd.Kernel
 	// directions and suits say which calls the kernel serves.
@@ -91,7 +91,8 @@ func (t *tile) lookUp(dst, src loop.Role) bool {
 	return true
 }
 
-// indexByScale serves scales of 8 bits, which have a row for each code. It declines NaNs.
+// indexByScale serves scales of 8 bits, which have a row for each code. It
+// declines a tile with a NaN scale, or with blocks more than two groups wide.
 func indexByScale(t *tile, tab *table) bool {
 	codes, nan := simd.Slice[byte](t.Stored, t.Count), byte(t.scale.Format().MaxBits+1)
 	switch {
@@ -116,7 +117,7 @@ func indexByBlock(t *tile, tab *table) bool {
 	}
 	if t.direction == encoding { // scales that were given do not keep the quotients finite
 		t.findExtremes()
-		for b, amax := range t.widen(&t.exact, &t.above) {
+		for b, amax := range t.widen(&t.spare, &t.above) {
 			if isModest := amax <= 0x1p30*float64(scales[b]); !isModest {
 				return false
 			}
@@ -169,12 +170,13 @@ func fillPowers(t *tile, tab *table) {
 
 func fillProducts(t *tile, tab *table) { t.fillMultiples(tab, t.codeBook, dtype.NearestEven) }
 
-// fillThresholds lets a magnitude round up above each midpoint of the code book,
-// and from the midpoint itself where that makes the code even.
+// fillThresholds stores the midpoints of the code book, above which a magnitude rounds
+// up. Those below an even code are lowered slightly, so that a tie rounds up to it.
 func fillThresholds(t *tile, tab *table) {
 	var midpoints [8]float64
 	for i := 1; i < len(midpoints); i++ {
-		if midpoints[i] = (t.codeBook[i-1] + t.codeBook[i]) / 2; i%2 == 0 {
+		midpoints[i] = (t.codeBook[i-1] + t.codeBook[i]) / 2
+		if i%2 == 0 {
 			midpoints[i] *= 1 - 0x1p-40
 		}
 	}

@@ -81,20 +81,20 @@ func QuantizeInto(dst *Quantized, t *tensor.Tensor) error {
 	if err != nil {
 		return err
 	}
-	return dst.work(quantizing, t, 0)
+	return dst.run(quantizing, t, 0)
 }
 
 // QuantizeBlocksInto is [QuantizeInto] under the TensorScale that dst has already,
 // which must be positive and finite. With [Scheme.TensorScale], it quantizes a
 // large tensor some rows at a time. Without a TensorScale it is QuantizeInto.
 func QuantizeBlocksInto(dst *Quantized, t *tensor.Tensor) error {
-	return dst.run(quantizing, t, nil)
+	return dst.checkAndRun(quantizing, t, nil)
 }
 
 // EncodeInto is [QuantizeInto] with the scales and zero points that dst has
 // already, as ONNX's QuantizeLinear is. It writes only the elements. A
 // TensorScale must be positive and finite.
-func EncodeInto(dst *Quantized, t *tensor.Tensor) error { return dst.run(encoding, t, nil) }
+func EncodeInto(dst *Quantized, t *tensor.Tensor) error { return dst.checkAndRun(encoding, t, nil) }
 
 // Dequantize returns the values, each rounded once into the float dtype dt.
 func (q *Quantized) Dequantize(dt dtype.DType) (*tensor.Tensor, error) {
@@ -123,7 +123,7 @@ func (q *Quantized) dequantizeNew(dt dtype.DType, shape []int, firstRow *int) (*
 	out.Layout().Set(0, shape, nil)
 	err := out.Allocate(dt, memory.Unzeroed)
 	if err == nil {
-		err = q.run(decoding, (*tensor.Tensor)(out), firstRow)
+		err = q.checkAndRun(decoding, (*tensor.Tensor)(out), firstRow)
 	}
 	if err != nil {
 		return nil, err
@@ -132,20 +132,22 @@ func (q *Quantized) dequantizeNew(dt dtype.DType, shape []int, firstRow *int) (*
 }
 
 // DequantizeInto is [Quantized.Dequantize] into any view of the elements' shape.
-func (q *Quantized) DequantizeInto(dst *tensor.Tensor) error { return q.run(decoding, dst, nil) }
+func (q *Quantized) DequantizeInto(dst *tensor.Tensor) error {
+	return q.checkAndRun(decoding, dst, nil)
+}
 
 // DequantizeRowsInto is [Quantized.DequantizeRows] for as many rows as dst has.
 func (q *Quantized) DequantizeRowsInto(dst *tensor.Tensor, first int) error {
-	return q.run(decoding, dst, &first)
+	return q.checkAndRun(decoding, dst, &first)
 }
 
-// run checks a call and does it. With a firstRow, x stands for the rows of q from there, and else for all of q.
-func (q *Quantized) run(d direction, x *tensor.Tensor, firstRow *int) error {
+// checkAndRun takes x to stand for the rows of q from firstRow, or for all of q if that is nil.
+func (q *Quantized) checkAndRun(d direction, x *tensor.Tensor, firstRow *int) error {
 	if err := q.checkCall(d, x, firstRow, false); err != nil {
 		return err
 	}
 	if firstRow == nil {
-		return q.work(d, x, 0)
+		return q.run(d, x, 0)
 	}
-	return q.work(d, x, *firstRow)
+	return q.run(d, x, *firstRow)
 }

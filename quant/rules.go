@@ -88,10 +88,11 @@ const (
 	mantissaMask = 1<<mantissaBits - 1
 )
 
+// halfLastPlace and gapAboveLargest are the carries of Even and RCeil: see [powerOfTwo].
 func halfLastPlace(s *storage) uint64 {
 	precision := s.element.Format().MantissaBits
 	if s.element.IsInteger() {
-		precision = 6
+		precision = 6 // MXINT8 has this many bits after the point
 	}
 	return 1 << (mantissaBits - 1 - precision)
 }
@@ -167,27 +168,27 @@ func divideAndClamp[F float](dst, x, _, _, params unsafe.Pointer, n int) {
 	}
 }
 
-// symmetric returns the rule that maps amax to a little more than the largest element.
+// symmetric returns the rule whose scale is amax/(max + more).
 func symmetric(more float64) func(*tile) bool {
-	return func(t *tile) bool { return t.divideRanges(t.widen(&t.exact, &t.above), t.largest+more) }
+	return func(t *tile) bool { return t.divideRanges(t.widen(&t.spare, &t.above), t.largest+more) }
 }
 
 func minMax(t *tile) bool {
 	// The ranges are halved, so that the sum of two float64s cannot overflow.
-	ranges, lows := t.widen(&t.exact, &t.above), t.widen(&t.above, &t.below)
+	ranges, lows := t.widen(&t.spare, &t.above), t.widen(&t.above, &t.below)
 	for b, low := range lows {
 		ranges[b] = ranges[b]/2 + low/2
 	}
 	ok := t.divideRanges(ranges, (t.largest-t.least)/2)
 	for b, scale := range t.readScales() {
-		if scale == scale {
+		if !math.IsNaN(float64(scale)) {
 			t.zeroPoints[b] = float32(min(t.least+math.RoundToEven(lows[b]/float64(scale)), t.largest))
 		}
 	}
 	return ok
 }
 
-// divideRanges stores each range over steps as a scale, and reports whether F16 scales had room for them.
+// divideRanges stores each range divided by steps as a scale. It reports false if one is too large for F16 scales.
 func (t *tile) divideRanges(ranges []float64, steps float64) bool {
 	const roundsToHalfInf = 65520
 	// Scales between these limits are normal numbers of their dtype, and need only the cast.

@@ -55,7 +55,7 @@ func (j *job) pickMultiplication(result dtype.DType) scaling {
 func isSafe(scale float64) bool { return scale >= 0x1p-80 && scale <= 0x1p80 }
 
 // rescale takes the tile from one operand to the other: a cast, the scaling, and another cast.
-func (t *tile) rescale(dst, src loop.Role) bool {
+func (t *tile) rescale(dst, src loop.Role) {
 	scales, tensorScale := t.readScales(), float64(t.tensorScale)
 	s, stage := summary.Of(scales), t.scaling.kernel.Stage(t.scaling.loop)
 	if s.Finite < len(scales) || s.Zero > 0 || tensorScale == 0 || !isFinite(tensorScale) ||
@@ -64,9 +64,10 @@ func (t *tile) rescale(dst, src loop.Role) bool {
 	}
 	t.setFactors(scales)
 	t.Run(stage, dst, src, unsafe.Pointer(&t.factors))
-	return true
 }
 
+// setFactors gives each group its scale and zero point. Under a tensor's scale, a
+// block's scale is the short factor. Otherwise that is the unit, a power of two.
 func (t *tile) setFactors(scales []float32) {
 	f, groups, each := &t.factors, t.Width/groupLen, t.Pitch/groupLen
 	varying, constant, value := &f.long, &f.short, t.unit
@@ -107,7 +108,7 @@ func spread(groups, blocks []float32, each int) {
 	}
 }
 
-// eachGroup returns the loop that gives do the results, inputs, scale and zero point of each group.
+// eachGroup returns a portable loop that calls do for each group, with its scale and zero point.
 func eachGroup[D, S float](do func(out *[groupLen]D, in *[groupLen]S, scale, zero float64)) simd.Loop {
 	return func(dst, x, y, _, _ unsafe.Pointer, n int) {
 		f, out, in := (*factors)(y), simd.Slice[[groupLen]D](dst, n/groupLen), simd.Slice[[groupLen]S](x, n/groupLen)

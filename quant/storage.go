@@ -19,23 +19,23 @@ type storage struct {
 	codeBook *[8]float64
 	// scalesArePowers is set if every scale is a power of two, so that scaling never rounds.
 	scalesArePowers bool
+	hasTensorScale  bool
 }
 
 var codeBooks = map[dtype.DType]*[8]float64{dtype.F4E2M1: {0, 0.5, 1, 1.5, 2, 3, 4, 6}}
 
 func (s Scheme) storage() storage {
-	st := storage{element: s.Element, scale: s.Scale, unit: 1, codeBook: codeBooks[s.Element], scalesArePowers: s.Scale == dtype.F8E8M0}
+	st := storage{element: s.Element, scale: s.Scale, unit: 1, codeBook: codeBooks[s.Element]}
+	st.scalesArePowers, st.hasTensorScale = s.Scale == dtype.F8E8M0, s.Rule.row().hasTensorScale
 	if st.scalesArePowers && s.Element == dtype.I8 {
 		st.unit = 0x1p-6
 	}
-	st.largest = largestOf(s.Element) * float64(st.unit)
+	st.largest = valueOf(s.Element, s.Element.Format().MaxBits) * float64(st.unit)
 	if s.Element.IsSigned() {
 		st.least = -st.largest - 1
 	}
 	return st
 }
-
-func largestOf(dt dtype.DType) float64 { return valueOf(dt, dt.Format().MaxBits) }
 
 func valueOf(dt dtype.DType, code uint64) float64 {
 	bits, _ := dtype.ConvertBits(dtype.F64, dt, code, dtype.Mode{Rounding: dtype.NearestEven})

@@ -13,7 +13,7 @@ import (
 // GroupLen is the count of elements for which a kernel takes one scale. A block is padded to whole groups.
 const GroupLen = 16
 
-// The scratch tiles that [Blocks] uses. Those before them are the operation's.
+// [Blocks] uses these scratch tiles, and leaves tiles 0 and 1 to the operation.
 const (
 	inputTile = iota + 2
 	resultTile
@@ -28,11 +28,11 @@ const (
 type Blocks struct {
 	*Region
 	Iter *Iter
-	// Stages take the dtype Work, and give the dtype Result, which is no narrower.
+	// The stage of [Blocks.Run] reads the dtype Work, and writes the dtype Result, which is no narrower.
 	Work, Result dtype.DType
 
 	Rows, Count, Pitch, Width int
-	// Stored has the blocks' scales, in their own dtype.
+	// Stored points to the blocks' scales, dense and in their own dtype: in the tensor, or else in a scratch tile.
 	Stored unsafe.Pointer
 
 	operands [Roles]int
@@ -40,11 +40,11 @@ type Blocks struct {
 	places [2]simd.Rows
 	// denseScales is the region's first scale, if the rest follow it in memory.
 	denseScales unsafe.Pointer
-	// isLoaded is set once the input tile holds the only row.
+	// isLoaded is set if the tile has one row and Load has cast it, so that later steps need not.
 	isLoaded bool
 }
 
-// IsLong reports whether a block is too long for a tile of dt.
+// IsLong reports whether a block must be cut into pieces to fit a tile of dt.
 func (r *Region) IsLong(dt dtype.DType) bool { return r.BlockLen > TileLen(dt) && r.bandLen() == 0 }
 
 // Plan adds the region's views to it, and cuts them into tiles of about tileLen elements, or of one block if that fits.
@@ -52,7 +52,7 @@ func (b *Blocks) Plan(it *Iter, writes [Roles]bool, tileLen int) error {
 	for k := range b.Views {
 		switch v := &b.Views[k]; {
 		case v.IsNil():
-		case writes[k]:
+		case writes[k] && Role(k) != ZeroPoints: // as an output, packed ones would rule out threads; see StoreScales
 			b.operands[k] = it.AddOutput(v)
 		default:
 			b.operands[k] = it.Add(v)
@@ -81,8 +81,9 @@ func (b *Blocks) Begin(it *Iter) {
 	run := min(it.Len, b.BlockLen) / b.Rows
 	b.Iter, b.Count, b.Pitch, b.isLoaded = it, max(it.Len/b.BlockLen, 1), wholeGroups(run), false
 	b.Width = b.Count * b.Pitch
-	for k := range Scales {
-		if b.places[k].Data = nil; b.Has(k) && run == b.Pitch {
+	for _, k := range [...]Role{Values, Elements} {
+		b.places[k].Data = nil
+		if b.Has(k) && run == b.Pitch {
 			b.places[k] = b.locate(k)
 		}
 	}
@@ -93,6 +94,7 @@ func (b *Blocks) Begin(it *Iter) {
 	}
 }
 
+// locate returns the memory of the tile in operand k, which is nil unless its rows are dense and aligned.
 func (b *Blocks) locate(k Role) (place simd.Rows) {
 	v := &b.Views[k]
 	if b.Rows == 1 && v.IsContiguous() {
@@ -181,7 +183,7 @@ func (b *Blocks) Run(stage simd.Stage, dst, src Role, y unsafe.Pointer) {
 	}
 }
 
-// RunInPlace is Run with no casts, for operands that are in place.
+// RunInPlace is Run with no casts, for a src and a dst that are both [Blocks.InPlace].
 func (b *Blocks) RunInPlace(stage simd.Stage, dst, src Role, y unsafe.Pointer) {
 	most := simd.MaxCallBytes * 8 / (b.Width * b.Views[Values].DType().BitSize())
 	for row := 0; row < b.Rows; row += most {
@@ -203,7 +205,7 @@ func (b *Blocks) LoadScales(zeroPoints []float32) {
 	}
 }
 
-// StoreScales is the reverse of LoadScales.
+// StoreScales is the reverse of LoadScales. The zero points of two tiles may share a byte, so threads take turns.
 func (b *Blocks) StoreScales(zeroPoints []float32) {
 	if b.denseScales == nil {
 		part := b.perBlock(Scales)
@@ -211,6 +213,8 @@ func (b *Blocks) StoreScales(zeroPoints []float32) {
 	}
 	if b.Has(ZeroPoints) {
 		part := b.perBlock(ZeroPoints)
+		b.zeroPointsMu.Lock()
+		defer b.zeroPointsMu.Unlock()
 		Store(&part, view.Pointer(zeroPoints), dtype.F32, false)
 	}
 }

@@ -1,6 +1,8 @@
 package loop
 
 import (
+	"sync"
+
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
@@ -24,6 +26,8 @@ type Region struct {
 	Views [Roles]view.View
 	// BlockRank counts the axes within a block, and BlockLen its elements.
 	BlockRank, BlockLen int
+
+	zeroPointsMu sync.Mutex
 }
 
 // Has reports whether the region has a view for k.
@@ -45,10 +49,14 @@ func spans(first, n, side int) (list [3]span, count int) {
 	return list, count
 }
 
-// EachRegion covers the values, which stand for the rows of the other tensors from
-// firstRow. Along each axis, sides has the length of a block and grid their count.
+var regions = sync.Pool{New: func() any { return new(Region) }}
+
+// EachRegion cuts the tensors into regions, and calls do for each. The values must not
+// be empty, and stand for the rows of the other tensors from firstRow. Along each
+// axis, sides has the length of a block, and grid has the count of blocks.
 func EachRegion(tensors [Roles]*view.View, sides, grid []int, firstRow int, do func(*Region) error) error {
-	chosen, r := make([]span, len(sides)), new(Region)
+	chosen, r := make([]span, len(sides)), regions.Get().(*Region)
+	defer regions.Put(r)
 	// The number i has a digit for each axis, which picks one of its spans.
 	for i := 0; ; i++ {
 		digits, first := i, firstRow
@@ -60,7 +68,7 @@ func EachRegion(tensors [Roles]*view.View, sides, grid []int, firstRow int, do f
 				r.BlockRank, r.BlockLen = r.BlockRank+1, r.BlockLen*length
 			}
 		}
-		if digits > 0 {
+		if digits > 0 { // every combination is done
 			return nil
 		}
 		for k, v := range tensors {
@@ -68,7 +76,9 @@ func EachRegion(tensors [Roles]*view.View, sides, grid []int, firstRow int, do f
 				r.cut(Role(k), v, chosen, sides, grid, firstRow)
 			}
 		}
-		if err := do(r); err != nil {
+		err := do(r)
+		*r = Region{} // so that the pool keeps no tensor alive
+		if err != nil {
 			return err
 		}
 	}
@@ -118,7 +128,7 @@ func (r *Region) bandLen() int {
 		return 0
 	}
 	across, rows, columns := l.Shape()[last-2], l.Shape()[last-1], l.Shape()[last]
-	for k := range Scales {
+	for _, k := range [...]Role{Values, Elements} {
 		if v := &r.Views[k]; !hasDenseRows(v) || v.Layout().Strides()[last-2] != columns {
 			return 0
 		}
@@ -126,6 +136,7 @@ func (r *Region) bandLen() int {
 	if columns%GroupLen != 0 || columns > usualWidth || across*columns < leastWidth || rows > mostRows {
 		return 0
 	}
+	// Cut each row of blocks into bands of about equal width.
 	most := min(max(l.Len()/rows/enoughBands, usualWidth), mostWidth) / columns
 	bands := max(across/most, (across*columns+mostWidth-1)/mostWidth)
 	return min((across+bands-1)/bands, mostWidth/columns) * r.BlockLen
