@@ -214,8 +214,8 @@ func insertKeys[K sortKey](least []int64, keys []K) {
 // mergeWindows takes in the rest of a long line. Each window starts with the results so far, which thus win ties.
 func (s *sorter[K]) mergeWindows(w *loop.Worker[sortJob], values []K, indices, earlier []int64, codes, keys []K) {
 	job, k := &w.State, w.State.k
-	for first, n := job.window, 0; first < w.Length; first += n {
-		n = min(job.window-k, w.Length-first)
+	for first := job.window; first < w.Length; {
+		n := min(job.window-k, w.Length-first)
 		part := w.Part(sortInput, first, n)
 		copyInSteps(codes, values)
 		copyInSteps(earlier, indices)
@@ -226,6 +226,7 @@ func (s *sorter[K]) mergeWindows(w *loop.Worker[sortJob], values []K, indices, e
 				indices[i] = earlier[at]
 			}
 		}
+		first += n
 	}
 }
 

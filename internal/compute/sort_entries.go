@@ -101,9 +101,8 @@ func sortReversed[K sortKey](dst, src []sortEntry[K]) bool {
 		if first > 0 && src[first-1].key < key {
 			return false
 		}
-		for i, e := range src[first:stop] {
-			dst[i] = e
-		}
+		dst[0] = src[first] // Most runs have no more.
+		copyInSteps(dst[1:], src[first+1:stop])
 		dst, stop = dst[stop-first:], first
 	}
 	return true
