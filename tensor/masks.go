@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
@@ -108,7 +109,7 @@ func noRoom(dst *Tensor, axis, n int) error {
 // A marking is a mask as bits. The mask is read only once, so a result's size always
 // agrees with its contents, and the destination may overlap the mask.
 type marking struct {
-	block *memory.Block
+	block *memory.Block // nil if a scratch tile has room for the bits
 	// Each tile's bits start a word. before counts the set bits ahead of each tile, and ends with their total.
 	words, before []uint64
 
@@ -130,13 +131,16 @@ func mark(mask *Tensor) (marker, error) {
 	m.Add(new(asBools(mask.view())))
 	m.plan(0)
 	words := mask.Len()/64 + m.Tiles()
-	block, err := memory.TakeBlock(8 * (words + m.Tiles() + 1))
-	if err != nil {
-		markers.Put(m.Worker)
-		return marker{}, fmt.Errorf("the bits of %s: %w", mask.view().Describe(), err)
+	room := scratch[uint64](&m.Iter, 1, loop.TileLen(dtype.U64))
+	if need := words + m.Tiles() + 1; need > len(room) {
+		block, err := memory.TakeBlock(8 * need)
+		if err != nil {
+			m.release()
+			return marker{}, fmt.Errorf("the bits of %s: %w", mask.view().Describe(), err)
+		}
+		m.State.block, room = block, view.Reinterpret[uint64](block.Bytes)
 	}
-	room := view.Reinterpret[uint64](block.Bytes)
-	m.State.block, m.State.words, m.State.before = block, room[:words], room[words:][:m.Tiles()+1]
+	m.State.words, m.State.before = room[:words], room[words:][:m.Tiles()+1]
 	if _, err := m.Map(markTile); err != nil {
 		m.release()
 		return marker{}, err
@@ -162,7 +166,9 @@ func (m marker) plan(written int) {
 func (m marker) count() int { return int(m.State.before[m.Tiles()]) }
 
 func (m marker) release() {
-	m.State.block.Release()
+	if m.State.block != nil {
+		m.State.block.Release()
+	}
 	markers.Put(m.Worker)
 }
 
@@ -185,10 +191,10 @@ func markTile(w *loop.Worker[marking]) bool {
 	return true
 }
 
-// positions lists the set bits of the current tile, and counts those ahead of it.
-func (m marker) positions() (_ []uint16, before int) {
+// tile returns the current tile's bits, and counts the set bits ahead of it.
+func (m marker) tile() (_ pick.Mask, before int) {
 	before = int(m.State.before[m.Index])
-	return pick.Positions((*[pick.PositionRoom]uint16)(m.Scratch(0)), m.tileWords(), int(m.State.before[m.Index+1])-before), before
+	return pick.Mask{Words: m.tileWords(), Len: m.Len, Count: int(m.State.before[m.Index+1]) - before, Room: (*pick.Room)(m.Scratch(0))}, before
 }
 
 // write runs the second pass, which fills the dense memory of out.
@@ -196,9 +202,15 @@ func (m marker) write(out *view.View, tile func(w *loop.Worker[marking]) bool) e
 	if out.Layout().Len() == 0 {
 		return nil
 	}
-	m.State.out = view.Pointer(out.Dense())
-	m.plan(len(out.Dense()))
+	room := out.Dense()
+	m.State.out = view.Pointer(room)
 	return view.Holding([]*view.View{out, &m.State.source}, func() error {
+		if m.Tiles() == 1 { // that tile is still the current one
+			tile(m.Worker)
+			return nil
+		}
+		m.plan(len(room))
+		m.Stream = cast.Streams(int64(len(room)))
 		_, err := m.Map(tile)
 		return err
 	})
@@ -207,10 +219,10 @@ func (m marker) write(out *view.View, tile func(w *loop.Worker[marking]) bool) e
 // list writes the indices of the set bits to dense I64.
 func (m marker) list(out *view.View) error {
 	return m.write(out, func(w *loop.Worker[marking]) bool {
-		positions, before := marker{w}.positions()
+		mask, before := marker{w}.tile()
 		shape := w.Operand(0).Layout().Shape()
-		rows := unsafe.Slice((*int64)(w.State.out), (before+len(positions))*len(shape))
-		pick.Coordinates(rows[before*len(shape):], positions, w.First, shape)
+		rows := unsafe.Slice((*int64)(w.State.out), (before+mask.Count)*len(shape))
+		mask.Coordinates(rows[before*len(shape):], w.First, shape, w.Stream)
 		return true
 	})
 }
@@ -267,11 +279,11 @@ func (m marker) compress(dst, t *Tensor, axis int, opts []dtype.Option) error {
 }
 
 func selectTile(w *loop.Worker[marking]) bool {
-	if positions, before := (marker{w}).positions(); len(positions) > 0 {
+	if mask, before := (marker{w}).tile(); mask.Count > 0 {
 		source := &w.State.source
 		size, stride := source.DType().BitSize()/8, source.Layout().Strides()[0]
 		first, _ := source.Address(source.Layout().Offset() + w.First*stride)
-		pick.Select(unsafe.Add(w.State.out, before*size), first, positions, stride*size, size)
+		mask.Select(unsafe.Add(w.State.out, before*size), first, stride*size, size)
 	}
 	return true
 }

@@ -85,33 +85,77 @@ func resolve(index, size int64) (int, bool) {
 	return int(index), uint64(index) < uint64(size)
 }
 
+// A sweep is rows of origins, measured in bytes. An origin is next after the one before it, and at the end of a row jump more.
+type sweep struct {
+	origin                   unsafe.Pointer
+	length, next, jump, step int
+	size                     int64
+}
+
 func moveRows[T word](w *walk, offset int, rows, row Axis) bool {
-	width := w.bits / 8
-	n := rows.Size * row.Size
-	dense, indices := unsafe.Slice((*T)(unsafe.Add(w.dense, w.done*width)), n), w.indices[w.done:][:n]
+	width, n := w.bits/8, rows.Size*row.Size
+	values, indices := unsafe.Slice((*T)(unsafe.Add(w.dense, w.done*width)), n), w.indices[w.done:][:n]
 	w.done += n
+	s := sweep{unsafe.Add(w.base, offset*width), row.Size, row.Stride * width, (rows.Stride - row.Size*row.Stride) * width, w.Stride * width, int64(w.Size)}
+	move, moveLine := gatherRows[T], gatherLine[T]
+	if w.scatters {
+		move, moveLine = scatterRows[T], scatterLine[T]
+	}
+	// A row that picks from one dense line has a loop of its own, if it is long enough to repay the call.
+	const longRow = 16
+	if row.Stride != 0 || w.Stride != 1 || row.Size < longRow {
+		return move(values, indices, s)
+	}
 	for r := range rows.Size {
-		origin := unsafe.Add(w.base, (offset+r*rows.Stride)*width)
-		values, picks := dense[r*row.Size:][:row.Size], indices[r*row.Size:][:row.Size]
-		var ok bool
-		if w.scatters {
-			ok = scatterRow(values, picks, origin, row.Stride*width, w.Stride*width, int64(w.Size))
-		} else {
-			ok = gatherRow(values, picks, origin, row.Stride*width, w.Stride*width, int64(w.Size))
-		}
-		if !ok {
+		s.origin = unsafe.Add(w.base, (offset+r*rows.Stride)*width)
+		values, indices := values[r*row.Size:][:row.Size], indices[r*row.Size:][:row.Size]
+		if done := moveLine(values, indices, unsafe.Slice((*T)(s.origin), w.Size)); done < row.Size && !move(values[done:], indices[done:], s) {
 			return false
 		}
 	}
 	return true
 }
 
-// gatherRow and scatterRow are not inlined, so that their loops stay in registers.
-//
-//go:noinline
-func gatherRow[T word](values []T, indices []int64, origin unsafe.Pointer, next, step int, size int64) bool {
-	values, at := values[:len(indices)], 0
+// gatherLine and scatterLine stop at an index that is negative or too large, and return how many they took.
+func gatherLine[T word](values []T, indices []int64, line []T) (done int) {
+	size := uint64(len(line))
+	for ; done <= len(indices)-4; done += 4 {
+		i, v := (*[4]int64)(indices[done:done+4]), (*[4]T)(values[done:done+4])
+		a, b, c, d := uint64(i[0]), uint64(i[1]), uint64(i[2]), uint64(i[3])
+		if a >= size || b >= size || c >= size || d >= size {
+			break
+		}
+		v[0] = line[a]
+		v[1] = line[b]
+		v[2] = line[c]
+		v[3] = line[d]
+	}
+	return done
+}
+
+func scatterLine[T word](values []T, indices []int64, line []T) (done int) {
+	size := uint64(len(line))
+	for ; done <= len(indices)-4; done += 4 {
+		i, v := (*[4]int64)(indices[done:done+4]), (*[4]T)(values[done:done+4])
+		a, b, c, d := uint64(i[0]), uint64(i[1]), uint64(i[2]), uint64(i[3])
+		if a >= size || b >= size || c >= size || d >= size {
+			break
+		}
+		line[a] = v[0]
+		line[b] = v[1]
+		line[c] = v[2]
+		line[d] = v[3]
+	}
+	return done
+}
+
+func gatherRows[T word](values []T, indices []int64, s sweep) bool {
+	values = values[:len(indices)]
+	origin, next, step, size, at, end := s.origin, s.next, s.step, s.size, 0, s.length
 	for k, index := range indices {
+		if k == end {
+			at, end = at+s.jump, end+s.length
+		}
 		i, ok := resolve(index, size)
 		if !ok {
 			return false
@@ -122,10 +166,13 @@ func gatherRow[T word](values []T, indices []int64, origin unsafe.Pointer, next,
 	return true
 }
 
-//go:noinline
-func scatterRow[T word](values []T, indices []int64, origin unsafe.Pointer, next, step int, size int64) bool {
-	values, at := values[:len(indices)], 0
+func scatterRows[T word](values []T, indices []int64, s sweep) bool {
+	values = values[:len(indices)]
+	origin, next, step, size, at, end := s.origin, s.next, s.step, s.size, 0, s.length
 	for k, index := range indices {
+		if k == end {
+			at, end = at+s.jump, end+s.length
+		}
 		i, ok := resolve(index, size)
 		if !ok {
 			return false

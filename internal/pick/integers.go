@@ -38,9 +38,9 @@ func addValueLoop[T int32 | int64](dst, src, _, _, params unsafe.Pointer, n int)
 }
 
 // offsetPositions writes start plus each position.
-func offsetPositions(out []int64, positions []uint16, start int) {
+func offsetPositions(out []int64, positions []uint16, start int, stream bool) {
 	params := simd.ValueParams{Value: simd.Splat(64, uint64(start))}
-	simd.OffsetPositions.Stage(&params, offsetLoop).Run(view.Pointer(out[:len(positions)]), view.Pointer(positions), nil, nil, len(positions))
+	simd.OffsetPositions.Stage(&params, offsetLoop).RunStreaming(view.Pointer(out[:len(positions)]), view.Pointer(positions), nil, nil, len(positions), stream)
 }
 
 func offsetLoop(dst, src, _, _, params unsafe.Pointer, n int) {

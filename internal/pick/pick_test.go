@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tensorbuf/tensorbuf/internal/pick"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/simd/simdtest"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
@@ -52,7 +53,7 @@ func TestBitsMatchAPlainLoop(t *testing.T) {
 }
 
 func TestPositionsMatchAPlainLoop(t *testing.T) {
-	r, room := rand.New(rand.NewPCG(3, 4)), new([pick.PositionRoom]uint16)
+	r, room := rand.New(rand.NewPCG(3, 4)), new(pick.Room)
 	simdtest.EachTier(t, func(t *testing.T) {
 		for _, n := range slices.Concat(lengths, lengths) {
 			bools, words, first := make([]byte, n), make([]uint64, (n+63)/64), r.IntN(math.MaxInt-n)
@@ -63,9 +64,18 @@ func TestPositionsMatchAPlainLoop(t *testing.T) {
 					want = append(want, int64(first+i))
 				}
 			}
-			got := make([]int64, pick.Mark(words, bools))
-			if pick.Coordinates(got, pick.Positions(room, words, len(got)), first, []int{math.MaxInt}); !slices.Equal(got, want) {
+			mask := pick.Mask{Words: words, Len: n, Count: pick.Mark(words, bools), Room: room}
+			got, all := make([]int64, mask.Count), make([]int64, n)
+			mask.Coordinates(got, first, []int{math.MaxInt}, r.IntN(2) == 0)
+			if simd.Fence(); !slices.Equal(got, want) {
 				t.Fatalf("of %d: got %v, want %v", n, got, want)
+			}
+			for i := range all {
+				all[i] = int64(first + i)
+			}
+			clear(got)
+			if mask.Select(view.Pointer(got), view.Pointer(all), 8, 8); !slices.Equal(got, want) {
+				t.Fatalf("selecting from %d: got %v, want %v", n, got, want)
 			}
 		}
 	})

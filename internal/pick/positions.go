@@ -9,12 +9,18 @@ import (
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
-const (
-	// MaxMask is the most Bools in one mask, so that a list of its positions fits a tile with room to spare.
-	MaxMask = 1 << 14
-	// PositionRoom is the length of the list that [Positions] needs.
-	PositionRoom = MaxMask + 8
-)
+// MaxMask is the most Bools in one mask, so that a Room fits a tile.
+const MaxMask = 1 << 14
+
+// Room holds the positions of a mask's bits, and those that a last step writes past them.
+type Room [MaxMask + 8]uint16
+
+// A Mask is Len bits that [Mark] has made, of which Count are set. Its methods use Room as scratch.
+type Mask struct {
+	Words      []uint64
+	Len, Count int
+	Room       *Room
+}
 
 // Mark packs Bools, which are not empty, into just enough words, lowest bit first. It returns how many are true.
 func Mark(words []uint64, bools []byte) (count int) {
@@ -43,8 +49,9 @@ var setBits = sync.OnceValue(func() *byteTable {
 	return t
 })
 
-// Positions lists the set bits of words, of which there are count, in order.
-func Positions(room *[PositionRoom]uint16, words []uint64, count int) []uint16 {
+// positions lists the set bits in order.
+func (m *Mask) positions() []uint16 {
+	room, words, count := m.Room, m.Words, m.Count
 	// Below so many bits in a word, a step for each bit is cheaper than one for each byte.
 	const sparse = 3
 	if count < sparse*len(words) {
@@ -69,10 +76,14 @@ func Positions(room *[PositionRoom]uint16, words []uint64, count int) []uint16 {
 	return room[:count]
 }
 
-// Coordinates writes a row of out for each position, with its index along each axis of shape. The positions count
-// from the row-major index first, where a box of the shape starts that holds them all. It spoils the positions.
-func Coordinates(out []int64, positions []uint16, first int, shape []int) {
-	rank := len(shape)
+// Coordinates writes a row of out for each set bit, with its index along each axis of shape. The mask is that
+// of a box of the shape, which starts at the row-major index first. With stream set, stores may bypass the cache.
+func (m *Mask) Coordinates(out []int64, first int, shape []int, stream bool) {
+	rank, positions := len(shape), m.positions()
+	if rank == 1 && m.Count > 0 {
+		offsetPositions(out, positions, first, stream)
+		return
+	}
 	// A block's rows stay in the L1 cache while each axis takes its turn.
 	const block = 512
 	for done := 0; done < len(positions); done += block {
@@ -81,7 +92,9 @@ func Coordinates(out []int64, positions []uint16, first int, shape []int) {
 			divide(rows[axis:], rank, part, rest%shape[axis], shape[axis])
 			rest /= shape[axis]
 		}
-		widen(rows, rank, part, rest)
+		for i, p := range part {
+			rows[i*rank] = int64(rest) + int64(p)
+		}
 	}
 }
 
@@ -98,18 +111,15 @@ func divide(out []int64, stride int, positions []uint16, start, size int) {
 	}
 }
 
-func widen(out []int64, stride int, positions []uint16, start int) {
-	if stride == 1 {
-		offsetPositions(out, positions, start)
+// Select copies an element of src for each set bit to dense ones of size bytes. Those of src are step bytes apart.
+func (m *Mask) Select(dst, src unsafe.Pointer, step, size int) {
+	// From so many set bits for each clear one, it is faster to copy the runs between those.
+	const longRun = 24
+	if step == size && m.Count >= longRun*(m.Len-m.Count) {
+		m.selectRuns(unsafe.Slice((*byte)(dst), m.Count*size), unsafe.Slice((*byte)(src), m.Len*size), size)
 		return
 	}
-	for i, p := range positions {
-		out[i*stride] = int64(start) + int64(p)
-	}
-}
-
-// Select copies the elements at the positions of src, which are step bytes apart, to dense ones of size bytes.
-func Select(dst, src unsafe.Pointer, positions []uint16, step, size int) {
+	positions := m.positions()
 	switch size {
 	case 1:
 		selectAs[[1]byte](dst, src, positions, step)
@@ -122,6 +132,17 @@ func Select(dst, src unsafe.Pointer, positions []uint16, step, size int) {
 	default:
 		selectAs[[16]byte](dst, src, positions, step)
 	}
+}
+
+func (m *Mask) selectRuns(dst, src []byte, size int) {
+	start := 0
+	for i, word := range m.Words {
+		for gaps := ^word; gaps != 0 && len(dst) > 0; gaps &= gaps - 1 {
+			gap := (64*i + bits.TrailingZeros64(gaps)) * size
+			dst, start = dst[copy(dst, src[start:gap]):], gap+size
+		}
+	}
+	copy(dst, src[min(start, len(src)):])
 }
 
 func selectAs[T word](dst, src unsafe.Pointer, positions []uint16, step int) {

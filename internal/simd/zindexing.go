@@ -11,7 +11,7 @@ var UnpackBits = With[ValueParams]{Kernel{entries: &entriesUnpackBits, step: [4]
 var entriesUnpackBits entryTable
 
 // OffsetPositions widens each uint16, and adds the Value.
-var OffsetPositions = With[ValueParams]{Kernel{entries: &entriesOffsetPositions, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 16, 0}}}
+var OffsetPositions = With[ValueParams]{Kernel{entries: &entriesOffsetPositions, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 16, 0}, streams: true}}
 var entriesOffsetPositions entryTable
 
 // FindOutside looks for an int64 that is outside a range, which starts at 0 or below and ends at -1 or above.

@@ -258,12 +258,20 @@ KERNEL(·entriesOffsetPositions, 2, OffsetPositions_avx2)
 	VPADDQ Y0, Y2, Y2
 	VPADDQ Y0, Y3, Y3
 	VPADDQ Y0, Y4, Y4
+	UNLESS_STREAMING
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y2, 32(DI)
 	VMOVUPS Y3, 64(DI)
 	VMOVUPS Y4, 96(DI)
 	NEXT(16, 64, 16)
 	DONE
+	STREAMING
+	FETCH(0)
+	VMOVNTPS Y1, (DI)
+	VMOVNTPS Y2, 32(DI)
+	VMOVNTPS Y3, 64(DI)
+	VMOVNTPS Y4, 96(DI)
+	JMP next
 
 KERNEL(·entriesOffsetPositions, 3, OffsetPositions_avx512)
 	VMOVUPS (BX), Z0
@@ -276,12 +284,20 @@ KERNEL(·entriesOffsetPositions, 3, OffsetPositions_avx512)
 	VPADDQ Z0, Z2, Z2
 	VPADDQ Z0, Z3, Z3
 	VPADDQ Z0, Z4, Z4
+	UNLESS_STREAMING
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z2, 64(DI)
 	VMOVUPS Z3, 128(DI)
 	VMOVUPS Z4, 192(DI)
 	NEXT(32, 64, 16)
 	DONE
+	STREAMING
+	FETCH(0)
+	VMOVNTPS Z1, (DI)
+	VMOVNTPS Z2, 64(DI)
+	VMOVNTPS Z3, 128(DI)
+	VMOVNTPS Z4, 192(DI)
+	JMP next
 GLOBL ·entriesOffsetPositions(SB), RODATA, $40
 
 KERNEL(·entriesFindOutside, 2, FindOutside_avx2)

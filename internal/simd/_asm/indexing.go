@@ -15,7 +15,7 @@ func indexingSpecs() []spec {
 		name: "UnpackBits", bits: [3]int{dst: 8, src: 1}, body: unpackBits,
 		doc: "is the reverse of PackBits, and writes 0 or 1.",
 	}, {
-		name: "OffsetPositions", bits: [3]int{dst: 64, src: 16},
+		name: "OffsetPositions", bits: [3]int{dst: 64, src: 16}, streams: true,
 		doc:  "widens each uint16, and adds the Value.",
 		body: func(k *kernel) { k.store(dst, k.load(src, 16).extend(64, false).add(k.value())) },
 	}, {
