@@ -3,6 +3,7 @@ package tensor
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
@@ -179,11 +180,11 @@ func checkIndices(indices, t *Tensor, axis int) error {
 	for i, rest := len(place)-1, w.State.position; i >= 0; i-- {
 		place[i], rest = rest%place[i], rest/place[i]
 	}
-	var index any = w.State.bad
+	index := strconv.FormatInt(w.State.bad, 10)
 	if !signed {
-		index = uint64(w.State.bad)
+		index = strconv.FormatUint(uint64(w.State.bad), 10)
 	}
-	return fmt.Errorf("%w: the index at %s is %d, out of range for axis %d of %s, whose size is %d",
+	return fmt.Errorf("%w: the index at %s is %s, out of range for axis %d of %s, whose size is %d",
 		ErrIndex, layout.Format(place), index, axis, t.view().Describe(), size)
 }
 
@@ -233,7 +234,7 @@ func unlessChanged(ok bool, err error) error {
 type scattering struct {
 	along pick.Axis
 	// A line has length indices, and so many axes come after its own.
-	length, later          int
+	length, later            int
 	indexStride, valueStride int
 }
 

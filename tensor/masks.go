@@ -245,7 +245,7 @@ func markAlong(t *Tensor, axis int, mask *Tensor) (marker, int, error) {
 		if err != nil {
 			return marker{}, 0, err
 		}
-		if first, err := At[int](found, 0, 0); err == nil {
+		if first, err := At[int](found, 0, 0); err == nil { // it fails if none was found
 			return marker{}, 0, fmt.Errorf("%w: the mask is true at %s, out of range for axis %d of %s, whose size is %d",
 				ErrIndex, layout.Format([]int{size + first}), axis, t.view().Describe(), size)
 		}
