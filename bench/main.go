@@ -39,6 +39,7 @@ var suites = []suite{
 	sortingSuite,
 	integersSuite,
 	opsSuite, logitsSuite, opsRestSuite, opsSingleSuite, mixedSuite, callsSuite, commandsSuite,
+	formulasSuite, unscopedSuite, compiledSuite, numexprSuite,
 }
 
 type options struct {

@@ -175,6 +175,7 @@ func axisOps(axis int, suffix string) []opRace {
 	return append(logitOps(axis, suffix),
 		opAlong("Sum"+suffix, "sum", "x", axis, ops.Sum), opAlong("Mean"+suffix, "mean", "x", axis, ops.Mean),
 		opAlong("Max"+suffix, "amax", "x", axis, ops.Max), opAlong("Min"+suffix, "amin", "x", axis, ops.Min),
+		opAlong("LogSoftmax"+suffix, "log_softmax", "x", axis, ops.LogSoftmax),
 		opAlong("ArgMin"+suffix, "argmin", "x", axis, ops.ArgMin),
 		opAlong("Any"+suffix, "any", "mask", axis, ops.Any), opAlong("All"+suffix, "all", "mask", axis, ops.All),
 		opAlong("Normalize"+suffix, "nn.functional.normalize", "x", axis, ops.Normalize),
@@ -204,6 +205,9 @@ func otherOps() []opRace {
 		op1("Sinh", "sinh", "x", ops.Sinh), op1("Cosh", "cosh", "x", ops.Cosh),
 		op1("Asinh", "asinh", "x", ops.Asinh), op1("Acosh", "acosh", "above1", ops.Acosh), op1("Atanh", "atanh", "unit", ops.Atanh),
 		op1("Erfc", "erfc", "x", ops.Erfc), op1("Lgamma", "lgamma", "x", ops.Lgamma),
+		op1("ReLU", "", "x", ops.ReLU).against("torch.clamp_min(x, 0, out=out)"),
+		op1("SiLU", "ops.aten.silu.out", "x", ops.SiLU), op1("GELU", "_C._nn.gelu", "x", ops.GELU),
+		op1("GELUTanh", "", "x", ops.GELUTanh).against("torch._C._nn.gelu(x, approximate='tanh', out=out)"),
 		op1("Signbit", "signbit", "x", ops.Signbit),
 		// These three have no out=.
 		op1("IsNaN", "", "x", ops.IsNaN).against("torch.isnan(x)"),

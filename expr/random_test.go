@@ -50,7 +50,7 @@ var (
 	unaries = []unary{
 		{"Neg", expr.Expr.Neg, ops.Neg}, {"Abs", expr.Expr.Abs, ops.Abs}, {"Exp", expr.Expr.Exp, ops.Exp}, {"Tanh", expr.Expr.Tanh, ops.Tanh},
 		{"Sqrt", expr.Expr.Sqrt, ops.Sqrt}, {"Floor", expr.Expr.Floor, ops.Floor}, {"Erf", expr.Expr.Erf, ops.Erf}, {"IsNaN", expr.Expr.IsNaN, ops.IsNaN},
-		{"Not", expr.Expr.Not, ops.Not}, {"Sign", expr.Expr.Sign, ops.Sign},
+		{"Not", expr.Expr.Not, ops.Not}, {"Sign", expr.Expr.Sign, ops.Sign}, {"GELU", expr.Expr.GELU, ops.GELU},
 	}
 	binaries = []binary{
 		{"Add", expr.Expr.Add, ops.Add}, {"Sub", expr.Expr.Sub, ops.Sub}, {"Mul", expr.Expr.Mul, ops.Mul}, {"Div", expr.Expr.Div, ops.Div},
@@ -62,7 +62,7 @@ var (
 	reductions = []alongAxis{
 		{"Sum", expr.Expr.Sum, ops.Sum}, {"Mean", expr.Expr.Mean, ops.Mean}, {"Max", expr.Expr.Max, ops.Max}, {"ArgMin", expr.Expr.ArgMin, ops.ArgMin},
 		{"Any", expr.Expr.Any, ops.Any}, {"Softmax", expr.Expr.Softmax, ops.Softmax}, {"Normalize", expr.Expr.Normalize, ops.Normalize},
-		{"CumSum", expr.Expr.CumSum, ops.CumSum}, {"All", expr.Expr.All, ops.All},
+		{"CumSum", expr.Expr.CumSum, ops.CumSum}, {"All", expr.Expr.All, ops.All}, {"LogSoftmax", expr.Expr.LogSoftmax, ops.LogSoftmax},
 	}
 	dtypes = []dtype.DType{dtype.F32, dtype.F32, dtype.F16, dtype.F16, dtype.BF16, dtype.F64, dtype.F8E4M3FN, dtype.F4E2M1, dtype.I64, dtype.I32, dtype.U8, dtype.I4, dtype.Bool}
 	shapes = [][]int{{7}, {5, 3}, {2, 0, 3}, {3, 37, 70}, {40, 2, 130}, {20011}, {300, 1100}, {2500, 3}, {2, 9000}, {2, 3, 1, 4, 2, 3, 2}}

@@ -222,6 +222,16 @@ func (x Expr) Fract() Expr {
 	return Expr{compute.Fract.Node(x.node)}
 }
 
+// GELU is x times the standard normal distribution function of x.
+func (x Expr) GELU() Expr {
+	return Expr{compute.GELU.Node(x.node)}
+}
+
+// GELUTanh is the usual approximation of GELU: x/2 × (1 + Tanh(√(2/π) × (x + 0.044715 x³))).
+func (x Expr) GELUTanh() Expr {
+	return Expr{compute.GELUTanh.Node(x.node)}
+}
+
 // Gamma is the gamma function of x.
 func (x Expr) Gamma() Expr {
 	return Expr{compute.Gamma.Node(x.node)}
@@ -321,6 +331,11 @@ func (x Expr) Log1p() Expr {
 // Log2 is the binary logarithm of x.
 func (x Expr) Log2() Expr {
 	return Expr{compute.Log2.Node(x.node)}
+}
+
+// LogSoftmax is the logarithm of [Expr.Softmax], and stays finite where that underflows to zero.
+func (x Expr) LogSoftmax(axis int) Expr {
+	return Expr{compute.LogSoftmax.Node(axis, x.node)}
 }
 
 // Logb is the binary exponent of x.
@@ -424,6 +439,11 @@ func (x Expr) Radians() Expr {
 	return Expr{compute.Radians.Node(x.node)}
 }
 
+// ReLU is x where that is positive or NaN, and else 0.
+func (x Expr) ReLU() Expr {
+	return Expr{compute.ReLU.Node(x.node)}
+}
+
 // Reciprocal is 1 / x.
 func (x Expr) Reciprocal() Expr {
 	return Expr{compute.Reciprocal.Node(x.node)}
@@ -452,6 +472,11 @@ func (x Expr) RoundToEven() Expr {
 // Where is x where the Bool condition is true, and else y, as NumPy's where.
 func (condition Expr) Where(x, y Expr) Expr {
 	return Expr{compute.Select.Node(condition.node, x.node, y.node)}
+}
+
+// SiLU is x × Sigmoid(x), which is also called swish.
+func (x Expr) SiLU() Expr {
+	return Expr{compute.SiLU.Node(x.node)}
 }
 
 // Sigmoid is 1 / (1 + e**-x).

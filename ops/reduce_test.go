@@ -84,6 +84,7 @@ func expectLines(want map[string][]expectation, x, y []float64, k int) {
 			unit = v
 		}
 		add("Softmax", soft, soft*6e-6+1e-45)
+		add("LogSoftmax", v-peak-math.Log(total), (peak-v)*2e-7+3e-6)
 		add("Normalize", unit, math.Abs(unit)*1e-6)
 		order[i] = i
 	}
@@ -126,7 +127,8 @@ func checkReductions(t *testing.T, rng *rand.Rand, most int) {
 				"Sum": {ops.Sum, sized(dtype.F64, 1)}, "Mean": {ops.Mean, sized(dtype.F64, 1)},
 				"Max": {ops.Max, sized(dt, 1)}, "Min": {ops.Min, sized(dt, 1)},
 				"ArgMax": {ops.ArgMax, sized(dtype.I64, 1)}, "ArgMin": {ops.ArgMin, sized(dtype.I64, 1)},
-				"Softmax": {ops.Softmax, sized(dtype.F32, n)}, "Normalize": {ops.Normalize, sized(dtype.F32, n)},
+				"LogSoftmax": {ops.LogSoftmax, sized(dtype.F32, n)},
+				"Softmax":    {ops.Softmax, sized(dtype.F32, n)}, "Normalize": {ops.Normalize, sized(dtype.F32, n)},
 			} {
 				got[name] = tensor.Must(c.f(c.dst, x, axis-len(shape)))
 			}

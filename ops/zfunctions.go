@@ -223,6 +223,16 @@ func Fract(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Fract.Apply(dst, x)
 }
 
+// GELU is x times the standard normal distribution function of x.
+func GELU(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return compute.GELU.Apply(dst, x)
+}
+
+// GELUTanh is the usual approximation of GELU: x/2 × (1 + Tanh(√(2/π) × (x + 0.044715 x³))).
+func GELUTanh(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return compute.GELUTanh.Apply(dst, x)
+}
+
 // Gamma is the gamma function of x.
 func Gamma(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Gamma.Apply(dst, x)
@@ -322,6 +332,11 @@ func Log1p(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 // Log2 is the binary logarithm of x.
 func Log2(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Log2.Apply(dst, x)
+}
+
+// LogSoftmax is the logarithm of [Softmax], and stays finite where that underflows to zero.
+func LogSoftmax(dst, x *tensor.Tensor, axis int) (*tensor.Tensor, error) {
+	return compute.LogSoftmax.Apply(dst, axis, x)
 }
 
 // Logb is the binary exponent of x.
@@ -425,6 +440,11 @@ func Radians(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Radians.Apply(dst, x)
 }
 
+// ReLU is x where that is positive or NaN, and else 0.
+func ReLU(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return compute.ReLU.Apply(dst, x)
+}
+
 // Reciprocal is 1 / x.
 func Reciprocal(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Reciprocal.Apply(dst, x)
@@ -453,6 +473,11 @@ func RoundToEven(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
 // Select is x where the Bool condition is true, and else y, as NumPy's where.
 func Select(dst, condition, x, y *tensor.Tensor) (*tensor.Tensor, error) {
 	return compute.Select.Apply(dst, condition, x, y)
+}
+
+// SiLU is x × Sigmoid(x), which is also called swish.
+func SiLU(dst, x *tensor.Tensor) (*tensor.Tensor, error) {
+	return compute.SiLU.Apply(dst, x)
 }
 
 // Sigmoid is 1 / (1 + e**-x).

@@ -1,5 +1,5 @@
 // Pooling turns a model's F16 token embeddings into one unit vector for each
-// text, as half-precision bytes. A request allocates nothing.
+// text, as half-precision bytes.
 //
 // Usage:
 //
@@ -12,7 +12,7 @@ import (
 	"os"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/ops"
+	"github.com/tensorbuf/tensorbuf/expr"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -20,72 +20,29 @@ func main() {
 	// Two texts of three tokens. The second text's last two are padding.
 	floats := tensor.Must(tensor.FromSlice([]float32{1, 2, 3, 4, 5, 6, 0, -2, 9, 9, 9, 9}, 2, 3, 2))
 	mask := tensor.Must(tensor.FromSlice([]int64{1, 1, 1, 1, 0, 0}, 2, 3))
-	p := newPooler(2, 3, 2)
-	response, err := p.appendVectors(nil, tensor.Must(floats.Cast(dtype.F16)), mask)
+	response, err := respond(nil, tensor.Must(floats.Cast(dtype.F16)), mask)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "pooling:", err)
 		os.Exit(1)
 	}
-	fmt.Printf("%v\n% x\n", p.vectors, response)
+	fmt.Printf("% x\n", response)
 }
 
-// A pooler holds the working memory for batches of one shape. It serves one request at a time.
-type pooler struct {
-	keep, keepColumn *tensor.Tensor // the mask, and a view of it that broadcasts over an embedding
-	weights, counts  *tensor.Tensor
-	masked, means    *tensor.Tensor
-	vectors          *tensor.Tensor
-	zero, one        *tensor.Tensor
+// pool averages hidden [texts, tokens, dim] where mask [texts, tokens] is not zero, and normalizes
+// the means. It selects rather than multiplies, which would let a NaN in the padding through.
+func pool(hidden, mask *tensor.Tensor) (*tensor.Tensor, error) {
+	keep := expr.Of(mask).Cast(dtype.Bool).Unsqueeze(-1)
+	sum := keep.Where(expr.Of(hidden), expr.Const(0)).Cast(dtype.F32).Sum(1)
+	return sum.Div(keep.Cast(dtype.F32).Sum(1).FMax(expr.Const(1))).Normalize(-1).Cast(dtype.F16).Eval()
 }
 
-func newPooler(texts, tokens, dim int) *pooler {
-	keep := tensor.Must(tensor.Zeros(dtype.Bool, texts, tokens))
-	return &pooler{
-		keep:       keep,
-		keepColumn: tensor.Must(keep.Unsqueeze(2)),
-		weights:    tensor.Must(tensor.Zeros(dtype.F32, texts, tokens)),
-		counts:     tensor.Must(tensor.Zeros(dtype.F32, texts, 1)),
-		masked:     tensor.Must(tensor.Zeros(dtype.F16, texts, tokens, dim)),
-		means:      tensor.Must(tensor.Zeros(dtype.F32, texts, dim)),
-		vectors:    tensor.Must(tensor.Zeros(dtype.F16, texts, dim)),
-		zero:       tensor.Must(tensor.Zeros(dtype.F16)),
-		one:        tensor.Must(tensor.Ones(dtype.F32)),
-	}
-}
-
-// appendVectors averages embeddings [texts, tokens, dim] where mask [texts, tokens]
-// is not zero, and appends the normalized means as little-endian F16.
-func (p *pooler) appendVectors(dst []byte, embeddings, mask *tensor.Tensor) ([]byte, error) {
-	if err := p.countTokens(mask); err != nil {
+// respond appends the vectors as little-endian F16. The scope lends them their memory.
+func respond(dst []byte, hidden, mask *tensor.Tensor) ([]byte, error) {
+	scope := tensor.NewScope()
+	defer scope.Close()
+	vectors, err := pool(scope.Use(hidden), mask)
+	if err != nil {
 		return dst, err
 	}
-	// Multiplying by the mask would let a NaN in the padding through.
-	if _, err := ops.Select(p.masked, p.keepColumn, embeddings, p.zero); err != nil {
-		return dst, err
-	}
-	if _, err := ops.Sum(p.means, p.masked, 1); err != nil {
-		return dst, err
-	}
-	if _, err := ops.Div(p.means, p.means, p.counts); err != nil {
-		return dst, err
-	}
-	if _, err := ops.Normalize(p.vectors, p.means, 1); err != nil {
-		return dst, err
-	}
-	return p.vectors.AppendBytes(dst, binary.LittleEndian)
-}
-
-// countTokens sets keep and counts. A text with no tokens counts one, so that its vector is zero.
-func (p *pooler) countTokens(mask *tensor.Tensor) error {
-	if err := tensor.Copy(p.keep, mask); err != nil {
-		return err
-	}
-	if err := tensor.Copy(p.weights, p.keep); err != nil {
-		return err
-	}
-	if _, err := ops.Sum(p.counts, p.weights, 1); err != nil {
-		return err
-	}
-	_, err := ops.FMax(p.counts, p.counts, p.one)
-	return err
+	return vectors.AppendBytes(dst, binary.LittleEndian)
 }

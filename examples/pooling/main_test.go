@@ -4,16 +4,13 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
-	"runtime"
-	"runtime/debug"
-	"slices"
 	"testing"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-func TestARequestIsRightAndAllocatesNothing(t *testing.T) {
+func TestARequestIsRight(t *testing.T) {
 	const texts, tokens, dim = 8, 128, 384
 	random := rand.New(rand.NewPCG(8, 3))
 	values, keep := make([]dtype.Float16, texts*tokens*dim), make([]int64, texts*tokens)
@@ -27,15 +24,10 @@ func TestARequestIsRightAndAllocatesNothing(t *testing.T) {
 		}
 	}
 	embeddings, mask := tensor.Must(tensor.FromSlice(values, texts, tokens, dim)), tensor.Must(tensor.FromSlice(keep, texts, tokens))
-	p := newPooler(texts, tokens, dim)
-	var response []byte
-	request := func() {
-		var err error
-		if response, err = p.appendVectors(response[:0], embeddings, mask); err != nil {
-			t.Fatal(err)
-		}
+	response, err := respond(nil, embeddings, mask)
+	if err != nil {
+		t.Fatal(err)
 	}
-	request()
 	for text, sum := range sums {
 		length := math.SmallestNonzeroFloat64
 		for _, x := range sum {
@@ -48,27 +40,4 @@ func TestARequestIsRightAndAllocatesNothing(t *testing.T) {
 			}
 		}
 	}
-	if n := steadyAllocations(t, request); n != 0 {
-		t.Errorf("a request allocates %d times", n)
-	}
-}
-
-// steadyAllocations returns the fewest allocations that three calls of f make on two
-// threads. testing.AllocsPerRun would allow only one, and each thread fills its pools once.
-func steadyAllocations(t *testing.T, f func()) uint64 {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		t.Skip("the race detector makes sync.Pool allocate")
-	}
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
-	fewest := uint64(math.MaxUint64)
-	for round := 0; round < 100 && fewest > 0; round++ {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		for range 3 {
-			f()
-		}
-		runtime.ReadMemStats(&after)
-		fewest = min(fewest, after.Mallocs-before.Mallocs)
-	}
-	return fewest
 }

@@ -66,6 +66,8 @@ type Builtin struct {
 	estimate estimate
 	// onHalves takes halves as float32s, to within one unit of their last place. It serves where no kernel does.
 	onHalves func(out, x, y, z []float32)
+	// inSingles is a stage from F32 to F32 that is a few units in the last place from the definition, and takes its place.
+	inSingles func() simd.Stage
 	// shortKernel is an estimate that holds only for halves as float32s.
 	shortKernel *simd.Kernel
 

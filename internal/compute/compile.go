@@ -87,6 +87,9 @@ func (p *builder) apply(b *Builtin, from, to dtype.DType, args []value) value {
 	} else if ok && (to == from || b.isExact) {
 		return p.cast(p.stage(s, from, args), to)
 	}
+	if from == dtype.F32 && to == from && b.inSingles != nil {
+		return p.emit(step{stage: b.inSingles()}, to, estimateCost, args...)
+	}
 	if isHalf(from) && (to == from || b.isExact) {
 		if s := b.shortKernel.Stage(nil); s.CanRun() {
 			return p.cast(p.emit(step{stage: s, fixUp: newFixUp(b, dtype.F32, dtype.F32)}, dtype.F32, estimateCost, p.castAll(args, dtype.F32)...), to)

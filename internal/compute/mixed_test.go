@@ -69,7 +69,7 @@ func TestShortLinesGiveTheBitsOfEachAlone(t *testing.T) {
 	for _, dt := range []dtype.DType{dtype.F16, dtype.BF16, dtype.F32} {
 		for _, length := range []int{1, 2, 3, 15, 16, 31} {
 			x := tensor.Must(nearTies(rng, dt, lines*length).Reshape(lines, length))
-			for _, r := range []*Reduction{&Softmax, &Normalize} {
+			for _, r := range []*Reduction{&Softmax, &LogSoftmax, &Normalize} {
 				simdtest.OnEachTier(t, func() {
 					together := tensor.Must(r.Apply(nil, 1, x))
 					for i := range lines {

@@ -16,6 +16,11 @@ var Softmax = Reduction{name: "Softmax", args: "x", run: func(c axisCall, dst *t
 	return normalizing{isSoftmax: true}.run(&c, dst)
 }}
 
+// LogSoftmax is the logarithm of [Softmax], and stays finite where that underflows to zero.
+var LogSoftmax = Reduction{name: "LogSoftmax", args: "x", run: func(c axisCall, dst *tensor.Tensor) (*tensor.Tensor, error) {
+	return normalizing{isSoftmax: true, isLog: true}.run(&c, dst)
+}}
+
 // Normalize divides each line along an axis by its Euclidean length. A line of zeros stays as it is.
 var Normalize = Reduction{name: "Normalize", args: "x", run: func(c axisCall, dst *tensor.Tensor) (*tensor.Tensor, error) {
 	return normalizing{}.run(&c, dst)
@@ -24,7 +29,8 @@ var Normalize = Reduction{name: "Normalize", args: "x", run: func(c axisCall, ds
 // normalizing is the state of a call that scales each line. Its operands are dst and
 // x. It finds a line's peak, measures its terms, which are relative to that, and scales them.
 type normalizing struct {
-	isSoftmax bool
+	// With isLog, the last step shifts the line itself instead of scaling its terms.
+	isSoftmax, isLog bool
 	// work is F64 for an F64 operand or result, and else F32.
 	work dtype.DType
 	// These hold what is known of a long line, between the passes over it.
@@ -73,9 +79,12 @@ func normalizeRows(w *normalizer) bool {
 	b := w.LoadBlock(room, n.work, &x)
 	for i := range b.Count {
 		line := loop.Block{Data: b.At(n.work, i*b.Pitch), Count: 1, N: b.N, Pitch: b.N}
-		peak := n.findPeak(&line)
-		n.makeTerms(&line, peak)
-		n.scale(&line, peak, n.measure(&line))
+		peak, terms := n.findPeak(&line), line
+		if n.isLog {
+			terms.Data = w.Scratch(tallyScratch)
+		}
+		n.makeTerms(&terms, line.Data, peak)
+		n.scale(&line, peak, n.measure(&terms))
 	}
 	w.StoreBlock(&dst, room, n.work)
 	return true
@@ -86,8 +95,8 @@ func normalizeColumns(w *normalizer) bool {
 	n, x, dst := &w.State, w.Segment(1, 0), w.Segment(0, 0)
 	b := w.LoadBlock(w.Scratch(blockScratch), dtype.F32, &x)
 	t := (*struct {
-		totals, terms  [loop.MaxLines]float64
-		peaks, factors [loop.MaxLines]float32
+		totals, terms          [loop.MaxLines]float64
+		peaks, factors, powers [loop.MaxLines]float32
 	})(w.Scratch(tallyScratch))
 	totals, terms, peaks, factors := unsafe.Pointer(&t.totals), unsafe.Pointer(&t.terms), unsafe.Pointer(&t.peaks), unsafe.Pointer(&t.factors)
 	row := func(i int) unsafe.Pointer { return b.At(dtype.F32, i*b.Pitch) }
@@ -100,13 +109,17 @@ func normalizeColumns(w *normalizer) bool {
 		}
 	}
 	for i := range b.N {
+		singles := row(i)
+		if n.isLog {
+			singles = unsafe.Pointer(&t.powers)
+		}
 		if n.isSoftmax {
 			Sub.runDense(&w.Iter, dtype.F32, row(i), row(i), peaks, b.Pitch)
 			// Until they are set, the factors sum these differences. That gives NaN just for the lines that must.
 			Add.runDense(&w.Iter, dtype.F32, factors, factors, row(i), b.Pitch)
-			n.makeTerms(&loop.Block{Data: row(i), N: b.Pitch}, 0)
+			n.makeTerms(&loop.Block{Data: singles, N: b.Pitch}, row(i), 0)
 		}
-		cast.Default(dtype.F64, dtype.F32).Convert(terms, row(i), b.Pitch, false)
+		cast.Default(dtype.F64, dtype.F32).Convert(terms, singles, b.Pitch, false)
 		if !n.isSoftmax {
 			Mul.runDense(&w.Iter, dtype.F64, terms, terms, terms, b.Pitch)
 		}
@@ -118,6 +131,8 @@ func normalizeColumns(w *normalizer) bool {
 		}
 		switch factor := &t.factors[line]; {
 		case *factor != *factor:
+		case n.isLog:
+			*factor = logOfTotal(divisor)
 		case hasSafeReciprocal(divisor):
 			*factor = float32(1 / divisor)
 		default:
@@ -128,8 +143,12 @@ func normalizeColumns(w *normalizer) bool {
 			}
 		}
 	}
+	last := &Mul
+	if n.isLog {
+		last = &Sub
+	}
 	for i := range b.N {
-		Mul.runDense(&w.Iter, dtype.F32, row(i), row(i), factors, b.Pitch)
+		last.runDense(&w.Iter, dtype.F32, row(i), row(i), factors, b.Pitch)
 	}
 	w.StoreBlock(&dst, b.Data, dtype.F32)
 	return true
@@ -139,7 +158,7 @@ func normalizeColumns(w *normalizer) bool {
 func normalizeLongLine(w *normalizer) bool {
 	n := &w.State
 	n.peak, n.total, n.kept = math.Inf(-1), 0, nil
-	if n.isSoftmax && n.work == dtype.F32 && w.Length <= len(n.kept) {
+	if n.isSoftmax && !n.isLog && n.work == dtype.F32 && w.Length <= len(n.kept) {
 		n.kept = (*keptTerms)(w.LargeScratch(0))
 	}
 	w.EachSegment(1, peakOfSegment, func(w *normalizer, _ int, peak []float64) { w.State.peak = max(w.State.peak, peak[0]) })
@@ -167,7 +186,7 @@ func peakOfSegment(w *normalizer, segment int, out []float64) {
 
 func measureSegment(w *normalizer, segment int, out []float64) {
 	n, line := &w.State, loadSegment(w, segment)
-	if n.makeTerms(&line, n.peak); n.kept != nil {
+	if n.makeTerms(&line, line.Data, n.peak); n.kept != nil {
 		copy(n.kept[segment*w.SegmentLen:], simd.Slice[float32](line.Data, line.N))
 	}
 	out[0] = n.measure(&line)
@@ -178,9 +197,8 @@ func scaleSegment(w *normalizer, segment int, _ []float64) {
 	line := loop.Block{Count: 1, N: min(w.SegmentLen, w.Length-first)}
 	if n.kept != nil {
 		line.Data = unsafe.Pointer(&n.kept[first])
-	} else {
-		line = loadSegment(w, segment)
-		n.makeTerms(&line, n.peak)
+	} else if line = loadSegment(w, segment); !n.isLog {
+		n.makeTerms(&line, line.Data, n.peak)
 	}
 	n.scale(&line, n.peak, n.total)
 	w.StoreBlock(&dst, line.Data, n.work)
@@ -206,19 +224,20 @@ func (n *normalizing) findPeak(line *loop.Block) float64 {
 
 func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
-func (n *normalizing) makeTerms(line *loop.Block, peak float64) {
+// makeTerms fills line from as many values at x, which is the line itself unless isLog is set.
+func (n *normalizing) makeTerms(line *loop.Block, x unsafe.Pointer, peak float64) {
 	switch {
 	case !isFinite(peak):
 	case n.work == dtype.F32 && n.isSoftmax:
-		mapSingles(line, &simd.ShiftedExp, float32(peak), func(out, _, _, _, params unsafe.Pointer, n int) {
-			for i, x := range simd.Slice[float32](out, n) {
-				simd.Slice[float32](out, n)[i] = shiftedExp(x, *(*float32)(params))
+		simd.ShiftedExp.Stage(&simd.ValueParams{Value: simd.SplatFloat32(float32(peak))}, func(out, in, _, _, params unsafe.Pointer, n int) {
+			for i, x := range simd.Slice[float32](in, n) {
+				simd.Slice[float32](out, n)[i] = scaledExp(max(x-*(*float32)(params), -128), 0)
 			}
-		})
+		}).Padded().Run(line.Data, x, nil, nil, line.N)
 	case n.work == dtype.F64:
 		_, exponent := math.Frexp(peak)
 		terms := simd.Slice[float64](line.Data, line.N)
-		for i, x := range terms {
+		for i, x := range simd.Slice[float64](x, line.N) {
 			if n.isSoftmax {
 				terms[i] = math.Exp(x - peak)
 			} else {
@@ -242,6 +261,9 @@ func (n *normalizing) scale(line *loop.Block, peak, divisor float64) {
 	switch {
 	case n.isSoftmax && !isFinite(peak):
 		divisor = math.NaN()
+	case n.isLog:
+		n.shift(line, peak, divisor)
+		return
 	case !n.isSoftmax && divisor == 0:
 		return
 	case !n.isSoftmax:
@@ -254,11 +276,11 @@ func (n *normalizing) scale(line *loop.Block, peak, divisor float64) {
 			terms[i] = canonical(x / divisor)
 		}
 	case hasSafeReciprocal(divisor):
-		mapSingles(line, &simd.ScaleSingles, float32(1/divisor), func(out, _, _, _, params unsafe.Pointer, n int) {
+		simd.ScaleSingles.Stage(&simd.ValueParams{Value: simd.SplatFloat32(float32(1 / divisor))}, func(out, _, _, _, params unsafe.Pointer, n int) {
 			for i := range n {
 				simd.Slice[float32](out, n)[i] *= *(*float32)(params)
 			}
-		})
+		}).Padded().Run(line.Data, line.Data, nil, nil, line.N)
 	default:
 		terms := simd.Slice[float32](line.Data, line.N)
 		for i, x := range terms {
@@ -267,31 +289,23 @@ func (n *normalizing) scale(line *loop.Block, peak, divisor float64) {
 	}
 }
 
-// mapSingles runs a stage of one parameter on a line, in place.
-func mapSingles(line *loop.Block, k *simd.With[simd.ValueParams], param float32, portable simd.Loop) {
-	k.Stage(&simd.ValueParams{Value: simd.SplatFloat32(param)}, portable).Padded().Run(line.Data, line.Data, nil, nil, line.N)
-}
+// logOfTotal takes a sum of float32 terms, which are 2^64 times too large.
+func logOfTotal(total float64) float32 { return float32(math.Log(total * 0x1p-64)) }
 
-// shiftedExp is simd.ShiftedExp.
-func shiftedExp(x, peak float32) float32 {
-	const magicBias, ln2High = 0x1.8p23, 0x1.63p-1
-	x = max(x-peak, -128)
-	biased := mulAdd(x, math.Log2E, magicBias)
-	n := biased - magicBias
-	rest := mulAdd(-n, math.Ln2-ln2High, mulAdd(-n, ln2High, x))
-	sum := float32(0x1p64 / 720)
-	for _, term := range [...]float32{0x1p64 / 120, 0x1p64 / 24, 0x1p64 / 6, 0x1p64 / 2, 0x1p64, 0x1p64} {
-		sum = mulAdd(rest, sum, term)
+// shift subtracts the peak first, which is exact for the values that are near it.
+func (n *normalizing) shift(line *loop.Block, peak, total float64) {
+	if n.work == dtype.F64 {
+		values, log := simd.Slice[float64](line.Data, line.N), math.Log(total)
+		for i, x := range values {
+			values[i] = x - peak - log
+		}
+		return
 	}
-	return math.Float32frombits(math.Float32bits(sum) + math.Float32bits(biased)<<23)
-}
-
-// mulAdd is x*y + z, rounded once.
-func mulAdd(x, y, z float32) float32 {
-	product := float64(x) * float64(y)
-	sum := product + float64(z)
-	if math.Float64bits(sum)<<36 == 0 { // only then might it be a tie
-		sum = toOdd(sum, sumResidual(product, float64(z), 0, sum))
-	}
-	return float32(sum)
+	params := simd.RangeParams{High: simd.SplatFloat32(float32(peak)), Low: simd.SplatFloat32(logOfTotal(total))}
+	simd.ShiftSingles.Stage(&params, func(out, _, _, _, params unsafe.Pointer, n int) {
+		p, values := (*simd.RangeParams)(params), simd.Slice[float32](out, n)
+		for i, x := range values {
+			values[i] = x - math.Float32frombits(uint32(p.High[0])) - math.Float32frombits(uint32(p.Low[0]))
+		}
+	}).Padded().Run(line.Data, line.Data, nil, nil, line.N)
 }

@@ -35,7 +35,7 @@ func TestKernelsMatchTheDefinitions(t *testing.T) {
 			&Degrees, &Radians, &Abs, &Neg, &Copysign, &Sign, &Floor, &Ceil,
 			&Trunc, &RoundToEven, &FMax, &FMin, &Clamp, &Equal, &NotEqual, &Less,
 			&LessEqual, &Greater, &GreaterEqual, &IsOrdered, &IsUnordered, &IsNaN,
-			&IsInf, &IsFinite, &IsNormal, &Signbit, &Select, &Mix,
+			&IsInf, &IsFinite, &IsNormal, &Signbit, &Select, &Mix, &ReLU, &SiLU, &GELU, &GELUTanh,
 		} {
 			args := slices.Clone(operands[:1+int(truth(b.two != nil)+2*truth(b.three != nil))])
 			if b.roles[0] == bools {

@@ -115,99 +115,99 @@ var TruncBF16 = Kernel{entries: &entriesTruncBF16, step: [4]uint16{0, 8, 16, 32}
 var entriesTruncBF16 entryTable
 
 // AddF32 is Add on F32.
-var AddF32 = Kernel{entries: &entriesAddF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}
+var AddF32 = Kernel{entries: &entriesAddF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 32}}
 var entriesAddF32 entryTable
 
 // SubF32 is Sub on F32.
-var SubF32 = Kernel{entries: &entriesSubF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}
+var SubF32 = Kernel{entries: &entriesSubF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 32}}
 var entriesSubF32 entryTable
 
 // MulF32 is Mul on F32.
-var MulF32 = Kernel{entries: &entriesMulF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}
+var MulF32 = Kernel{entries: &entriesMulF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 32}}
 var entriesMulF32 entryTable
 
 // DivF32 is Div on F32.
-var DivF32 = Kernel{entries: &entriesDivF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}
+var DivF32 = Kernel{entries: &entriesDivF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 32}}
 var entriesDivF32 entryTable
 
 // SqrtF32 is Sqrt on F32.
-var SqrtF32 = Kernel{entries: &entriesSqrtF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}
+var SqrtF32 = Kernel{entries: &entriesSqrtF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}
 var entriesSqrtF32 entryTable
 
 // ReciprocalF32 is Reciprocal on F32.
-var ReciprocalF32 = Kernel{entries: &entriesReciprocalF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}
+var ReciprocalF32 = Kernel{entries: &entriesReciprocalF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}
 var entriesReciprocalF32 entryTable
 
 // FMAF32 is FMA on F32.
-var FMAF32 = Kernel{entries: &entriesFMAF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}, hasThird: true}
+var FMAF32 = Kernel{entries: &entriesFMAF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 32}, hasThird: true}
 var entriesFMAF32 entryTable
 
 // RSqrtF32 is RSqrt on F32.
-var RSqrtF32 = Kernel{entries: &entriesRSqrtF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}
+var RSqrtF32 = Kernel{entries: &entriesRSqrtF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}
 var entriesRSqrtF32 entryTable
 
 // TimesF32 is Times on F32.
-var TimesF32 = With[ValueParams]{Kernel{entries: &entriesTimesF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}}
+var TimesF32 = With[ValueParams]{Kernel{entries: &entriesTimesF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}}
 var entriesTimesF32 entryTable
 
 // RoundToEvenF32 is RoundToEven on F32.
-var RoundToEvenF32 = Kernel{entries: &entriesRoundToEvenF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}
+var RoundToEvenF32 = Kernel{entries: &entriesRoundToEvenF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}
 var entriesRoundToEvenF32 entryTable
 
 // FloorF32 is Floor on F32.
-var FloorF32 = Kernel{entries: &entriesFloorF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}
+var FloorF32 = Kernel{entries: &entriesFloorF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}
 var entriesFloorF32 entryTable
 
 // CeilF32 is Ceil on F32.
-var CeilF32 = Kernel{entries: &entriesCeilF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}
+var CeilF32 = Kernel{entries: &entriesCeilF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}
 var entriesCeilF32 entryTable
 
 // TruncF32 is Trunc on F32.
-var TruncF32 = Kernel{entries: &entriesTruncF32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}
+var TruncF32 = Kernel{entries: &entriesTruncF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}
 var entriesTruncF32 entryTable
 
 // AddF64 is Add on F64.
-var AddF64 = Kernel{entries: &entriesAddF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 64}}
+var AddF64 = Kernel{entries: &entriesAddF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 64}}
 var entriesAddF64 entryTable
 
 // SubF64 is Sub on F64.
-var SubF64 = Kernel{entries: &entriesSubF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 64}}
+var SubF64 = Kernel{entries: &entriesSubF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 64}}
 var entriesSubF64 entryTable
 
 // MulF64 is Mul on F64.
-var MulF64 = Kernel{entries: &entriesMulF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 64}}
+var MulF64 = Kernel{entries: &entriesMulF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 64}}
 var entriesMulF64 entryTable
 
 // DivF64 is Div on F64.
-var DivF64 = Kernel{entries: &entriesDivF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 64}}
+var DivF64 = Kernel{entries: &entriesDivF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 64}}
 var entriesDivF64 entryTable
 
 // SqrtF64 is Sqrt on F64.
-var SqrtF64 = Kernel{entries: &entriesSqrtF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 0}}
+var SqrtF64 = Kernel{entries: &entriesSqrtF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}
 var entriesSqrtF64 entryTable
 
 // ReciprocalF64 is Reciprocal on F64.
-var ReciprocalF64 = Kernel{entries: &entriesReciprocalF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 0}}
+var ReciprocalF64 = Kernel{entries: &entriesReciprocalF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}
 var entriesReciprocalF64 entryTable
 
 // FMAF64 is FMA on F64.
-var FMAF64 = Kernel{entries: &entriesFMAF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 64}, hasThird: true}
+var FMAF64 = Kernel{entries: &entriesFMAF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 64}, hasThird: true}
 var entriesFMAF64 entryTable
 
 // RoundToEvenF64 is RoundToEven on F64.
-var RoundToEvenF64 = Kernel{entries: &entriesRoundToEvenF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 0}}
+var RoundToEvenF64 = Kernel{entries: &entriesRoundToEvenF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}
 var entriesRoundToEvenF64 entryTable
 
 // FloorF64 is Floor on F64.
-var FloorF64 = Kernel{entries: &entriesFloorF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 0}}
+var FloorF64 = Kernel{entries: &entriesFloorF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}
 var entriesFloorF64 entryTable
 
 // CeilF64 is Ceil on F64.
-var CeilF64 = Kernel{entries: &entriesCeilF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 0}}
+var CeilF64 = Kernel{entries: &entriesCeilF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}
 var entriesCeilF64 entryTable
 
 // TruncF64 is Trunc on F64.
-var TruncF64 = Kernel{entries: &entriesTruncF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 0}}
+var TruncF64 = Kernel{entries: &entriesTruncF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}
 var entriesTruncF64 entryTable
 
 // ShortMod takes float32s that hold halves, and gives all ones where the quotient is 2^11 or more, or is NaN.
@@ -307,11 +307,11 @@ var HalfCompare = With[CodeParams]{Kernel{entries: &entriesHalfCompare, step: [4
 var entriesHalfCompare entryTable
 
 // HalfMax is C's fmax, or with Reverse, fmin.
-var HalfMax = With[CodeParams]{Kernel{entries: &entriesHalfMax, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{16, 16, 16}}}
+var HalfMax = With[CodeParams]{Kernel{entries: &entriesHalfMax, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 16}}}
 var entriesHalfMax entryTable
 
 // HalfClamp is fmin(fmax(src, aux), third).
-var HalfClamp = With[CodeParams]{Kernel{entries: &entriesHalfClamp, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{16, 16, 16}, hasThird: true}}
+var HalfClamp = With[CodeParams]{Kernel{entries: &entriesHalfClamp, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 16}, hasThird: true}}
 var entriesHalfClamp entryTable
 
 // HalfSelect takes aux where the byte in src is not zero, and else third.
@@ -331,11 +331,11 @@ var SingleCompare = With[CodeParams]{Kernel{entries: &entriesSingleCompare, step
 var entriesSingleCompare entryTable
 
 // SingleMax is C's fmax, or with Reverse, fmin.
-var SingleMax = With[CodeParams]{Kernel{entries: &entriesSingleMax, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}}
+var SingleMax = With[CodeParams]{Kernel{entries: &entriesSingleMax, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 32}}}
 var entriesSingleMax entryTable
 
 // SingleClamp is fmin(fmax(src, aux), third).
-var SingleClamp = With[CodeParams]{Kernel{entries: &entriesSingleClamp, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}, hasThird: true}}
+var SingleClamp = With[CodeParams]{Kernel{entries: &entriesSingleClamp, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 32}, hasThird: true}}
 var entriesSingleClamp entryTable
 
 // SingleSelect takes aux where the byte in src is not zero, and else third.
@@ -365,3 +365,27 @@ var entriesFindUnsure32 entryTable
 // FindUnsure64 gives a byte of all ones where src is all ones, or may be a tie.
 var FindUnsure64 = With[UnsureParams]{Kernel{entries: &entriesFindUnsure64, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 64, 0}}}
 var entriesFindUnsure64 entryTable
+
+// ReLU16 turns negative floats into +0.
+var ReLU16 = With[CodeParams]{Kernel{entries: &entriesReLU16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{16, 16, 0}}}
+var entriesReLU16 entryTable
+
+// ReLU32 turns negative floats into +0.
+var ReLU32 = With[CodeParams]{Kernel{entries: &entriesReLU32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}}
+var entriesReLU32 entryTable
+
+// ReLU64 turns negative floats into +0.
+var ReLU64 = With[CodeParams]{Kernel{entries: &entriesReLU64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 0}}}
+var entriesReLU64 entryTable
+
+// SiLUF32 is SiLU on F32.
+var SiLUF32 = Kernel{entries: &entriesSiLUF32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 0}}
+var entriesSiLUF32 entryTable
+
+// GELUF32 is GELU on F32.
+var GELUF32 = Kernel{entries: &entriesGELUF32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 0}}
+var entriesGELUF32 entryTable
+
+// GELUTanhF32 is GELUTanh on F32.
+var GELUTanhF32 = Kernel{entries: &entriesGELUTanhF32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 0}}
+var entriesGELUTanhF32 entryTable

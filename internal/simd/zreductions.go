@@ -54,6 +54,10 @@ var entriesShiftedExp entryTable
 var ScaleSingles = With[ValueParams]{Kernel{entries: &entriesScaleSingles, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}}
 var entriesScaleSingles entryTable
 
+// ShiftSingles subtracts High, and then Low.
+var ShiftSingles = With[RangeParams]{Kernel{entries: &entriesShiftSingles, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}}
+var entriesShiftSingles entryTable
+
 // Summarize32 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
 var Summarize32 = With[SummaryParams]{Kernel{entries: &entriesSummarize32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 32, 0}, accumulates: true}}
 var entriesSummarize32 entryTable

@@ -552,18 +552,18 @@ KERNEL(·entriesMaxLanes32, 1, MaxLanes32_neon)
 GLOBL ·entriesMaxLanes32(SB), RODATA, $40
 
 KERNEL(·entriesShiftedExp, 1, ShiftedExp_neon)
-	POOL(7744, F0)
+	POOL(7808, F0)
 	POOL(3776, F1)
-	POOL(7680, F2)
-	POOL(7616, F3)
-	POOL(7552, F4)
-	POOL(7488, F5)
-	POOL(7424, F6)
+	POOL(7744, F2)
+	POOL(7680, F3)
+	POOL(7616, F4)
+	POOL(7552, F5)
+	POOL(7488, F6)
 	FMOVQ 0(R3), F7
-	POOL(7168, F8)
-	POOL(7232, F9)
-	POOL(7296, F10)
-	POOL(7360, F11)
+	POOL(9024, F8)
+	POOL(7296, F9)
+	POOL(7360, F10)
+	POOL(7424, F11)
 	LOOP(16)
 	FMOVQ 0(R1), F12
 	FSUB_4S(12,12,7)
@@ -679,6 +679,30 @@ KERNEL(·entriesScaleSingles, 1, ScaleSingles_neon)
 	NEXT(16, 32, 32)
 	DONE
 GLOBL ·entriesScaleSingles(SB), RODATA, $40
+
+KERNEL(·entriesShiftSingles, 1, ShiftSingles_neon)
+	FMOVQ 64(R3), F0
+	FMOVQ 0(R3), F1
+	LOOP(16)
+	FMOVQ 0(R1), F2
+	FSUB_4S(2,2,0)
+	FMOVQ 16(R1), F3
+	FSUB_4S(3,3,0)
+	FMOVQ 32(R1), F4
+	FSUB_4S(4,4,0)
+	FMOVQ 48(R1), F5
+	FSUB_4S(5,5,0)
+	FSUB_4S(2,2,1)
+	FSUB_4S(3,3,1)
+	FSUB_4S(4,4,1)
+	FSUB_4S(5,5,1)
+	FMOVQ F2, 0(R0)
+	FMOVQ F3, 16(R0)
+	FMOVQ F4, 32(R0)
+	FMOVQ F5, 48(R0)
+	NEXT(16, 32, 32)
+	DONE
+GLOBL ·entriesShiftSingles(SB), RODATA, $40
 
 KERNEL(·entriesSummarize32, 1, Summarize32_neon)
 	FMOVQ 0(R3), F0

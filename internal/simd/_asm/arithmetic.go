@@ -44,12 +44,21 @@ func elementwise(name, doc string, dstBits, bits, operands int, f func(x ...vec)
 }
 
 func (f floatType) arithmetic(name string, operands int, compute func(x ...vec) vec) spec {
-	return elementwise(name+f.name, "is "+name+" on "+f.name+".", f.bits, f.bits, operands, func(x ...vec) vec {
+	s := elementwise(name+f.name, "is "+name+" on "+f.name+".", f.bits, f.bits, operands, func(x ...vec) vec {
 		for i := range x {
 			x[i] = f.widen(x[i])
 		}
-		return f.canonical(f.narrow(compute(x...)))
+		result := compute(x...)
+		if !result.k.isFastPath {
+			return f.canonical(f.narrow(result))
+		}
+		assumeNumbers(result)
+		return f.narrow(result)
 	})
+	if f.bits > 16 {
+		s.vectors = 4 // One guard then serves them all.
+	}
+	return s
 }
 
 func arithmeticSpecs() (list []spec) {

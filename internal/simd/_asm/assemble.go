@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,6 +28,7 @@ func assemble(s spec, target isa, constants *pool) (string, *kernel) {
 	l := loop{fast: build(target.leaveIfAny() != "")}
 	if len(l.fast.guards) > 0 {
 		l.slow = build(false)
+		l.fast.params = cmp.Or(l.fast.params, l.slow.params)
 	}
 	candidates := invariants(l.fast.roots())
 	for _, inTurn := range []bool{true, false} {

@@ -23,6 +23,10 @@ func signBitsSpec(bits int) spec {
 }
 
 func orderSpecs(name string, bits int) []spec {
+	twice := func(s spec) spec {
+		s.vectors = 2
+		return s
+	}
 	return []spec{
 		elementwise(name+"Sign", "gives 1 with the sign of src, or a zero for a zero or a NaN.", bits, bits, 1, func(x ...vec) vec {
 			v := x[0]
@@ -35,11 +39,16 @@ func orderSpecs(name string, bits int) []spec {
 		}),
 		elementwise(name+"Compare", "gives one of the Outcomes.", 8, bits, 2,
 			func(x ...vec) vec { return outcome(x[0], x[1]).lookup(x[0].k.param(codeParams, "Outcomes")) }),
-		elementwise(name+"Max", "is C's fmax, or with Reverse, fmin.", bits, bits, 2,
-			func(x ...vec) vec { return extreme(x[0], x[1], x[0].k.param(codeParams, "Reverse")) }),
-		elementwise(name+"Clamp", "is fmin(fmax(src, aux), third).", bits, bits, 3, func(x ...vec) vec {
+		twice(elementwise(name+"Max", "is C's fmax, or with Reverse, fmin.", bits, bits, 2,
+			func(x ...vec) vec { return extreme(x[0], x[1], x[0].k.param(codeParams, "Reverse")) })),
+		twice(elementwise(name+"Clamp", "is fmin(fmax(src, aux), third).", bits, bits, 3, func(x ...vec) vec {
+			if k := x[0].k; k.isFastPath && bits == 32 {
+				k.leaveIf(lanewise(opEitherNaN, x[0], x[1]).or(lanewise(opEitherNaN, x[0], x[2])), 1)
+				raised := x[0].floatMax(x[1]).and(x[1].floatMax(x[0]))
+				return raised.floatMin(x[2]).or(x[2].floatMin(raised))
+			}
 			return extreme(extreme(x[0], x[1], x[0].splat(0)), x[2], x[0].splat(1<<bits-1))
-		}),
+		})),
 		selectSpec(name, bits),
 	}
 }
@@ -79,6 +88,17 @@ func outcome(x, y vec) vec {
 // extreme takes the larger value, or where reverse is set the smaller. -0 is below +0, and a NaN loses.
 func extreme(x, y, reverse vec) vec {
 	key := func(v vec) vec { return v.xor(v.negative().shr(1)) }
+	if x.k.isFastPath && x.bits == 16 {
+		x.k.leaveIf(x.abs().max(y.abs()).combine(vec.max).greater(x.k.param(codeParams, "Inf")), 1)
+		return key(y).greater(key(x)).xor(reverse).choose(y, x)
+	}
+	if x.k.isFastPath {
+		x.k.leaveIf(lanewise(opEitherNaN, x, y), 1)
+		// Of two zeros, x86 takes the second, so both orders together give -0 only if both are.
+		flip := reverse.as(x.bits).mask(x.signBit())
+		a, b := x.xor(flip), y.xor(flip)
+		return a.floatMax(b).and(b.floatMax(a)).xor(flip)
+	}
 	takeY := key(y).greater(key(x)).xor(reverse).clear(isNaNCode(y)).or(isNaNCode(x))
 	return isNaNCode(x).and(isNaNCode(y)).choose(x.k.param(codeParams, "NaN"), takeY.choose(y, x))
 }

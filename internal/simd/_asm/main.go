@@ -35,7 +35,7 @@ func families() []family {
 		{"casts", append(casts, stageSpecs()...)},
 		{"moves", moveSpecs()},
 		{"quantize", slices.Concat(scalingSpecs(), tableSpecs())},
-		{"math", slices.Concat(arithmeticSpecs(), estimateSpecs())},
+		{"math", slices.Concat(arithmeticSpecs(), estimateSpecs(), activationSpecs())},
 		{"reductions", slices.Concat(reductionSpecs(), summarySpecs())},
 		{"integers", slices.Concat(integerSpecs(), divisionSpecs(), integerFoldSpecs())},
 		{"pixels", pixelSpecs()},

@@ -50,21 +50,30 @@ func reductionSpecs() (list []spec) {
 		})
 	}
 	exp := elementwise("ShiftedExp", "is 2^64 times e to the power of src less the Value, which is at least src.", 32, 32, 1,
-		func(x ...vec) vec { return shiftedExp(x[0].floatSub(x[0].k.value())) })
+		func(x ...vec) vec {
+			return scaledExp(x[0].floatSub(x[0].k.value()).floatMax(x[0].floatSplat(-128)), nil)
+		})
 	exp.vectors = 4 // the chain is long, and the CPU needs others beside it
 	scale := elementwise("ScaleSingles", "multiplies by the Value.", 32, 32, 1, func(x ...vec) vec { return x[0].floatMul(x[0].k.value()) })
 	scale.vectors = 4
-	return append(list, exp, scale)
+	shift := elementwise("ShiftSingles", "subtracts High, and then Low.", 32, 32, 1, func(x ...vec) vec {
+		return x[0].floatSub(x[0].k.param(rangeParams, "High")).floatSub(x[0].k.param(rangeParams, "Low"))
+	})
+	shift.vectors = 4
+	return append(list, exp, scale, shift)
 }
 
-// shiftedExp splits its argument into n×ln 2 and a small rest, and sums the
+// scaledExp is 2^64 times e to the power of x, less a tiny excess if that is not nil. x is from -128 to 0.
+// It splits its argument into n×ln 2 and a small rest, and sums the
 // rest's series. The factor of 2^64 keeps every result that matters from being subnormal.
-func shiftedExp(x vec) vec {
+func scaledExp(x vec, excess *vec) vec {
 	const magicBias, ln2High = 0x1.8p23, 0x1.63p-1
-	x = x.floatMax(x.floatSplat(-128))
 	biased := x.timesPlus(x.floatSplat(math.Log2E), x.floatSplat(magicBias))
 	n := biased.floatSub(x.floatSplat(magicBias))
 	rest := x.mulSub(n, x.floatSplat(ln2High)).mulSub(n, x.floatSplat(math.Ln2-ln2High))
+	if excess != nil {
+		rest = rest.floatSub(*excess)
+	}
 	sum := x.floatSplat(0x1p64 / 720)
 	for _, factorial := range []float64{120, 24, 6, 2, 1, 1} {
 		sum = sum.timesPlus(rest, x.floatSplat(0x1p64/factorial))
