@@ -24,7 +24,8 @@ func Example() {
 	_, err = probabilities.Add(expr.Of(best)).Sum(0).Eval()
 	fmt.Println(err)
 	// Output:
-	// X
+	// tensor([51, 96], shape=(2,), dtype=U8) <nil>
+	// Add: wrong element type: the operands are F32 and U8; cast one to the other's dtype
 }
 
 func vector[T dtype.Element](values ...T) *tensor.Tensor {

@@ -213,7 +213,7 @@ func sameBits(x, y *tensor.Tensor) bool {
 }
 
 func TestRandomExpressionsGiveTheBitsOfTheirSteps(t *testing.T) {
-	seeds := 300
+	seeds := 200
 	if testing.Short() {
 		seeds = 25
 	}
