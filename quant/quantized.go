@@ -26,27 +26,33 @@ type Quantized struct {
 }
 
 // New allocates the tensors of a scheme, with zero bits, for [QuantizeInto] to fill.
-func New(s Scheme, shape ...int) (*Quantized, error) { return allocate(s, shape, memory.Zeroed) }
+func New(s Scheme, shape ...int) (*Quantized, error) {
+	return allocate(s, shape, nil, (*view.View).AllocateZerosIn)
+}
 
-func allocate(s Scheme, shape []int, source func(size int) ([]byte, error)) (*Quantized, error) {
+// An allocator is View.AllocateIn or View.AllocateZerosIn.
+type allocator func(v *view.View, scope *memory.Scope, dt dtype.DType) error
+
+func allocate(s Scheme, shape []int, scope *memory.Scope, elements allocator) (*Quantized, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
 	scaleShape, err := s.ScaleShape(shape...)
-	part := func(dt dtype.DType, shape []int, source func(size int) ([]byte, error)) *tensor.Tensor {
+	part := func(dt dtype.DType, shape []int, allocate allocator) *tensor.Tensor {
 		v := new(view.View)
 		if err == nil {
 			v.Layout().Set(0, shape, nil)
-			err = v.Allocate(dt, source)
+			err = allocate(v, scope, dt)
 		}
 		return (*tensor.Tensor)(v)
 	}
-	q := &Quantized{Scheme: s, Elements: part(s.Element, shape, source), Scales: part(s.Scale, scaleShape, memory.Zeroed)}
+	zeros := (*view.View).AllocateZerosIn
+	q := &Quantized{Scheme: s, Elements: part(s.Element, shape, elements), Scales: part(s.Scale, scaleShape, zeros)}
 	if s.Rule.row().hasZeroPoints {
-		q.ZeroPoints = part(s.Element, scaleShape, memory.Zeroed)
+		q.ZeroPoints = part(s.Element, scaleShape, zeros)
 	}
 	if s.Rule.row().hasTensorScale {
-		q.TensorScale = part(dtype.F32, nil, memory.Zeroed)
+		q.TensorScale = part(dtype.F32, nil, zeros)
 	}
 	if err != nil {
 		return nil, err
@@ -61,7 +67,7 @@ func Quantize(t *tensor.Tensor, s Scheme) (*Quantized, error) {
 	if err := checkFloats(t); err != nil {
 		return nil, err
 	}
-	q, err := allocate(s, t.Shape(), memory.Unzeroed)
+	q, err := allocate(s, t.Shape(), view.ScopeOf((*view.View)(t)), (*view.View).AllocateIn)
 	if err == nil {
 		err = QuantizeInto(q, t)
 	}
@@ -121,7 +127,8 @@ func (q *Quantized) DequantizeRows(dt dtype.DType, first, count int) (*tensor.Te
 func (q *Quantized) dequantizeNew(dt dtype.DType, shape []int, firstRow *int) (*tensor.Tensor, error) {
 	out := new(view.View)
 	out.Layout().Set(0, shape, nil)
-	err := out.Allocate(dt, memory.Unzeroed)
+	scope := view.ScopeOf((*view.View)(q.Elements), (*view.View)(q.Scales), (*view.View)(q.ZeroPoints), (*view.View)(q.TensorScale))
+	err := out.AllocateIn(scope, dt)
 	if err == nil {
 		err = q.checkAndRun(decoding, (*tensor.Tensor)(out), firstRow)
 	}

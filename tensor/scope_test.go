@@ -14,6 +14,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/expr"
 	"github.com/tensorbuf/tensorbuf/internal/simd/simdtest"
 	"github.com/tensorbuf/tensorbuf/ops"
+	"github.com/tensorbuf/tensorbuf/quant"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -56,6 +57,21 @@ var scopedCalls = map[string]scopedCall{
 	},
 	"Eval": func(s *tensor.Scope, x *tensor.Tensor) (*tensor.Tensor, error) {
 		return expr.Of(x).Sub(expr.Of(s.Use(x)).Sum(0)).Eval()
+	},
+	"Quantize": func(s *tensor.Scope, x *tensor.Tensor) (*tensor.Tensor, error) {
+		q, err := quant.Quantize(s.Use(x), quant.NVFP4)
+		if err != nil {
+			return nil, err
+		}
+		return q.Elements, nil
+	},
+	"Dequantize": func(s *tensor.Scope, x *tensor.Tensor) (*tensor.Tensor, error) {
+		q, err := quant.Quantize(x, quant.NVFP4)
+		if err != nil {
+			return nil, err
+		}
+		q.Scales = s.Use(q.Scales)
+		return q.Dequantize(dtype.BF16)
 	},
 }
 
