@@ -52,7 +52,11 @@ func FromBuffer(b *buffer.Buffer, offset int, shape, strides []int) (*Tensor, er
 // Zeros allocates a row-major tensor of zero bits, aligned to buffer.Alignment.
 // That is the value 0 in every dtype but F8E8M0, which has none: there it is 2^-127.
 func Zeros(dt dtype.DType, shape ...int) (*Tensor, error) {
-	return allocate(dt, shape, memory.Zeroed)
+	t := new(Tensor)
+	if err := t.layout().SetRowMajor(shape); err != nil {
+		return nil, err
+	}
+	return t.unless(t.view().Allocate(dt, memory.Zeroed))
 }
 
 // Ones is [Full] with the value 1.
@@ -62,14 +66,6 @@ func Ones(dt dtype.DType, shape ...int) (*Tensor, error) { return Full(dt, 1, sh
 // element. [Fill] does the same to an existing tensor, and takes options.
 func Full[T dtype.Element](dt dtype.DType, value T, shape ...int) (*Tensor, error) {
 	return (*Scope)(nil).Full(dt, value, shape...)
-}
-
-func allocate(dt dtype.DType, shape []int, source func(size int) ([]byte, error)) (*Tensor, error) {
-	t := new(Tensor)
-	if err := t.layout().SetRowMajor(shape); err != nil {
-		return nil, err
-	}
-	return t.unless(t.view().Allocate(dt, source))
 }
 
 // unless returns t, unless there is an error: no caller may see a half-made tensor.

@@ -19,17 +19,11 @@ func resultOf(dt dtype.DType, shape []int, operands ...*Tensor) (*Tensor, error)
 }
 
 // borrowRoom gives v a row-major shape, and stale memory that lasts until the block is released.
-func borrowRoom(v *view.View, dt dtype.DType, shape ...int) (block *memory.Block, err error) {
+func borrowRoom(v *view.View, dt dtype.DType, shape ...int) (*memory.Block, error) {
 	if err := v.Layout().SetRowMajor(shape); err != nil {
 		return nil, err
 	}
-	err = v.Allocate(dt, func(size int) (_ []byte, err error) {
-		if block, err = memory.TakeBlock(size); err != nil {
-			return nil, err
-		}
-		return block.Bytes, nil
-	})
-	return block, err
+	return v.AllocateTemporary(dt)
 }
 
 // checkedAxis checks t, and returns the axis counted from the start.

@@ -55,6 +55,28 @@ var scopedCalls = map[string]scopedCall{
 		_, indices, err := ops.TopK(nil, nil, s.Use(x), 1, 2)
 		return indices, err
 	},
+	"TakeAlong": func(s *tensor.Scope, x *tensor.Tensor) (*tensor.Tensor, error) {
+		return tensor.TakeAlong(s.Use(x), 1, tensor.Must(tensor.Ones(dtype.I32, x.Shape()...)))
+	},
+	"NonZero": func(s *tensor.Scope, x *tensor.Tensor) (*tensor.Tensor, error) {
+		return tensor.NonZero(s.Use(x))
+	},
+	"Compress": func(s *tensor.Scope, x *tensor.Tensor) (*tensor.Tensor, error) {
+		return tensor.Compress(x, 0, s.Use(tensor.Must(tensor.Ones(dtype.Bool, x.Dim(0)))))
+	},
+	"PackBits": func(s *tensor.Scope, x *tensor.Tensor) (*tensor.Tensor, error) {
+		return tensor.PackBits(s.Use(tensor.Must(x.Cast(dtype.Bool))), 0)
+	},
+	"UnpackBits": func(s *tensor.Scope, x *tensor.Tensor) (*tensor.Tensor, error) {
+		return tensor.UnpackBits(s.Use(tensor.Must(x.Cast(dtype.U8))), 1, 11)
+	},
+	"CumSum": func(s *tensor.Scope, x *tensor.Tensor) (*tensor.Tensor, error) {
+		return ops.CumSum(nil, s.Use(x), 0)
+	},
+	"Sort": func(s *tensor.Scope, x *tensor.Tensor) (*tensor.Tensor, error) {
+		_, indices, err := ops.Sort(nil, nil, s.Use(x), 1, true)
+		return indices, err
+	},
 	"Eval": func(s *tensor.Scope, x *tensor.Tensor) (*tensor.Tensor, error) {
 		return expr.Of(x).Sub(expr.Of(s.Use(x)).Sum(0)).Eval()
 	},
