@@ -222,9 +222,10 @@ func gatherAlong(dst, t *Tensor, axis int, indices *Tensor) error {
 	}))
 }
 
+// unlessChanged reports indices that were in range when they were checked, and not when they were used.
 func unlessChanged(ok bool, err error) error {
 	if !ok && err == nil {
-		return errChanged
+		return fmt.Errorf("%w: the indices changed during the call", ErrIndex)
 	}
 	return err
 }

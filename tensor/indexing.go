@@ -1,7 +1,6 @@
 package tensor
 
 import (
-	"fmt"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
@@ -79,6 +78,3 @@ func asBools(v *view.View) view.View {
 	}
 	return *v
 }
-
-// errChanged reports indices that were in range when they were checked, and not when they were used.
-var errChanged = fmt.Errorf("%w: the indices changed during the call", ErrIndex)

@@ -20,11 +20,16 @@ type Order struct {
 
 // The first of eight Bools is the highest bit in HighFirst, and the lowest in LowFirst.
 var (
-	HighFirst = &Order{simd.ValueParams{Value: simd.Splat(64, 0x0102040810204080)}, 0x8040201008040201}
-	LowFirst  = &Order{simd.ValueParams{Value: simd.Splat(64, 0x8040201008040201)}, 0x0102040810204080}
+	HighFirst = &Order{simd.ValueParams{Value: simd.Vector{falling, falling, falling, falling, falling, falling, falling, falling}}, rising}
+	LowFirst  = &Order{simd.ValueParams{Value: simd.Vector{rising, rising, rising, rising, rising, rising, rising, rising}}, falling}
 )
 
-const eachByte = 0x0101010101010101
+// Each of these has one bit in each byte. They are constants so that a program which packs no bits links none of this.
+const (
+	eachByte = 0x0101010101010101
+	rising   = 0x8040201008040201
+	falling  = 0x0102040810204080
+)
 
 // truths turns each byte that is not 0 into 1.
 func truths(x uint64) uint64 {

@@ -15,11 +15,10 @@ func Iota[T int32 | int64](out []T, first, step T) {
 	for i := range out[:min(len(out), seeded)] {
 		out[i], first = first, first+step
 	}
-	kernel := &simd.AddValue64
+	kernel, loop := &simd.AddValue64, addValueLoop[int64]
 	if view.SizeOf[T]() == 4 {
-		kernel = &simd.AddValue32
+		kernel, loop = &simd.AddValue32, addValueLoop[int32]
 	}
-	loop := addValueLoops[view.SizeOf[T]()/8]
 	// Each piece is a copy of the start, moved up. The start stays in the L1 cache.
 	const longest = 1024
 	for done := seeded; done < len(out); done += min(done, longest) {
@@ -27,8 +26,6 @@ func Iota[T int32 | int64](out []T, first, step T) {
 		kernel.Stage(&params, loop).Run(view.Pointer(out[done:]), view.Pointer(out), nil, nil, min(done, longest, len(out)-done))
 	}
 }
-
-var addValueLoops = [...]simd.Loop{addValueLoop[int32], addValueLoop[int64]}
 
 func addValueLoop[T int32 | int64](dst, src, _, _, params unsafe.Pointer, n int) {
 	out, value := simd.Slice[T](dst, n), T((*simd.ValueParams)(params).Value[0])

@@ -38,16 +38,20 @@ type byteTable struct {
 	counts    [256]uint8
 }
 
-var setBits = sync.OnceValue(func() *byteTable {
-	t := new(byteTable)
+var (
+	setBits     byteTable
+	setBitsOnce sync.Once
+)
+
+func fillSetBits() {
+	t := &setBits
 	for b := range 256 {
 		for rest := uint(b); rest != 0; rest &= rest - 1 {
 			t.positions[b][t.counts[b]/4] |= uint64(bits.TrailingZeros(rest)) << (t.counts[b] % 4 * 16)
 			t.counts[b]++
 		}
 	}
-	return t
-})
+}
 
 // positions lists the set bits in order.
 func (m *Mask) positions() []uint16 {
@@ -66,7 +70,8 @@ func (m *Mask) positions() []uint16 {
 	}
 	// Each byte writes eight positions, and the next one overwrites those that are not real. No branch depends on the mask.
 	const eachLane = 0x0001000100010001
-	table, out, base := setBits(), unsafe.Pointer(room), uint64(0)
+	setBitsOnce.Do(fillSetBits)
+	table, out, base := &setBits, unsafe.Pointer(room), uint64(0)
 	for _, b := range view.Reinterpret[byte](words[:min(len(words), MaxMask/64)]) {
 		eight := (*[16]byte)(out)
 		binary.LittleEndian.PutUint64(eight[:], table.positions[b][0]+base)
