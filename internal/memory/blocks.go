@@ -2,7 +2,6 @@ package memory
 
 import (
 	"math/bits"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,7 +13,7 @@ import (
 type Block struct {
 	Bytes []byte
 	class int
-	next  *Block // in the scope that has it
+	next  *Block // in its scope, or in its free list
 }
 
 const (
@@ -76,7 +75,6 @@ func takeBlock(size int, zeroed bool) (*Block, error) {
 // Release hands the block back. Nothing may use its bytes afterward. It does nothing to nil.
 func (b *Block) Release() {
 	if b != nil {
-		b.next = nil
 		freeLists[b.class].push(b)
 		scheduleTrim()
 	}
@@ -92,10 +90,10 @@ type freeList struct {
 	keeper sync.Pool
 }
 
-// A blockStack has the block that was used last, which is the warmest, at its end.
+// A blockStack has the block that was used last, which is the warmest, on top.
 type blockStack struct {
-	blocks []*Block
-	unused int // how many at the start have lain there since the last trim
+	top    *Block
+	recent int // how many at the top have been used since the last trim
 }
 
 var freeLists [classesPerDoubling * bits.UintSize]freeList
@@ -104,13 +102,11 @@ func (l *freeList) pop() *Block {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.idle.Value()
-	if s == nil || len(s.blocks) == 0 {
+	if s == nil || s.top == nil {
 		return nil
 	}
-	last := len(s.blocks) - 1
-	b := s.blocks[last]
-	s.blocks[last] = nil
-	s.blocks, s.unused = s.blocks[:last], min(s.unused, last)
+	b := s.top
+	s.top, b.next, s.recent = b.next, nil, max(s.recent-1, 0)
 	return b
 }
 
@@ -121,24 +117,26 @@ func (l *freeList) push(b *Block) {
 		s = new(blockStack)
 		l.idle = weak.Make(s)
 	}
-	s.blocks = append(s.blocks, b)
+	b.next, s.top, s.recent = s.top, b, s.recent+1
 	l.mu.Unlock()
 	l.keeper.Get() // One reference is enough.
 	l.keeper.Put(s)
 }
 
 // removeUnused takes out the blocks that have been idle since its last call, and reports whether any are left.
-func (l *freeList) removeUnused() (removed []*Block, hasMore bool) {
+func (l *freeList) removeUnused() (removed *Block, hasMore bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.idle.Value()
 	if s == nil {
 		return nil, false
 	}
-	removed = slices.Clone(s.blocks[:s.unused])
-	s.blocks = slices.Delete(s.blocks, 0, s.unused)
-	s.unused = len(s.blocks)
-	return removed, len(s.blocks) > 0
+	link := &s.top
+	for ; s.recent > 0; s.recent-- {
+		link = &(*link).next
+	}
+	removed, *link = *link, nil
+	return removed, s.top != nil
 }
 
 // isTrimScheduled is set while a timer runs, which is only while there are idle blocks.
@@ -160,7 +158,7 @@ func scheduleTrim() {
 func trim() (hasMore bool) {
 	for class := range freeLists {
 		removed, more := freeLists[class].removeUnused()
-		for _, b := range removed {
+		for b := removed; b != nil; b = b.next {
 			discardPages(b.Bytes)
 		}
 		hasMore = hasMore || more

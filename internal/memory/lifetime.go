@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -13,9 +12,16 @@ import (
 var (
 	ErrClosed = errors.New("buffer is closed")
 	ErrFault  = errors.New("memory fault")
-
-	errScopeClosed = fmt.Errorf("%w: its scope has been closed; to keep a tensor, Clone it before that", ErrClosed)
 )
+
+// scopeClosedError is ErrClosed for a scope. As a type, it needs no code at start-up.
+type scopeClosedError struct{}
+
+func (scopeClosedError) Error() string {
+	return "scope is closed; to keep a tensor, Clone it before Close"
+}
+
+func (scopeClosedError) Unwrap() error { return ErrClosed }
 
 // Lifetime guards memory that has an explicit end. It is never reopened: memory
 // that is used again gets a new one, so that old views of it keep failing.
@@ -65,11 +71,14 @@ func (l *Lifetime) Check() error {
 func (l *Lifetime) check() error {
 	switch {
 	case l.source != nil:
-		return cmp.Or(l.source.check(), l.Scope().life.check())
+		if err := l.source.check(); err != nil {
+			return err
+		}
+		return l.Scope().life.check()
 	case l.state.Load()&closing == 0:
 		return nil
 	case l.Scope() != nil:
-		return errScopeClosed
+		return scopeClosedError{}
 	}
 	return ErrClosed
 }

@@ -72,7 +72,7 @@ func (s *Scope) take(size int, zeroed bool) ([]byte, *Lifetime, error) {
 	for {
 		if b.next = s.newest.Load(); b.next == &noMoreBlocks {
 			b.Release()
-			return nil, nil, errScopeClosed
+			return nil, nil, scopeClosedError{}
 		}
 		if s.newest.CompareAndSwap(b.next, b) {
 			return b.Bytes[:size:size], life, nil
