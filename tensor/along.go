@@ -254,7 +254,7 @@ func scatterAlong(dst *Tensor, axis int, indices, values *view.View) error {
 	w.Add(&firstValues)
 
 	// Lines that are neighbors in memory go together, so that reading them is not wasteful.
-	const mostNeighbors, longLine = 512, 1 << 20
+	const mostNeighbors, longLine = 256, 1 << 20
 	neighbors, _ := layout.Count(shape[axis+1:])
 	lines := max(tileLenAlong(dst.DType())/shape[axis], min(neighbors, mostNeighbors))
 	// Lines share elements where dst is broadcast, and share bytes where it is packed. Then all are one tile.

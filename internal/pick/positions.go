@@ -94,25 +94,28 @@ func (m *Mask) Coordinates(out []int64, first int, shape []int, stream bool) {
 	for done := 0; done < len(positions); done += block {
 		part, rows, rest := positions[done:min(done+block, len(positions))], out[done*rank:], first
 		for axis := rank - 1; axis > 0; axis-- {
-			divide(rows[axis:], rank, part, rest%shape[axis], shape[axis])
-			rest /= shape[axis]
-		}
-		for i, p := range part {
-			rows[i*rank] = int64(rest) + int64(p)
+			size := shape[axis]
+			divide(rows[axis-1:], rank, part, int64(rest/size), int64(rest%size), int64(size))
+			rest /= size
 		}
 	}
 }
 
-// divide writes start plus the remainder of each position by size, and keeps the quotient as the position.
-func divide(out []int64, stride int, positions []uint16, start, size int) {
+// divide splits each position by size, and keeps the quotient as the position. It writes the quotient plus outer
+// to one column of out, and the remainder plus inner to the next. The call for an earlier axis splits the first again.
+// Inlined, its loop would run out of registers.
+//
+//go:noinline
+func divide(out []int64, stride int, positions []uint16, outer, inner, size int64) {
 	// Multiplying by this is exact for operands under 2^16, and a larger size gives the quotient 0 too.
-	reciprocal := 1<<32/uint64(size) + 1
-	_ = out[(len(positions)-1)*stride]
-	column := view.Pointer(out)
+	reciprocal := 1<<32/size + 1
+	_ = out[(len(positions)-1)*stride+1]
+	columns, at := view.Pointer(out), 0
 	for i, p := range positions {
-		quotient := uint64(p) * reciprocal >> 32
-		*(*int64)(unsafe.Add(column, 8*i*stride)) = int64(start) + int64(p) - int64(quotient)*int64(size)
+		quotient, pair := int64(p)*reciprocal>>32, (*[2]int64)(unsafe.Add(columns, at))
+		pair[0], pair[1] = outer+quotient, inner+int64(p)-quotient*size
 		positions[i] = uint16(quotient)
+		at += 8 * stride
 	}
 }
 
