@@ -67,11 +67,11 @@ func cumulateBatch(w *cumulator) bool {
 		case w.SideBySide:
 			cumulateColumns(&out, &x, s.sums, totals)
 		case s.sums == dtype.I64:
-			cumulateRows[int64](&out, &x, s.sums, simd.Slice[int64](totals, w.Len))
+			cumulateRows[int64](&out, &x, simd.Slice[int64](totals, w.Len))
 		case s.sums == dtype.F32:
-			cumulateRows[float32](&out, &x, s.sums, simd.Slice[float64](totals, w.Len))
+			cumulateRows[float32](&out, &x, simd.Slice[float64](totals, w.Len))
 		default:
-			cumulateRows[float64](&out, &x, s.sums, simd.Slice[float64](totals, w.Len))
+			cumulateRows[float64](&out, &x, simd.Slice[float64](totals, w.Len))
 		}
 		if !isFinal {
 			w.StoreBlock(&dst, out.Data, s.sums)
@@ -101,21 +101,20 @@ func addDoubles(out, first, second, _, _ unsafe.Pointer, n int) {
 }
 
 // cumulateRows takes two rows at once where it can, so that one's additions fill the other's waits.
-func cumulateRows[T int64 | float32 | float64, Total int64 | float64](out, x *loop.Block, dt dtype.DType, totals []Total) {
-	row := func(b *loop.Block, line int) []T { return simd.Slice[T](b.At(dt, line*b.Pitch), x.N) }
+func cumulateRows[T int64 | float32 | float64, Total int64 | float64](out, x *loop.Block, totals []Total) {
 	for line := 0; line < len(totals); line += 2 {
 		if line+1 < len(totals) {
-			totals[line], totals[line+1] = twoRunningSums(row(out, line), row(out, line+1), row(x, line), row(x, line+1), totals[line], totals[line+1])
+			totals[line], totals[line+1] = twoRunningSums(rowOf[T](out, line), rowOf[T](out, line+1), rowOf[T](x, line), rowOf[T](x, line+1), totals[line], totals[line+1])
 		} else {
-			totals[line] = runningSums(row(out, line), row(x, line), totals[line])
+			totals[line] = runningSums(rowOf[T](out, line), rowOf[T](x, line), totals[line])
 		}
 	}
 	for line, total := range totals {
 		if !math.IsNaN(float64(total)) { // and so neither is any sum before it
 			continue
 		}
-		for i, sum := range row(out, line) {
-			row(out, line)[i] = T(canonical(float64(sum)))
+		for i, sum := range rowOf[T](out, line) {
+			rowOf[T](out, line)[i] = T(canonical(float64(sum)))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package compute
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"slices"
 	"unsafe"
@@ -16,7 +17,7 @@ import (
 
 // A summation adds one kind of term, along a row or down columns.
 type summation struct {
-	row, columns         *simd.With[simd.IntegerFoldParams]
+	row, columns         *simd.With[simd.IntegerSumParams]
 	rowLoop, columnsLoop simd.Loop
 	// flip makes signed elements unsigned, which adds bias to each term.
 	flip, bias uint64
@@ -50,8 +51,9 @@ func dotsOf(dt dtype.DType) summation {
 }
 
 func (s summation) over(out []int64, dt dtype.DType, x, y *loop.Block, sideBySide bool) {
-	p, bias := simd.IntegerFoldParams{Flip: simd.Splat(dt.BitSize(), s.flip)}, s.bias*uint64(x.N)
+	p, bias := simd.IntegerSumParams{Flip: simd.Splat(dt.BitSize(), s.flip)}, s.bias*uint64(x.N)
 	if sideBySide {
+		p.Flip = simd.Splat(64, s.flip)
 		for i := range out {
 			out[i] = -int64(bias)
 		}
@@ -62,7 +64,7 @@ func (s summation) over(out []int64, dt dtype.DType, x, y *loop.Block, sideBySid
 	stage, before := s.row.Stage(&p, s.rowLoop), uint64(0)
 	for line := range out {
 		stage.Run(nil, x.At(dt, line*x.Pitch), y.At(dt, line*y.Pitch), nil, x.N)
-		t := &p.Result
+		t := &p.Totals
 		total := t[0] + t[1] + t[2] + t[3] + t[4] + t[5] + t[6] + t[7]
 		out[line], before = int64(total-before-bias), total
 	}
@@ -77,32 +79,32 @@ func downColumns(s simd.Stage, results unsafe.Pointer, dt dtype.DType, x, y *loo
 }
 
 func sumRow[T uint8 | code](_, first, _, _, params unsafe.Pointer, n int) {
-	p := (*simd.IntegerFoldParams)(params)
-	flip, total := T(p.Flip[0]), p.Result[0]
+	p := (*simd.IntegerSumParams)(params)
+	flip, total := T(p.Flip[0]), p.Totals[0]
 	for _, x := range simd.Slice[T](first, n) {
 		total += uint64(x ^ flip)
 	}
-	p.Result[0] = total
+	p.Totals[0] = total
 }
 
 func sumColumns[T uint8 | code](out, first, _, _, params unsafe.Pointer, n int) {
-	flip, totals := T((*simd.IntegerFoldParams)(params).Flip[0]), simd.Slice[uint64](out, n)
+	flip, totals := T((*simd.IntegerSumParams)(params).Flip[0]), simd.Slice[uint64](out, n)
 	for i, x := range simd.Slice[T](first, n) {
 		totals[i] += uint64(x ^ flip)
 	}
 }
 
 func sumHighsRow(_, first, _, _, params unsafe.Pointer, n int) {
-	p := (*simd.IntegerFoldParams)(params)
-	flip, total := p.Flip[0], p.Result[0]
+	p := (*simd.IntegerSumParams)(params)
+	flip, total := p.Flip[0], p.Totals[0]
 	for _, x := range simd.Slice[uint64](first, n) {
 		total += (x ^ flip) >> 32
 	}
-	p.Result[0] = total
+	p.Totals[0] = total
 }
 
 func sumHighsColumns(out, first, _, _, params unsafe.Pointer, n int) {
-	flip, totals := (*simd.IntegerFoldParams)(params).Flip[0], simd.Slice[uint64](out, n)
+	flip, totals := (*simd.IntegerSumParams)(params).Flip[0], simd.Slice[uint64](out, n)
 	for i, x := range simd.Slice[uint64](first, n) {
 		totals[i] += (x ^ flip) >> 32
 	}
@@ -113,7 +115,7 @@ func dotRow[T int8 | uint8 | int64](_, first, second, _, params unsafe.Pointer, 
 	for i, x := range simd.Slice[T](first, n) {
 		total += int64(x) * int64(y[i])
 	}
-	(*simd.IntegerFoldParams)(params).Result[0] += uint64(total)
+	(*simd.IntegerSumParams)(params).Totals[0] += uint64(total)
 }
 
 func dotColumns[T int8 | uint8 | int64](out, first, second, _, _ unsafe.Pointer, n int) {
@@ -123,22 +125,23 @@ func dotColumns[T int8 | uint8 | int64](out, first, second, _, _ unsafe.Pointer,
 	}
 }
 
-// findRanks gives the largest rank of each line. A rank is an element XORed with its [orderFlip], as a signed integer.
-func findRanks(out []int64, dt dtype.DType, f fold, x *loop.Block, sideBySide bool) {
+// findRanks gives the largest rank of each line: an element XORed with its [orderFlip], as a
+// signed integer. If there is room in indices, which is only for rows, it gives the first place of that too.
+func findRanks(ranks, indices []int64, dt dtype.DType, f fold, x *loop.Block, sideBySide bool) {
 	flip := orderFlip(dt, f == minFold)
 	switch {
 	case dt == dtype.Bool && !sideBySide:
-		for line := range out {
-			out[line] = int64(bit(anyOrAll(simd.Slice[byte](x.At(dt, line*x.Pitch), x.N), f))) ^ flip
+		for line := range ranks {
+			ranks[line] = int64(bit(anyOrAll(simd.Slice[byte](x.At(dt, line*x.Pitch), x.N), f))) ^ flip
 		}
 	case dt.BitSize() == 8:
-		largestRanks(out, dt, &simd.IntMaxRow8, int8(flip), x, sideBySide)
+		largestRanks(ranks, indices, dt, &simd.IntMaxRow8, int8(flip), x, sideBySide)
 	case dt.BitSize() == 16:
-		largestRanks(out, dt, &simd.IntMaxRow16, int16(flip), x, sideBySide)
+		largestRanks(ranks, indices, dt, &simd.IntMaxRow16, int16(flip), x, sideBySide)
 	case dt.BitSize() == 32:
-		largestRanks(out, dt, &simd.IntMaxRow32, int32(flip), x, sideBySide)
+		largestRanks(ranks, indices, dt, &simd.IntMaxRow32, int32(flip), x, sideBySide)
 	default:
-		largestRanks(out, dt, &simd.IntMaxRow64, flip, x, sideBySide)
+		largestRanks(ranks, indices, dt, &simd.IntMaxRow64, flip, x, sideBySide)
 	}
 }
 
@@ -153,69 +156,68 @@ func anyOrAll(line []byte, f fold) bool {
 	return !bytes.Equal(line, noTruths[:len(line)])
 }
 
-func largestRanks[T signed](out []int64, dt dtype.DType, k *simd.With[simd.IntegerFoldParams], flip T, x *loop.Block, sideBySide bool) {
-	width := dt.BitSize()
-	flips := simd.Splat(width, uint64(flip))
+func largestRanks[T signed](ranks, indices []int64, dt dtype.DType, k *simd.With[simd.IntegerMaxParams], flip T, x *loop.Block, sideBySide bool) {
 	switch {
 	case sideBySide:
 		var extremes [loop.MaxLines]T
 		copy(extremes[:], simd.Slice[T](x.Data, x.Count))
-		sofar := loop.Block{Data: unsafe.Pointer(&extremes)}
-		downColumns(largerInteger(dt, &simd.OrderParams{Flip: flips}), sofar.Data, dt, x, &sofar)
-		for i := range out {
-			out[i] = int64(extremes[i] ^ flip)
+		soFar := loop.Block{Data: unsafe.Pointer(&extremes)}
+		downColumns(largerInteger(dt, &simd.OrderParams{Flip: simd.Splat(dt.BitSize(), uint64(flip))}), soFar.Data, dt, x, &soFar)
+		for i := range ranks {
+			ranks[i] = int64(extremes[i] ^ flip)
 		}
 	case !simd.Enabled() || x.N < k.Step():
-		for line := range out {
-			out[line] = largestRank(simd.Slice[T](x.At(dt, line*x.Pitch), x.N), flip)
-		}
-	default:
-		p, lowest := simd.IntegerFoldParams{Flip: flips}, simd.Splat(width, signCode(dt))
-		stage, t := k.Stage(&p, nil), (*[8]int64)(unsafe.Pointer(&p.Result))
-		for line := range out {
-			p.Result = lowest
-			stage.Run(nil, x.At(dt, line*x.Pitch), nil, nil, x.N)
-			out[line] = max(t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7]) >> (64 - width)
-		}
-	}
-}
-
-func largestRank[T signed](line []T, flip T) int64 {
-	largest := int64(line[0] ^ flip)
-	for _, x := range line {
-		largest = max(largest, int64(x^flip))
-	}
-	return largest
-}
-
-// indexOfCode finds the first of n elements with the low bits of a code, which must be among them.
-func indexOfCode(dt dtype.DType, data unsafe.Pointer, n int, wanted uint64) int {
-	switch dt.BitSize() {
-	case 8:
-		return bytes.IndexByte(simd.Slice[byte](data, n), byte(wanted))
-	case 16:
-		return firstMatch(&simd.Matches16, simd.Slice[uint16](data, n), uint16(wanted))
-	case 32:
-		return firstMatch(&simd.Matches32, simd.Slice[uint32](data, n), uint32(wanted))
-	}
-	return firstMatch(&simd.Matches64, simd.Slice[uint64](data, n), wanted)
-}
-
-func firstMatch[T code](k *simd.With[simd.ValueParams], line []T, wanted T) int {
-	const strip, shortest = 256, 64
-	first := 0
-	if simd.Enabled() && len(line) >= shortest {
-		var marks [strip]byte
-		stage := k.Stage(&simd.ValueParams{Value: simd.Splat(8*int(unsafe.Sizeof(wanted)), uint64(wanted))}, nil)
-		for n := 0; len(line)-first >= shortest; first += n {
-			n = min(strip, len(line)-first)
-			stage.Run(unsafe.Pointer(&marks), unsafe.Pointer(&line[first]), nil, nil, n)
-			if i := bytes.IndexByte(marks[:n], 0xff); i >= 0 {
-				return first + i
+		for line := range ranks {
+			rank, index := largestRank(rowOf[T](x, line), flip)
+			if ranks[line] = rank; len(indices) > 0 {
+				indices[line] = int64(index)
 			}
 		}
+	default:
+		largestRanksOfRows(ranks, indices, k, flip, x)
 	}
-	return first + slices.Index(line[first:], wanted)
+}
+
+func rowOf[T any](b *loop.Block, line int) []T {
+	return unsafe.Slice((*T)(unsafe.Add(b.Data, line*b.Pitch*int(unsafe.Sizeof(*new(T))))), b.N)
+}
+
+func largestRank[T signed](row []T, flip T) (largest int64, index int) {
+	largest = int64(row[0] ^ flip)
+	for i, x := range row {
+		if rank := int64(x ^ flip); rank > largest {
+			largest, index = rank, i
+		}
+	}
+	return largest, index
+}
+
+func largestRanksOfRows[T signed](ranks, indices []int64, k *simd.With[simd.IntegerMaxParams], flip T, x *loop.Block) {
+	width := 8 * int(unsafe.Sizeof(flip))
+	fresh := simd.IntegerMaxParams{Ranks: simd.Splat(width, 1<<(width-1)), Flip: simd.Splat(width, uint64(flip))}
+	// A kernel is slow to load what Go has just stored, so each row's state is made ready a row ahead.
+	states := [2]simd.IntegerMaxParams{fresh, fresh}
+	for line := range ranks {
+		p, row := &states[line&1], rowOf[T](x, line)
+		k.Stage(p, nil).Run(nil, unsafe.Pointer(&row[0]), nil, nil, len(row))
+		lanes, largest := simd.Lanes[int64](&p.Ranks), int64(math.MinInt64)
+		for _, rank := range lanes {
+			largest = max(largest, rank)
+		}
+		switch ranks[line] = largest >> (64 - width); {
+		case len(indices) == 0:
+		case width == 8:
+			indices[line] = int64(bytes.IndexByte(rowOf[byte](x, line), byte(T(ranks[line])^flip)))
+		default:
+			step := uint64(math.MaxUint64)
+			for i, rank := range lanes {
+				step = min(step, p.Firsts[i]|-uint64(bit((rank^largest)>>(64-width) != 0)))
+			}
+			first := min(int(step>>(64-width))*k.Step(), len(row)-k.Step()) // The last step ends with the row.
+			indices[line] = int64(first + slices.Index(row[first:], T(ranks[line])^flip))
+		}
+		p.Ranks, p.Firsts, p.Steps = fresh.Ranks, fresh.Firsts, fresh.Steps
+	}
 }
 
 // countDifferingBits takes rows. An element of under a byte has been extended to one, and only its own bits count.

@@ -11,7 +11,7 @@ import (
 )
 
 // Reductions of integers and Bool are exact, so their results depend on no cut.
-// A segment gives an int64 for each line, and for a mean of 64 bits, a second.
+// A segment gives an int64 for each line, and for an index or a mean of 64 bits, a second.
 
 // integerWorkType is the dtype in which a reduction reads integers or Bool.
 func (r *Reduction) integerWorkType(dt dtype.DType) dtype.DType {
@@ -31,7 +31,7 @@ func (r *Reduction) integerWorkType(dt dtype.DType) dtype.DType {
 type integerTally struct {
 	// values has sums, or the ranks of extremes.
 	values [loop.MaxLines]int64
-	// extras has the top 64 bits of the sums for a mean. For an index, it has the segment that holds the value.
+	// extras has the top 64 bits of the sums for a mean. For an extreme, it has the index.
 	extras [loop.MaxLines]int64
 }
 
@@ -45,7 +45,7 @@ func asIntegers(results []float64) []int64 {
 func reduceIntegerBatch(w *reducer) bool {
 	r, all, dst := &w.State, integerTallyOf(&w.Iter), w.Part(0, 0, 1)
 	values, extras, width := all.values[:w.Len], all.extras[:w.Len], w.Len
-	if r.isMean && r.work.BitSize() == 64 {
+	if r.result == dtype.I64 || r.isMean && r.work.BitSize() == 64 {
 		width *= 2
 	}
 	if w.Length == 0 {
@@ -63,13 +63,7 @@ func reduceIntegerBatch(w *reducer) bool {
 		}
 		stored = dtype.F64
 	case r.result == dtype.I64:
-		flip, b := orderFlip(r.work, r.fold == minFold), r.last
-		for i, segment := range extras {
-			if w.Segments() > 1 {
-				b = r.inputs[0].read(&w.Iter, int(segment))
-			}
-			values[i] = segment*int64(w.SegmentLen) + int64(indexOfCode(r.work, b.At(r.work, i*b.Pitch), b.N, uint64(values[i]^flip)))
-		}
+		copy(values, extras)
 	case r.fold >= maxFold:
 		// A rank is extended with its sign, and so is the flip, which leaves an unsigned value with stray bits.
 		flip, mask := orderFlip(r.work, r.fold == minFold), int64(-1)
@@ -99,7 +93,7 @@ func foldIntegerSegment(w *reducer, segment int, results []float64) {
 	case r.fold == bitsFold:
 		countDifferingBits(out, r.work, r.bits, &x, &y)
 	case r.fold >= maxFold:
-		findRanks(out, r.work, r.fold, &x, w.SideBySide)
+		findRanks(out[:x.Count], out[x.Count:], r.work, r.fold, &x, w.SideBySide)
 	case r.fold == dotFold:
 		dotsOf(r.work).over(out, r.work, &x, &y, w.SideBySide)
 	default:
@@ -113,11 +107,12 @@ func mergeIntegerSegment(w *reducer, segment int, results []float64) {
 	r, all, next := &w.State, integerTallyOf(&w.Iter), asIntegers(results)
 	values, extras := all.values[:w.Len], all.extras[:w.Len]
 	if segment == 0 {
-		if clear(extras); !r.isMean {
-			copy(values, next)
+		if !r.isMean {
+			copy(extras, next[copy(values, next):])
 			return
 		}
 		clear(values)
+		clear(extras)
 	}
 	for i := range values {
 		switch {
@@ -135,7 +130,7 @@ func mergeIntegerSegment(w *reducer, segment int, results []float64) {
 		case r.result != dtype.I64:
 			values[i] = max(values[i], next[i])
 		case next[i] > values[i]:
-			values[i], extras[i] = next[i], int64(segment)
+			values[i], extras[i] = next[i], int64(segment*w.SegmentLen)+next[len(values)+i]
 		}
 	}
 }

@@ -1,14 +1,17 @@
 package compute
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -244,9 +247,27 @@ func indexOf(dt dtype.DType, data unsafe.Pointer, n int, value float64) int {
 	}
 	switch dt {
 	case dtype.F32:
-		return indexOfCode(dt, data, n, uint64(math.Float32bits(float32(value))))
+		return firstMatch(&simd.Matches32, simd.Slice[uint32](data, n), math.Float32bits(float32(value)))
 	case dtype.F16:
-		return indexOfCode(dt, data, n, uint64(dtype.NewFloat16(float32(value)).Bits()))
+		return firstMatch(&simd.Matches16, simd.Slice[uint16](data, n), dtype.NewFloat16(float32(value)).Bits())
 	}
-	return indexOfCode(dt, data, n, uint64(dtype.NewBFloat16(float32(value)).Bits()))
+	return firstMatch(&simd.Matches16, simd.Slice[uint16](data, n), dtype.NewBFloat16(float32(value)).Bits())
+}
+
+// firstMatch finds a code that is in the line.
+func firstMatch[T code](k *simd.With[simd.ValueParams], line []T, wanted T) int {
+	const strip, shortest = 256, 64
+	first := 0
+	if simd.Enabled() && len(line) >= shortest {
+		var marks [strip]byte
+		stage := k.Stage(&simd.ValueParams{Value: simd.Splat(8*int(unsafe.Sizeof(wanted)), uint64(wanted))}, nil)
+		for n := 0; len(line)-first >= shortest; first += n {
+			n = min(strip, len(line)-first)
+			stage.Run(unsafe.Pointer(&marks), unsafe.Pointer(&line[first]), nil, nil, n)
+			if i := bytes.IndexByte(marks[:n], 0xff); i >= 0 {
+				return first + i
+			}
+		}
+	}
+	return first + slices.Index(line[first:], wanted)
 }

@@ -266,94 +266,90 @@ var entriesFloorDivF32 entryTable
 var FloorDivF64 = With[FloorDivParams]{Kernel{entries: &entriesFloorDivF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 64}}}
 var entriesFloorDivF64 entryTable
 
-// IntSum8Row adds unsigned elements to Result.
-var IntSum8Row = With[IntegerFoldParams]{Kernel{entries: &entriesIntSum8Row, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 0}, accumulates: true}}
+// IntMaxRow8 keeps the largest ranks, and for elements wider than a byte, the steps that gave them.
+var IntMaxRow8 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRow8, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{0, 8, 0}}}
+var entriesIntMaxRow8 entryTable
+
+// IntSum8Row adds unsigned elements to the Totals.
+var IntSum8Row = With[IntegerSumParams]{Kernel{entries: &entriesIntSum8Row, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 0}, accumulates: true}}
 var entriesIntSum8Row entryTable
 
 // IntSum8Columns adds unsigned elements to the int64s in dst.
-var IntSum8Columns = With[IntegerFoldParams]{Kernel{entries: &entriesIntSum8Columns, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{64, 8, 0}, accumulates: true}}
+var IntSum8Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntSum8Columns, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{64, 8, 0}, accumulates: true}}
 var entriesIntSum8Columns entryTable
 
-// IntMaxRow8 keeps the largest elements, in the top bits of the lanes of Result.
-var IntMaxRow8 = With[IntegerFoldParams]{Kernel{entries: &entriesIntMaxRow8, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 0}}}
-var entriesIntMaxRow8 entryTable
+// IntMaxRow16 keeps the largest ranks, and for elements wider than a byte, the steps that gave them.
+var IntMaxRow16 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRow16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 16, 0}}}
+var entriesIntMaxRow16 entryTable
 
-// IntSum16Row adds unsigned elements to Result.
-var IntSum16Row = With[IntegerFoldParams]{Kernel{entries: &entriesIntSum16Row, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 16, 0}, accumulates: true}}
+// IntSum16Row adds unsigned elements to the Totals.
+var IntSum16Row = With[IntegerSumParams]{Kernel{entries: &entriesIntSum16Row, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 16, 0}, accumulates: true}}
 var entriesIntSum16Row entryTable
 
 // IntSum16Columns adds unsigned elements to the int64s in dst.
-var IntSum16Columns = With[IntegerFoldParams]{Kernel{entries: &entriesIntSum16Columns, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 16, 0}, accumulates: true}}
+var IntSum16Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntSum16Columns, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 16, 0}, accumulates: true}}
 var entriesIntSum16Columns entryTable
-
-// IntMaxRow16 keeps the largest elements, in the top bits of the lanes of Result.
-var IntMaxRow16 = With[IntegerFoldParams]{Kernel{entries: &entriesIntMaxRow16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 16, 0}}}
-var entriesIntMaxRow16 entryTable
 
 // Matches16 gives a byte of all ones where src is the Value.
 var Matches16 = With[ValueParams]{Kernel{entries: &entriesMatches16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 16, 0}}}
 var entriesMatches16 entryTable
 
-// IntSum32Row adds unsigned elements to Result.
-var IntSum32Row = With[IntegerFoldParams]{Kernel{entries: &entriesIntSum32Row, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 32, 0}, accumulates: true}}
+// IntMaxRow32 keeps the largest ranks, and for elements wider than a byte, the steps that gave them.
+var IntMaxRow32 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRow32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 32, 0}}}
+var entriesIntMaxRow32 entryTable
+
+// IntSum32Row adds unsigned elements to the Totals.
+var IntSum32Row = With[IntegerSumParams]{Kernel{entries: &entriesIntSum32Row, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 32, 0}, accumulates: true}}
 var entriesIntSum32Row entryTable
 
 // IntSum32Columns adds unsigned elements to the int64s in dst.
-var IntSum32Columns = With[IntegerFoldParams]{Kernel{entries: &entriesIntSum32Columns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 32, 0}, accumulates: true}}
+var IntSum32Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntSum32Columns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 32, 0}, accumulates: true}}
 var entriesIntSum32Columns entryTable
-
-// IntMaxRow32 keeps the largest elements, in the top bits of the lanes of Result.
-var IntMaxRow32 = With[IntegerFoldParams]{Kernel{entries: &entriesIntMaxRow32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 32, 0}}}
-var entriesIntMaxRow32 entryTable
 
 // Matches32 gives a byte of all ones where src is the Value.
 var Matches32 = With[ValueParams]{Kernel{entries: &entriesMatches32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 32, 0}}}
 var entriesMatches32 entryTable
 
-// IntSum64Row adds unsigned elements to Result.
-var IntSum64Row = With[IntegerFoldParams]{Kernel{entries: &entriesIntSum64Row, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 0}, accumulates: true}}
+// IntMaxRow64 keeps the largest ranks, and for elements wider than a byte, the steps that gave them.
+var IntMaxRow64 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRow64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 0}}}
+var entriesIntMaxRow64 entryTable
+
+// IntSum64Row adds unsigned elements to the Totals.
+var IntSum64Row = With[IntegerSumParams]{Kernel{entries: &entriesIntSum64Row, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 0}, accumulates: true}}
 var entriesIntSum64Row entryTable
 
 // IntSum64Columns adds unsigned elements to the int64s in dst.
-var IntSum64Columns = With[IntegerFoldParams]{Kernel{entries: &entriesIntSum64Columns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 0}, accumulates: true}}
+var IntSum64Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntSum64Columns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 0}, accumulates: true}}
 var entriesIntSum64Columns entryTable
 
-// IntMaxRow64 keeps the largest elements, in the top bits of the lanes of Result.
-var IntMaxRow64 = With[IntegerFoldParams]{Kernel{entries: &entriesIntMaxRow64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 0}}}
-var entriesIntMaxRow64 entryTable
-
-// Matches64 gives a byte of all ones where src is the Value.
-var Matches64 = With[ValueParams]{Kernel{entries: &entriesMatches64, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 64, 0}}}
-var entriesMatches64 entryTable
-
-// IntSumHighsRow adds the high halves of unsigned elements to Result.
-var IntSumHighsRow = With[IntegerFoldParams]{Kernel{entries: &entriesIntSumHighsRow, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 0}, accumulates: true}}
-var entriesIntSumHighsRow entryTable
-
-// IntSumHighsColumns adds the high halves of unsigned elements to the int64s in dst.
-var IntSumHighsColumns = With[IntegerFoldParams]{Kernel{entries: &entriesIntSumHighsColumns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 0}, accumulates: true}}
-var entriesIntSumHighsColumns entryTable
-
-// IntDot64Row adds products to Result.
-var IntDot64Row = With[IntegerFoldParams]{Kernel{entries: &entriesIntDot64Row, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 64}, accumulates: true}}
-var entriesIntDot64Row entryTable
-
-// IntDot64Columns adds products to the int64s in dst.
-var IntDot64Columns = With[IntegerFoldParams]{Kernel{entries: &entriesIntDot64Columns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 64}, accumulates: true}}
-var entriesIntDot64Columns entryTable
-
-// IntDotI8Row adds products to Result.
-var IntDotI8Row = With[IntegerFoldParams]{Kernel{entries: &entriesIntDotI8Row, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{0, 8, 8}, accumulates: true}}
+// IntDotI8Row adds products to the Totals.
+var IntDotI8Row = With[IntegerSumParams]{Kernel{entries: &entriesIntDotI8Row, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{0, 8, 8}, accumulates: true}}
 var entriesIntDotI8Row entryTable
 
 // IntDotI8Columns adds products to the int64s in dst.
-var IntDotI8Columns = With[IntegerFoldParams]{Kernel{entries: &entriesIntDotI8Columns, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{64, 8, 8}, accumulates: true}}
+var IntDotI8Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntDotI8Columns, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{64, 8, 8}, accumulates: true}}
 var entriesIntDotI8Columns entryTable
 
-// IntDotU8Row adds products to Result.
-var IntDotU8Row = With[IntegerFoldParams]{Kernel{entries: &entriesIntDotU8Row, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{0, 8, 8}, accumulates: true}}
+// IntDotU8Row adds products to the Totals.
+var IntDotU8Row = With[IntegerSumParams]{Kernel{entries: &entriesIntDotU8Row, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{0, 8, 8}, accumulates: true}}
 var entriesIntDotU8Row entryTable
 
 // IntDotU8Columns adds products to the int64s in dst.
-var IntDotU8Columns = With[IntegerFoldParams]{Kernel{entries: &entriesIntDotU8Columns, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{64, 8, 8}, accumulates: true}}
+var IntDotU8Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntDotU8Columns, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{64, 8, 8}, accumulates: true}}
 var entriesIntDotU8Columns entryTable
+
+// IntSumHighsRow adds the high halves of unsigned elements to the Totals.
+var IntSumHighsRow = With[IntegerSumParams]{Kernel{entries: &entriesIntSumHighsRow, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 0}, accumulates: true}}
+var entriesIntSumHighsRow entryTable
+
+// IntSumHighsColumns adds the high halves of unsigned elements to the int64s in dst.
+var IntSumHighsColumns = With[IntegerSumParams]{Kernel{entries: &entriesIntSumHighsColumns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 0}, accumulates: true}}
+var entriesIntSumHighsColumns entryTable
+
+// IntDot64Row adds products to the Totals.
+var IntDot64Row = With[IntegerSumParams]{Kernel{entries: &entriesIntDot64Row, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 64}, accumulates: true}}
+var entriesIntDot64Row entryTable
+
+// IntDot64Columns adds products to the int64s in dst.
+var IntDot64Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntDot64Columns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 64}, accumulates: true}}
+var entriesIntDot64Columns entryTable

@@ -290,11 +290,23 @@ type FloorDivParams struct {
 	Unusual Vector
 }
 
-// IntegerFoldParams holds the parameters of the kernels of type With[IntegerFoldParams].
-type IntegerFoldParams struct {
-	// Result has the result so far, in lanes of 64 bits.
-	Result Vector
-	// Flip is XORed with each element: before a sum to make it unsigned, and before a maximum to make the order that of signed integers.
+// IntegerMaxParams holds the parameters of the kernels of type With[IntegerMaxParams].
+type IntegerMaxParams struct {
+	// Ranks has the largest ranks, each in the top bits of 64.
+	Ranks Vector
+	// Firsts has the step that first gave each, in the same bits.
+	Firsts Vector
+	// Steps counts the steps.
+	Steps Vector
+	// Flip is XORed with each element to give its rank, which compares as a signed integer.
+	Flip Vector
+}
+
+// IntegerSumParams holds the parameters of the kernels of type With[IntegerSumParams].
+type IntegerSumParams struct {
+	// Totals has the sums of a row, in lanes of 64 bits.
+	Totals Vector
+	// Flip is XORed with each element to make it unsigned. For columns, it has lanes of 64 bits.
 	Flip Vector
 }
 

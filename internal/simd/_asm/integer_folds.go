@@ -1,67 +1,93 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // The reductions of integers. They are exact, so the order of their terms is free.
 // A kernel for a row folds it into the 64-bit lanes of a parameter. One for columns adds to int64s in dst.
 
-var integerFoldParams = newParams("IntegerFold", "Result has the result so far, in lanes of 64 bits.",
-	"Flip is XORed with each element: before a sum to make it unsigned, and before a maximum to make the order that of signed integers.")
+var (
+	integerSumParams = newParams("IntegerSum", "Totals has the sums of a row, in lanes of 64 bits.",
+		"Flip is XORed with each element to make it unsigned. For columns, it has lanes of 64 bits.")
+	integerMaxParams = newParams("IntegerMax", "Ranks has the largest ranks, each in the top bits of 64.",
+		"Firsts has the step that first gave each, in the same bits.", "Steps counts the steps.",
+		"Flip is XORed with each element to give its rank, which compares as a signed integer.")
+)
 
 func integerFoldSpecs() (list []spec) {
-	flipped := func(k *kernel, bits int) vec { return k.load(src, bits).xor(k.param(integerFoldParams, "Flip")) }
+	flipped := func(v vec) vec { return v.xor(v.k.param(integerSumParams, "Flip")) }
+	highs := func(k *kernel) vec { return flipped(k.load(src, 64)).shr(32) }
+	products := func(k *kernel) vec { return k.load(src, 64).times(k.load(aux, 64)) }
 	for _, bits := range integerWidths {
-		list = append(list, sumSpecs(fmt.Sprint("IntSum", bits), "unsigned elements", [3]int{src: bits}, func(k *kernel) vec { return flipped(k, bits) })...)
-		list = append(list, spec{
-			name: fmt.Sprint("IntMaxRow", bits), doc: "keeps the largest elements, in the top bits of the lanes of Result.",
-			bits: [3]int{src: bits}, vectors: min(bits/8, 4), isIdempotent: true,
-			body: func(k *kernel) {
-				v := flipped(k, bits).combine(vec.larger)
-				for shift := bits; shift < 64; shift *= 2 {
-					v = v.max(v.as(64).shl(shift).as(bits))
-				}
-				k.accumulate(k.param(integerFoldParams, "Result"), v, vec.larger)
-			},
-		})
-		if bits > 8 {
+		name, streams := fmt.Sprint("IntSum", bits), [3]int{src: bits}
+		list = append(list, maxRowSpec(bits),
+			rowSpec(name, "unsigned elements", streams, func(k *kernel) vec { return flipped(k.load(src, bits)) }),
+			columnSpec(name, "unsigned elements", streams, func(k *kernel) vec { return flipped(k.load(src, bits).toLongs(false)) }))
+		if bits == 16 || bits == 32 { // for the index of a float
 			list = append(list, onIntegers("Matches", "gives a byte of all ones where src is the Value.", 8, bits, 1,
 				func(x ...vec) vec { return byteMask(x[0].equal(x[0].k.value())) }))
 		}
 	}
-	list = append(list, sumSpecs("IntSumHighs", "the high halves of unsigned elements", [3]int{src: 64}, func(k *kernel) vec { return flipped(k, 64).shr(32) })...)
-	list = append(list, sumSpecs("IntDot64", "products", [3]int{src: 64, aux: 64}, func(k *kernel) vec {
-		return k.load(src, 64).times(k.load(aux, 64))
-	})...)
-	return append(append(list, byteDotSpecs("IntDotI8", true)...), byteDotSpecs("IntDotU8", false)...)
+	return slices.Concat(list, byteDotSpecs("IntDotI8", true), byteDotSpecs("IntDotU8", false), []spec{
+		rowSpec("IntSumHighs", "the high halves of unsigned elements", [3]int{src: 64}, highs),
+		columnSpec("IntSumHighs", "the high halves of unsigned elements", [3]int{src: 64}, highs),
+		rowSpec("IntDot64", "products", [3]int{src: 64, aux: 64}, products),
+		columnSpec("IntDot64", "products", [3]int{src: 64, aux: 64}, products),
+	})
 }
 
-// sumSpecs returns the kernels that add unsigned terms along a row and down columns.
-func sumSpecs(name, what string, bits [3]int, terms func(k *kernel) vec) []spec {
-	return []spec{{
-		name: name + "Row", doc: "adds " + what + " to Result.", bits: bits, vectors: min(bits[src]/8, 4),
+func maxRowSpec(bits int) spec {
+	return spec{
+		name: fmt.Sprint("IntMaxRow", bits), doc: "keeps the largest ranks, and for elements wider than a byte, the steps that gave them.",
+		bits: [3]int{src: bits}, vectors: min(max(bits/8, 2), 4), isIdempotent: true,
+		body: func(k *kernel) {
+			p := k.fields(integerMaxParams)
+			v := k.load(src, bits).xor(p("Flip")).combine(vec.larger)
+			for shift := bits; shift < 64; shift *= 2 {
+				v = v.max(v.as(64).shl(shift).as(bits))
+			}
+			if bits > 8 { // Firsts is updated first, since it reads the other two.
+				k.accumulate(p("Firsts"), v.greater(p("Ranks")), func(firsts, isNew vec) vec { return isNew.choose(p("Steps"), firsts) })
+				k.accumulate(p("Steps"), v.splat(1), vec.add)
+			}
+			k.accumulate(p("Ranks"), v, func(ranks, v vec) vec { return v.larger(ranks) })
+		},
+	}
+}
+
+// rowSpec adds unsigned terms of any width.
+func rowSpec(name, what string, bits [3]int, terms func(k *kernel) vec) spec {
+	return spec{
+		name: name + "Row", doc: "adds " + what + " to the Totals.", bits: bits, vectors: min(bits[src]/8, 4),
 		body: func(k *kernel) {
 			v := terms(k)
 			for v.bits < 64 {
 				v = v.pairSums(false).combine(vec.add)
 			}
-			k.accumulate(k.param(integerFoldParams, "Result"), v.combine(vec.add), vec.add)
+			k.accumulate(k.param(integerSumParams, "Totals"), v.combine(vec.add), vec.add)
 		},
-	}, columnSpec(name, what, bits, false, terms)}
+	}
 }
 
-func columnSpec(name, what string, bits [3]int, signed bool, terms func(k *kernel) vec) spec {
+// columnSpec adds terms of 64 bits.
+func columnSpec(name, what string, bits [3]int, terms func(k *kernel) vec) spec {
 	bits[dst] = 64
 	return spec{
 		name: name + "Columns", doc: "adds " + what + " to the int64s in dst.", bits: bits, vectors: max(bits[src]/32, 1),
 		body: func(k *kernel) {
-			k.params = integerFoldParams // even if unread, so that all have one type
-			v := terms(k)
-			if v.bits < 64 {
-				v = v.extend(64, signed)
-			}
-			k.store(dst, v.add(k.load(dst, 64)))
+			k.params = integerSumParams // even if it is not read, so that all these kernels have one type
+			k.store(dst, terms(k).add(k.load(dst, 64)))
 		},
 	}
+}
+
+func (v vec) toLongs(signed bool) vec {
+	if v.bits == 64 {
+		return v
+	}
+	return v.extend(64, signed)
 }
 
 // pairSums adds each two neighbors, in a lane twice as wide.
@@ -81,7 +107,7 @@ func byteDotSpecs(name string, signed bool) []spec {
 		return widened(k, src).mul(widened(k, aux))
 	}
 	return []spec{{
-		name: name + "Row", doc: "adds products to Result.", bits: bits, elements: 64,
+		name: name + "Row", doc: "adds products to the Totals.", bits: bits, elements: 64,
 		body: func(k *kernel) {
 			var pairs vec
 			if k.isa.has(opWeighHalves, 32) {
@@ -89,7 +115,7 @@ func byteDotSpecs(name string, signed bool) []spec {
 			} else {
 				pairs = products(k).pairSums(signed)
 			}
-			k.accumulate(k.param(integerFoldParams, "Result"), pairs.combine(vec.add).extend(64, signed).combine(vec.add), vec.add)
+			k.accumulate(k.param(integerSumParams, "Totals"), pairs.combine(vec.add).extend(64, signed).combine(vec.add), vec.add)
 		},
-	}, columnSpec(name, "products", bits, signed, products)}
+	}, columnSpec(name, "products", bits, func(k *kernel) vec { return products(k).toLongs(signed) })}
 }
