@@ -15,58 +15,93 @@ import (
 
 // These turn each line of a block of integers into one int64.
 
-// A summation adds one kind of term, along a row or down columns.
+// An integerFolder has the blocks of one segment. Without a y, both are x.
+type integerFolder struct {
+	dt         dtype.DType
+	x, y       loop.Block
+	sideBySide bool
+	// lanes is a tile, in which a kernel leaves a few registers for each row.
+	lanes unsafe.Pointer
+}
+
+// A summation adds one kind of term, along rows or down columns.
 type summation struct {
-	row, columns         *simd.With[simd.IntegerSumParams]
-	rowLoop, columnsLoop simd.Loop
+	rows, columns *simd.With[simd.IntegerSumParams]
+	// rowsLoop adds the terms of each row from the first on.
+	rowsLoop    func(out []int64, x, y loop.Block, first int, flip uint64)
+	columnsLoop simd.Loop
 	// flip makes signed elements unsigned, which adds bias to each term.
-	flip, bias uint64
+	flip, bias    uint64
+	hasShortLanes bool
 }
 
 func signFlip(dt dtype.DType) uint64 { return uint64(bit(dt.IsSigned())) << (dt.BitSize() - 1) }
 
 func sumsOf(dt dtype.DType) summation {
 	return summation{
-		byWidth(dt, &simd.IntSum8Row, &simd.IntSum16Row, &simd.IntSum32Row, &simd.IntSum64Row),
-		byWidth(dt, &simd.IntSum8Columns, &simd.IntSum16Columns, &simd.IntSum32Columns, &simd.IntSum64Columns),
-		byWidth(dt, sumRow[uint8], sumRow[uint16], sumRow[uint32], sumRow[uint64]),
-		byWidth(dt, sumColumns[uint8], sumColumns[uint16], sumColumns[uint32], sumColumns[uint64]),
-		signFlip(dt), signFlip(dt),
+		rows:        byWidth(dt, &simd.IntSum8Rows, &simd.IntSum16Rows, &simd.IntSum32Rows, &simd.IntSum64Rows),
+		columns:     byWidth(dt, &simd.IntSum8Columns, &simd.IntSum16Columns, &simd.IntSum32Columns, &simd.IntSum64Columns),
+		rowsLoop:    byWidth(dt, sumRows[uint8], sumRows[uint16], sumRows[uint32], sumRows[uint64]),
+		columnsLoop: byWidth(dt, sumColumns[uint8], sumColumns[uint16], sumColumns[uint32], sumColumns[uint64]),
+		flip:        signFlip(dt), bias: signFlip(dt),
 	}
 }
 
 // highSumsOf adds the top 32 bits of elements of 64.
 func highSumsOf(dt dtype.DType) summation {
-	return summation{&simd.IntSumHighsRow, &simd.IntSumHighsColumns, sumHighsRow, sumHighsColumns, signFlip(dt), signFlip(dt) >> 32}
+	return summation{
+		rows: &simd.IntSumHighsRows, columns: &simd.IntSumHighsColumns, rowsLoop: sumHighsOfRows, columnsLoop: sumHighsOfColumns,
+		flip: signFlip(dt), bias: signFlip(dt) >> 32,
+	}
 }
 
 func dotsOf(dt dtype.DType) summation {
 	switch dt {
 	case dtype.I8:
-		return summation{&simd.IntDotI8Row, &simd.IntDotI8Columns, dotRow[int8], dotColumns[int8], 0, 0}
+		return summation{rows: &simd.IntDotI8Rows, columns: &simd.IntDotI8Columns, rowsLoop: dotRows[int8], columnsLoop: dotColumns[int8], hasShortLanes: true}
 	case dtype.U8:
-		return summation{&simd.IntDotU8Row, &simd.IntDotU8Columns, dotRow[uint8], dotColumns[uint8], 0, 0}
+		return summation{rows: &simd.IntDotU8Rows, columns: &simd.IntDotU8Columns, rowsLoop: dotRows[uint8], columnsLoop: dotColumns[uint8], hasShortLanes: true}
 	}
-	return summation{&simd.IntDot64Row, &simd.IntDot64Columns, dotRow[int64], dotColumns[int64], 0, 0}
+	return summation{rows: &simd.IntDot64Rows, columns: &simd.IntDot64Columns, rowsLoop: dotRows[int64], columnsLoop: dotColumns[int64]}
 }
 
-func (s summation) over(out []int64, dt dtype.DType, x, y *loop.Block, sideBySide bool) {
-	p, bias := simd.IntegerSumParams{Flip: simd.Splat(dt.BitSize(), s.flip)}, s.bias*uint64(x.N)
-	if sideBySide {
-		p.Flip = simd.Splat(64, s.flip)
-		for i := range out {
-			out[i] = -int64(bias)
-		}
-		downColumns(s.columns.Stage(&p, s.columnsLoop), unsafe.Pointer(&out[0]), dt, x, y)
+func (f *integerFolder) sum(out []int64, s summation) {
+	for i := range out {
+		out[i] = -int64(s.bias * uint64(f.x.N))
+	}
+	if f.sideBySide {
+		downColumns(s.columns.Stage(&simd.IntegerSumParams{Flip: simd.Splat(64, s.flip)}, s.columnsLoop), unsafe.Pointer(&out[0]), f.dt, &f.x, &f.y)
 		return
 	}
-	// The lanes are never cleared, since a kernel is slow to load what Go has just stored.
-	stage, before := s.row.Stage(&p, s.rowLoop), uint64(0)
-	for line := range out {
-		stage.Run(nil, x.At(dt, line*x.Pitch), y.At(dt, line*y.Pitch), nil, x.N)
-		t := &p.Totals
-		total := t[0] + t[1] + t[2] + t[3] + t[4] + t[5] + t[6] + t[7]
-		out[line], before = int64(total-before-bias), total
+	done := 0
+	if simd.Enabled() && f.x.N >= s.rows.Step() {
+		done = f.x.N &^ (s.rows.Step() - 1)
+		f.alongRows(s.rows.Stage(&simd.IntegerSumParams{Flip: simd.Splat(f.dt.BitSize(), s.flip)}, nil), done, 1)
+		if s.hasShortLanes {
+			addLanes[int32](out, f.lanes)
+		} else {
+			addLanes[int64](out, f.lanes)
+		}
+	}
+	if done < f.x.N {
+		s.rowsLoop(out, f.x, f.y, done, s.flip)
+	}
+}
+
+// alongRows runs a kernel that leaves so many registers for the first n elements of each row.
+func (f *integerFolder) alongRows(s simd.Stage, n, registers int) {
+	s.RunRows(simd.Rows{Data: f.lanes, Stride: registers * simd.VectorBytes()}, rowsFrom(&f.x, f.dt, 0, 1), rowsFrom(&f.y, f.dt, 0, 1), n, f.x.Count, false)
+}
+
+// addLanes adds the lanes of a register to each result.
+func addLanes[Lane int32 | int64](out []int64, registers unsafe.Pointer) {
+	n := simd.VectorBytes() / int(unsafe.Sizeof(Lane(0)))
+	pairs := simd.Slice[[2]Lane](registers, n/2*len(out))
+	for line, total := range out {
+		for _, pair := range pairs[line*(n/2):][:n/2] {
+			total += int64(pair[0]) + int64(pair[1])
+		}
+		out[line] = total
 	}
 }
 
@@ -78,13 +113,13 @@ func downColumns(s simd.Stage, results unsafe.Pointer, dt dtype.DType, x, y *loo
 	}
 }
 
-func sumRow[T uint8 | code](_, first, _, _, params unsafe.Pointer, n int) {
-	p := (*simd.IntegerSumParams)(params)
-	flip, total := T(p.Flip[0]), p.Totals[0]
-	for _, x := range simd.Slice[T](first, n) {
-		total += uint64(x ^ flip)
+func sumRows[T uint8 | code](out []int64, b, _ loop.Block, first int, flip uint64) {
+	for line, total := range out {
+		for _, x := range rowOf[T](&b, line)[first:] {
+			total += int64(x ^ T(flip))
+		}
+		out[line] = total
 	}
-	p.Totals[0] = total
 }
 
 func sumColumns[T uint8 | code](out, first, _, _, params unsafe.Pointer, n int) {
@@ -94,28 +129,30 @@ func sumColumns[T uint8 | code](out, first, _, _, params unsafe.Pointer, n int) 
 	}
 }
 
-func sumHighsRow(_, first, _, _, params unsafe.Pointer, n int) {
-	p := (*simd.IntegerSumParams)(params)
-	flip, total := p.Flip[0], p.Totals[0]
-	for _, x := range simd.Slice[uint64](first, n) {
-		total += (x ^ flip) >> 32
+func sumHighsOfRows(out []int64, b, _ loop.Block, first int, flip uint64) {
+	for line, total := range out {
+		for _, x := range rowOf[uint64](&b, line)[first:] {
+			total += int64((x ^ flip) >> 32)
+		}
+		out[line] = total
 	}
-	p.Totals[0] = total
 }
 
-func sumHighsColumns(out, first, _, _, params unsafe.Pointer, n int) {
+func sumHighsOfColumns(out, first, _, _, params unsafe.Pointer, n int) {
 	flip, totals := (*simd.IntegerSumParams)(params).Flip[0], simd.Slice[uint64](out, n)
 	for i, x := range simd.Slice[uint64](first, n) {
 		totals[i] += (x ^ flip) >> 32
 	}
 }
 
-func dotRow[T int8 | uint8 | int64](_, first, second, _, params unsafe.Pointer, n int) {
-	y, total := simd.Slice[T](second, n), int64(0)
-	for i, x := range simd.Slice[T](first, n) {
-		total += int64(x) * int64(y[i])
+func dotRows[T int8 | uint8 | int64](out []int64, a, b loop.Block, first int, _ uint64) {
+	for line, total := range out {
+		y := rowOf[T](&b, line)[first:]
+		for i, x := range rowOf[T](&a, line)[first:][:len(y)] {
+			total += int64(x) * int64(y[i])
+		}
+		out[line] = total
 	}
-	(*simd.IntegerSumParams)(params).Totals[0] += uint64(total)
 }
 
 func dotColumns[T int8 | uint8 | int64](out, first, second, _, _ unsafe.Pointer, n int) {
@@ -127,21 +164,20 @@ func dotColumns[T int8 | uint8 | int64](out, first, second, _, _ unsafe.Pointer,
 
 // findRanks gives the largest rank of each line: an element XORed with its [orderFlip], as a
 // signed integer. If there is room in indices, which is only for rows, it gives the first place of that too.
-func findRanks(ranks, indices []int64, dt dtype.DType, f fold, x *loop.Block, sideBySide bool) {
-	flip := orderFlip(dt, f == minFold)
-	switch {
-	case dt == dtype.Bool && !sideBySide:
+func (f *integerFolder) findRanks(ranks, indices []int64, least bool) {
+	switch flip := orderFlip(f.dt, least); {
+	case f.dt == dtype.Bool && !f.sideBySide:
 		for line := range ranks {
-			ranks[line] = int64(bit(anyOrAll(simd.Slice[byte](x.At(dt, line*x.Pitch), x.N), f))) ^ flip
+			ranks[line] = int64(bit(anyOrAll(rowOf[byte](&f.x, line), least))) ^ flip
 		}
-	case dt.BitSize() == 8:
-		largestRanks(ranks, indices, dt, &simd.IntMaxRow8, int8(flip), x, sideBySide)
-	case dt.BitSize() == 16:
-		largestRanks(ranks, indices, dt, &simd.IntMaxRow16, int16(flip), x, sideBySide)
-	case dt.BitSize() == 32:
-		largestRanks(ranks, indices, dt, &simd.IntMaxRow32, int32(flip), x, sideBySide)
+	case f.dt.BitSize() == 8:
+		largestRanks(ranks, indices, f, &simd.IntMaxRows8, int8(flip))
+	case f.dt.BitSize() == 16:
+		largestRanks(ranks, indices, f, &simd.IntMaxRows16, int16(flip))
+	case f.dt.BitSize() == 32:
+		largestRanks(ranks, indices, f, &simd.IntMaxRows32, int32(flip))
 	default:
-		largestRanks(ranks, indices, dt, &simd.IntMaxRow64, flip, x, sideBySide)
+		largestRanks(ranks, indices, f, &simd.IntMaxRows64, flip)
 	}
 }
 
@@ -149,32 +185,41 @@ func findRanks(ranks, indices []int64, dt dtype.DType, f fold, x *loop.Block, si
 var noTruths [loop.TileBytes]byte
 
 // anyOrAll stops at the first byte that decides it.
-func anyOrAll(line []byte, f fold) bool {
-	if f == minFold {
+func anyOrAll(line []byte, all bool) bool {
+	if all {
 		return bytes.IndexByte(line, 0) < 0
 	}
 	return !bytes.Equal(line, noTruths[:len(line)])
 }
 
-func largestRanks[T signed](ranks, indices []int64, dt dtype.DType, k *simd.With[simd.IntegerMaxParams], flip T, x *loop.Block, sideBySide bool) {
+func largestRanks[T signed](ranks, indices []int64, f *integerFolder, k *simd.With[simd.IntegerMaxParams], flip T) {
+	x, width := &f.x, f.dt.BitSize()
 	switch {
-	case sideBySide:
-		var extremes [loop.MaxLines]T
-		copy(extremes[:], simd.Slice[T](x.Data, x.Count))
-		soFar := loop.Block{Data: unsafe.Pointer(&extremes)}
-		downColumns(largerInteger(dt, &simd.OrderParams{Flip: simd.Splat(dt.BitSize(), uint64(flip))}), soFar.Data, dt, x, &soFar)
-		for i := range ranks {
-			ranks[i] = int64(extremes[i] ^ flip)
+	case f.sideBySide:
+		extremes, soFar := simd.Slice[T](f.lanes, x.Count), loop.Block{Data: f.lanes}
+		copy(extremes, simd.Slice[T](x.Data, x.Count))
+		downColumns(largerInteger(f.dt, &simd.OrderParams{Flip: simd.Splat(width, uint64(flip))}), f.lanes, f.dt, x, &soFar)
+		for i, extreme := range extremes {
+			ranks[i] = int64(extreme ^ flip)
 		}
 	case !simd.Enabled() || x.N < k.Step():
-		for line := range ranks {
-			rank, index := largestRank(rowOf[T](x, line), flip)
-			if ranks[line] = rank; len(indices) > 0 {
-				indices[line] = int64(index)
-			}
-		}
+		scanRanks(ranks, indices, x, flip)
 	default:
-		largestRanksOfRows(ranks, indices, k, flip, x)
+		p, registers := simd.IntegerMaxParams{Ranks: simd.Splat(width, signCode(f.dt)), Flip: simd.Splat(width, uint64(flip))}, 3
+		if width == 8 {
+			registers = 1
+		}
+		f.alongRows(k.Stage(&p, nil), x.N, registers)
+		n := simd.VectorBytes() / 8
+		results := loop.Block{Data: f.lanes, N: n * registers, Pitch: n * registers}
+		for line := range ranks {
+			largest := int64(math.MinInt64)
+			for _, rank := range rowOf[int64](&results, line)[results.N-n:] {
+				largest = max(largest, rank)
+			}
+			ranks[line] = largest >> (64 - 8*unsafe.Sizeof(flip))
+		}
+		findIndices(indices, ranks, x, &results, k.Step(), flip)
 	}
 }
 
@@ -182,49 +227,45 @@ func rowOf[T any](b *loop.Block, line int) []T {
 	return unsafe.Slice((*T)(unsafe.Add(b.Data, line*b.Pitch*int(unsafe.Sizeof(*new(T))))), b.N)
 }
 
-func largestRank[T signed](row []T, flip T) (largest int64, index int) {
-	largest = int64(row[0] ^ flip)
-	for i, x := range row {
-		if rank := int64(x ^ flip); rank > largest {
-			largest, index = rank, i
+// scanRanks is for rows without a kernel.
+func scanRanks[T signed](ranks, indices []int64, x *loop.Block, flip T) {
+	for line := range ranks {
+		largest, index := int64(math.MinInt64), 0
+		for i, element := range rowOf[T](x, line) {
+			if rank := int64(element ^ flip); rank > largest {
+				largest, index = rank, i
+			}
+		}
+		if ranks[line] = largest; line < len(indices) {
+			indices[line] = int64(index)
 		}
 	}
-	return largest, index
 }
 
-func largestRanksOfRows[T signed](ranks, indices []int64, k *simd.With[simd.IntegerMaxParams], flip T, x *loop.Block) {
-	width := 8 * int(unsafe.Sizeof(flip))
-	fresh := simd.IntegerMaxParams{Ranks: simd.Splat(width, 1<<(width-1)), Flip: simd.Splat(width, uint64(flip))}
-	// A kernel is slow to load what Go has just stored, so each row's state is made ready a row ahead.
-	states := [2]simd.IntegerMaxParams{fresh, fresh}
-	for line := range ranks {
-		p, row := &states[line&1], rowOf[T](x, line)
-		k.Stage(p, nil).Run(nil, unsafe.Pointer(&row[0]), nil, nil, len(row))
-		lanes, largest := simd.Lanes[int64](&p.Ranks), int64(math.MinInt64)
-		for _, rank := range lanes {
-			largest = max(largest, rank)
+// findIndices looks for each row's largest rank from the step that the kernel first saw it in.
+func findIndices[T signed](indices, ranks []int64, x, results *loop.Block, step int, flip T) {
+	spare := 64 - 8*unsafe.Sizeof(flip)
+	for line := range indices {
+		wanted := T(ranks[line]) ^ flip
+		if unsafe.Sizeof(flip) == 1 {
+			indices[line] = int64(bytes.IndexByte(rowOf[byte](x, line), byte(wanted)))
+			continue
 		}
-		switch ranks[line] = largest >> (64 - width); {
-		case len(indices) == 0:
-		case width == 8:
-			indices[line] = int64(bytes.IndexByte(rowOf[byte](x, line), byte(T(ranks[line])^flip)))
-		default:
-			step := uint64(math.MaxUint64)
-			for i, rank := range lanes {
-				step = min(step, p.Firsts[i]|-uint64(bit((rank^largest)>>(64-width) != 0)))
-			}
-			first := min(int(step>>(64-width))*k.Step(), len(row)-k.Step()) // The last step ends with the row.
-			indices[line] = int64(first + slices.Index(row[first:], T(ranks[line])^flip))
+		lanes, earliest := rowOf[int64](results, line), uint64(math.MaxUint64)
+		for i, rank := range lanes[len(lanes)/3*2:] {
+			earliest = min(earliest, uint64(lanes[i])|-uint64(bit(rank>>spare != ranks[line])))
 		}
-		p.Ranks, p.Firsts, p.Steps = fresh.Ranks, fresh.Firsts, fresh.Steps
+		first := min(int(earliest>>spare)*step, x.N-step) // The last step ends with the row.
+		indices[line] = int64(first + slices.Index(rowOf[T](x, line)[first:], wanted))
 	}
 }
 
 // countDifferingBits takes rows. An element of under a byte has been extended to one, and only its own bits count.
-func countDifferingBits(out []int64, dt dtype.DType, ownBits int, x, y *loop.Block) {
-	size, mask := x.N*dt.BitSize()/8, simd.Splat(8, 1<<min(ownBits, 8)-1)[0]
+func (f *integerFolder) countDifferingBits(out []int64, ownBits int) {
+	size, mask := f.x.N*f.dt.BitSize()/8, simd.Splat(8, 1<<min(ownBits, 8)-1)[0]
+	x, y := rowsFrom(&f.x, f.dt, 0, 1), rowsFrom(&f.y, f.dt, 0, 1)
 	for line := range out {
-		out[line] = differingBits(simd.Slice[byte](x.At(dt, line*x.Pitch), size), simd.Slice[byte](y.At(dt, line*y.Pitch), size), mask)
+		out[line] = differingBits(simd.Slice[byte](unsafe.Add(x.Data, line*x.Stride), size), simd.Slice[byte](unsafe.Add(y.Data, line*y.Stride), size), mask)
 	}
 }
 

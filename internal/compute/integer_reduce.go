@@ -58,9 +58,7 @@ func reduceIntegerBatch(w *reducer) bool {
 	stored := dtype.I64
 	switch {
 	case r.isMean:
-		for i, low := range values {
-			values[i] = int64(math.Float64bits(meanOf(extras[i], uint64(low), w.Length, dst.DType() != dtype.F64)))
-		}
+		takeMeans(values, extras, w.Length, dst.DType() != dtype.F64)
 		stored = dtype.F64
 	case r.result == dtype.I64:
 		copy(values, extras)
@@ -88,17 +86,18 @@ func (f fold) lowestRank(dt dtype.DType) int64 {
 
 func foldIntegerSegment(w *reducer, segment int, results []float64) {
 	r, out := &w.State, asIntegers(results)
-	x, y := r.readSegment(&w.Iter, segment)
-	switch {
+	f := integerFolder{dt: r.work, sideBySide: w.SideBySide, lanes: w.Scratch(blockScratch)}
+	f.x, f.y = r.readSegment(&w.Iter, segment)
+	switch out, seconds := out[:w.Len], out[w.Len:]; {
 	case r.fold == bitsFold:
-		countDifferingBits(out, r.work, r.bits, &x, &y)
+		f.countDifferingBits(out, r.bits)
 	case r.fold >= maxFold:
-		findRanks(out[:x.Count], out[x.Count:], r.work, r.fold, &x, w.SideBySide)
+		f.findRanks(out, seconds, r.fold == minFold)
 	case r.fold == dotFold:
-		dotsOf(r.work).over(out, r.work, &x, &y, w.SideBySide)
+		f.sum(out, dotsOf(r.work))
 	default:
-		if sumsOf(r.work).over(out[:x.Count], r.work, &x, &y, w.SideBySide); len(out) > x.Count {
-			highSumsOf(r.work).over(out[x.Count:], r.work, &x, &y, w.SideBySide)
+		if f.sum(out, sumsOf(r.work)); len(seconds) > 0 {
+			f.sum(seconds, highSumsOf(r.work))
 		}
 	}
 }
@@ -106,44 +105,64 @@ func foldIntegerSegment(w *reducer, segment int, results []float64) {
 func mergeIntegerSegment(w *reducer, segment int, results []float64) {
 	r, all, next := &w.State, integerTallyOf(&w.Iter), asIntegers(results)
 	values, extras := all.values[:w.Len], all.extras[:w.Len]
-	if segment == 0 {
-		if !r.isMean {
-			copy(extras, next[copy(values, next):])
-			return
+	firsts, seconds := next[:len(values)], next[len(values):]
+	switch {
+	case r.isMean:
+		if segment == 0 {
+			clear(values)
+			clear(extras)
 		}
-		clear(values)
-		clear(extras)
-	}
-	for i := range values {
-		switch {
-		case r.isMean:
-			top := next[i] >> 63
-			if len(next) > len(values) {
-				// The high halves have an exact sum. The low ones add less than 2^64 to it, and so carry at most 1.
-				highs := next[len(values)+i]
-				top = highs>>32 + int64(bit(uint64(next[i]) < uint64(highs<<32)))
+		addLongSums(values, extras, firsts, seconds)
+	case segment == 0:
+		copy(values, firsts)
+		copy(extras, seconds)
+	case r.fold < maxFold:
+		for i, sum := range firsts {
+			values[i] += sum
+		}
+	case len(seconds) == 0:
+		for i, rank := range firsts {
+			values[i] = max(values[i], rank)
+		}
+	default:
+		for i, rank := range firsts {
+			if rank > values[i] {
+				values[i], extras[i] = rank, int64(segment*w.SegmentLen)+seconds[i]
 			}
-			sum, carry := bits.Add64(uint64(values[i]), uint64(next[i]), 0)
-			values[i], extras[i] = int64(sum), extras[i]+top+int64(carry)
-		case r.fold < maxFold:
-			values[i] += next[i]
-		case r.result != dtype.I64:
-			values[i] = max(values[i], next[i])
-		case next[i] > values[i]:
-			values[i], extras[i] = next[i], int64(segment*w.SegmentLen)+next[len(values)+i]
 		}
 	}
 }
 
-// meanOf divides a sum of 128 bits by n, and rounds once: to nearest, or to odd for a narrower float.
-func meanOf(high int64, low uint64, n int, roundsToOdd bool) float64 {
-	var mean, residual float64
-	if sum := int64(low); high == sum>>63 && -1<<53 <= sum && sum <= 1<<53 {
-		if mean = float64(sum) / float64(n); roundsToOdd {
-			residual = math.FMA(-mean, float64(n), float64(sum))
+// addLongSums adds to totals of 128 bits. The sums may have wrapped only if there are sums of the terms' high halves too.
+func addLongSums(lows, highs, sums, halves []int64) {
+	for i, sum := range sums {
+		top := sum >> 63
+		if i < len(halves) { // The low halves add less than 2^64 to those, and so carry at most 1.
+			top = halves[i]>>32 + int64(bit(uint64(sum) < uint64(halves[i]<<32)))
 		}
-		return toOdd(canonical(mean), residual)
+		low, carry := bits.Add64(uint64(lows[i]), uint64(sum), 0)
+		lows[i], highs[i] = int64(low), highs[i]+top+int64(carry)
 	}
+}
+
+// takeMeans divides sums of 128 bits by n, and leaves float64s in place of their
+// low halves. It rounds once: to nearest, or to odd for a narrower float.
+func takeMeans(lows, highs []int64, n int, roundsToOdd bool) {
+	means := simd.Slice[float64](unsafe.Pointer(&lows[0]), len(lows))
+	for i, sum := range lows {
+		switch mean := float64(sum) / float64(n); {
+		case highs[i] != sum>>63 || uint64(sum+1<<53) > 1<<54:
+			means[i] = longMean(highs[i], uint64(sum), n, roundsToOdd)
+		case roundsToOdd || n == 0:
+			means[i] = toOdd(canonical(mean), math.FMA(-mean, float64(n), float64(sum)))
+		default:
+			means[i] = mean
+		}
+	}
+}
+
+// longMean is for a sum that a float64 may not hold.
+func longMean(high int64, low uint64, n int, roundsToOdd bool) float64 {
 	sign := 1.0
 	if high < 0 {
 		high, low, sign = ^high+int64(bit(low == 0)), -low, -1

@@ -59,15 +59,21 @@ loop:
 	JEQ nextRow \
 	BACK(DI, dstBits)
 
-#define ONCE_MORE \
+#define END_ROW \
 	XORL CX, CX \
 	JMP loop \
-nextRow: \
+nextRow:
+
+#define NEXT_ROW \
 	ADDQ Args_DstStride(AX), R10 \
 	ADDQ Args_SrcStride(AX), R11 \
 	ADDQ Args_AuxStride(AX), R12 \
 	DECQ R8 \
 	JGT row
+
+#define ONCE_MORE \
+	END_ROW \
+	NEXT_ROW
 
 #define NEXT(step, dstBits, srcBits) \
 next: \
@@ -76,14 +82,19 @@ next: \
 	BACK(SI, srcBits) \
 	ONCE_MORE
 
-#define NEXT_AUX(step, dstBits, srcBits, auxBits) \
+// NEXT_IN_ROW is NEXT_AUX for a kernel that has more to do before NEXT_ROW.
+#define NEXT_IN_ROW(step, dstBits, srcBits, auxBits) \
 next: \
 	ADDQ $(step*srcBits/8), SI \
 	ADDQ $(step*auxBits/8), DX \
 	AGAIN(step, dstBits) \
 	BACK(SI, srcBits) \
 	BACK(DX, auxBits) \
-	ONCE_MORE
+	END_ROW
+
+#define NEXT_AUX(step, dstBits, srcBits, auxBits) \
+	NEXT_IN_ROW(step, dstBits, srcBits, auxBits) \
+	NEXT_ROW
 
 #define NEXT_BACKWARD(step) \
 	SUBQ $step, SI \

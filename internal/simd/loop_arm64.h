@@ -53,15 +53,21 @@ loop:
 	BEQ nextRow \
 	BACK(R0, dstBits)
 
-#define ONCE_MORE \
+#define END_ROW \
 	MOVD ZR, R6 \
 	B loop \
-nextRow: \
+nextRow:
+
+#define NEXT_ROW \
 	DOWN(R10, Args_DstStride) \
 	DOWN(R11, Args_SrcStride) \
 	DOWN(R12, Args_AuxStride) \
 	SUBS $1, R8 \
 	BGT row
+
+#define ONCE_MORE \
+	END_ROW \
+	NEXT_ROW
 
 #define NEXT(step, dstBits, srcBits) \
 	ADD $(step*srcBits/8), R1 \
@@ -69,13 +75,18 @@ nextRow: \
 	BACK(R1, srcBits) \
 	ONCE_MORE
 
-#define NEXT_AUX(step, dstBits, srcBits, auxBits) \
+// NEXT_IN_ROW is NEXT_AUX for a kernel that has more to do before NEXT_ROW.
+#define NEXT_IN_ROW(step, dstBits, srcBits, auxBits) \
 	ADD $(step*srcBits/8), R1 \
 	ADD $(step*auxBits/8), R2 \
 	AGAIN(step, dstBits) \
 	BACK(R1, srcBits) \
 	BACK(R2, auxBits) \
-	ONCE_MORE
+	END_ROW
+
+#define NEXT_AUX(step, dstBits, srcBits, auxBits) \
+	NEXT_IN_ROW(step, dstBits, srcBits, auxBits) \
+	NEXT_ROW
 
 #define NEXT_BACKWARD(step) \
 	SUB $step, R1 \

@@ -266,25 +266,25 @@ var entriesFloorDivF32 entryTable
 var FloorDivF64 = With[FloorDivParams]{Kernel{entries: &entriesFloorDivF64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 64}}}
 var entriesFloorDivF64 entryTable
 
-// IntMaxRow8 keeps the largest ranks, and for elements wider than a byte, the steps that gave them.
-var IntMaxRow8 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRow8, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{0, 8, 0}}}
-var entriesIntMaxRow8 entryTable
+// IntMaxRows8 gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.
+var IntMaxRows8 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRows8, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 0}}}
+var entriesIntMaxRows8 entryTable
 
-// IntSum8Row adds unsigned elements to the Totals.
-var IntSum8Row = With[IntegerSumParams]{Kernel{entries: &entriesIntSum8Row, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 0}, accumulates: true}}
-var entriesIntSum8Row entryTable
+// IntSum8Rows adds unsigned elements in lanes of 64 bits.
+var IntSum8Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntSum8Rows, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 0}, accumulates: true}}
+var entriesIntSum8Rows entryTable
 
 // IntSum8Columns adds unsigned elements to the int64s in dst.
 var IntSum8Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntSum8Columns, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{64, 8, 0}, accumulates: true}}
 var entriesIntSum8Columns entryTable
 
-// IntMaxRow16 keeps the largest ranks, and for elements wider than a byte, the steps that gave them.
-var IntMaxRow16 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRow16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 16, 0}}}
-var entriesIntMaxRow16 entryTable
+// IntMaxRows16 gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.
+var IntMaxRows16 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRows16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 16, 0}}}
+var entriesIntMaxRows16 entryTable
 
-// IntSum16Row adds unsigned elements to the Totals.
-var IntSum16Row = With[IntegerSumParams]{Kernel{entries: &entriesIntSum16Row, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 16, 0}, accumulates: true}}
-var entriesIntSum16Row entryTable
+// IntSum16Rows adds unsigned elements in lanes of 64 bits.
+var IntSum16Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntSum16Rows, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 16, 0}, accumulates: true}}
+var entriesIntSum16Rows entryTable
 
 // IntSum16Columns adds unsigned elements to the int64s in dst.
 var IntSum16Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntSum16Columns, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 16, 0}, accumulates: true}}
@@ -294,13 +294,13 @@ var entriesIntSum16Columns entryTable
 var Matches16 = With[ValueParams]{Kernel{entries: &entriesMatches16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 16, 0}}}
 var entriesMatches16 entryTable
 
-// IntMaxRow32 keeps the largest ranks, and for elements wider than a byte, the steps that gave them.
-var IntMaxRow32 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRow32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 32, 0}}}
-var entriesIntMaxRow32 entryTable
+// IntMaxRows32 gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.
+var IntMaxRows32 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRows32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 32, 0}}}
+var entriesIntMaxRows32 entryTable
 
-// IntSum32Row adds unsigned elements to the Totals.
-var IntSum32Row = With[IntegerSumParams]{Kernel{entries: &entriesIntSum32Row, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 32, 0}, accumulates: true}}
-var entriesIntSum32Row entryTable
+// IntSum32Rows adds unsigned elements in lanes of 64 bits.
+var IntSum32Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntSum32Rows, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 32, 0}, accumulates: true}}
+var entriesIntSum32Rows entryTable
 
 // IntSum32Columns adds unsigned elements to the int64s in dst.
 var IntSum32Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntSum32Columns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 32, 0}, accumulates: true}}
@@ -310,45 +310,45 @@ var entriesIntSum32Columns entryTable
 var Matches32 = With[ValueParams]{Kernel{entries: &entriesMatches32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 32, 0}}}
 var entriesMatches32 entryTable
 
-// IntMaxRow64 keeps the largest ranks, and for elements wider than a byte, the steps that gave them.
-var IntMaxRow64 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRow64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 0}}}
-var entriesIntMaxRow64 entryTable
+// IntMaxRows64 gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.
+var IntMaxRows64 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRows64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 0}}}
+var entriesIntMaxRows64 entryTable
 
-// IntSum64Row adds unsigned elements to the Totals.
-var IntSum64Row = With[IntegerSumParams]{Kernel{entries: &entriesIntSum64Row, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 0}, accumulates: true}}
-var entriesIntSum64Row entryTable
+// IntSum64Rows adds unsigned elements in lanes of 64 bits.
+var IntSum64Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntSum64Rows, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 64, 0}, accumulates: true}}
+var entriesIntSum64Rows entryTable
 
 // IntSum64Columns adds unsigned elements to the int64s in dst.
 var IntSum64Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntSum64Columns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 0}, accumulates: true}}
 var entriesIntSum64Columns entryTable
 
-// IntDotI8Row adds products to the Totals.
-var IntDotI8Row = With[IntegerSumParams]{Kernel{entries: &entriesIntDotI8Row, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{0, 8, 8}, accumulates: true}}
-var entriesIntDotI8Row entryTable
+// IntDotI8Rows adds products in lanes of 32 bits.
+var IntDotI8Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntDotI8Rows, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 8}, accumulates: true}}
+var entriesIntDotI8Rows entryTable
 
 // IntDotI8Columns adds products to the int64s in dst.
 var IntDotI8Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntDotI8Columns, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{64, 8, 8}, accumulates: true}}
 var entriesIntDotI8Columns entryTable
 
-// IntDotU8Row adds products to the Totals.
-var IntDotU8Row = With[IntegerSumParams]{Kernel{entries: &entriesIntDotU8Row, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{0, 8, 8}, accumulates: true}}
-var entriesIntDotU8Row entryTable
+// IntDotU8Rows adds products in lanes of 32 bits.
+var IntDotU8Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntDotU8Rows, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 8}, accumulates: true}}
+var entriesIntDotU8Rows entryTable
 
 // IntDotU8Columns adds products to the int64s in dst.
 var IntDotU8Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntDotU8Columns, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{64, 8, 8}, accumulates: true}}
 var entriesIntDotU8Columns entryTable
 
-// IntSumHighsRow adds the high halves of unsigned elements to the Totals.
-var IntSumHighsRow = With[IntegerSumParams]{Kernel{entries: &entriesIntSumHighsRow, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 0}, accumulates: true}}
-var entriesIntSumHighsRow entryTable
+// IntSumHighsRows adds the high halves of unsigned elements in lanes of 64 bits.
+var IntSumHighsRows = With[IntegerSumParams]{Kernel{entries: &entriesIntSumHighsRows, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 64, 0}, accumulates: true}}
+var entriesIntSumHighsRows entryTable
 
 // IntSumHighsColumns adds the high halves of unsigned elements to the int64s in dst.
 var IntSumHighsColumns = With[IntegerSumParams]{Kernel{entries: &entriesIntSumHighsColumns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 0}, accumulates: true}}
 var entriesIntSumHighsColumns entryTable
 
-// IntDot64Row adds products to the Totals.
-var IntDot64Row = With[IntegerSumParams]{Kernel{entries: &entriesIntDot64Row, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 64}, accumulates: true}}
-var entriesIntDot64Row entryTable
+// IntDot64Rows adds products in lanes of 64 bits.
+var IntDot64Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntDot64Rows, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 64, 64}, accumulates: true}}
+var entriesIntDot64Rows entryTable
 
 // IntDot64Columns adds products to the int64s in dst.
 var IntDot64Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntDot64Columns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 64}, accumulates: true}}

@@ -1917,15 +1917,12 @@ KERNEL(·entriesFloorDivF64, 1, FloorDivF64_neon)
 	DONE
 GLOBL ·entriesFloorDivF64(SB), RODATA, $40
 
-KERNEL(·entriesIntMaxRow8, 1, IntMaxRow8_neon)
+KERNEL(·entriesIntMaxRows8, 1, IntMaxRows8_neon)
 	FMOVQ 0(R3), F0
 	FMOVQ 192(R3), F1
-	LOOP(32)
+	LOOP(16)
 	FMOVQ 0(R1), F2
 	EOR_16B(2,2,1)
-	FMOVQ 16(R1), F3
-	EOR_16B(3,3,1)
-	SMAX_16B(2,2,3)
 	SHL_2D_8(3,2)
 	SMAX_16B(2,2,3)
 	SHL_2D_16(3,2)
@@ -1934,12 +1931,14 @@ KERNEL(·entriesIntMaxRow8, 1, IntMaxRow8_neon)
 	SMAX_16B(2,2,3)
 	SMAX_16B(2,2,0)
 	VMOV V2.B16, V0.B16
-	NEXT(32, 0, 8)
-	FMOVQ F0, 0(R3)
+	NEXT_IN_ROW(16, 0, 8, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R3), F0
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntMaxRow8(SB), RODATA, $40
+GLOBL ·entriesIntMaxRows8(SB), RODATA, $40
 
-KERNEL(·entriesIntSum8Row, 1, IntSum8Row_neon)
+KERNEL(·entriesIntSum8Rows, 1, IntSum8Rows_neon)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	POOL(3520, F2)
@@ -1959,10 +1958,12 @@ KERNEL(·entriesIntSum8Row, 1, IntSum8Row_neon)
 	ADD_2D(5,6,5)
 	ADD_2D(5,0,5)
 	VMOV V5.B16, V0.B16
-	NEXT(16, 0, 8)
-	FMOVQ F0, 0(R3)
+	NEXT_IN_ROW(16, 0, 8, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R3), F0
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntSum8Row(SB), RODATA, $40
+GLOBL ·entriesIntSum8Rows(SB), RODATA, $40
 
 KERNEL(·entriesIntSum8Columns, 1, IntSum8Columns_neon)
 	FMOVQ 64(R3), F0
@@ -2018,7 +2019,7 @@ KERNEL(·entriesIntSum8Columns, 1, IntSum8Columns_neon)
 	DONE
 GLOBL ·entriesIntSum8Columns(SB), RODATA, $40
 
-KERNEL(·entriesIntMaxRow16, 1, IntMaxRow16_neon)
+KERNEL(·entriesIntMaxRows16, 1, IntMaxRows16_neon)
 	FMOVQ 64(R3), F0
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
@@ -2041,39 +2042,39 @@ KERNEL(·entriesIntMaxRow16, 1, IntMaxRow16_neon)
 	VMOV V6.B16, V0.B16
 	VMOV V7.B16, V1.B16
 	VMOV V5.B16, V2.B16
-	NEXT(16, 0, 16)
-	FMOVQ F0, 64(R3)
-	FMOVQ F1, 128(R3)
-	FMOVQ F2, 0(R3)
+	NEXT_IN_ROW(16, 0, 16, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 64(R3), F0
+	FMOVQ F1, 16(R0)
+	FMOVQ 128(R3), F1
+	FMOVQ F2, 32(R0)
+	FMOVQ 0(R3), F2
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntMaxRow16(SB), RODATA, $40
+GLOBL ·entriesIntMaxRows16(SB), RODATA, $40
 
-KERNEL(·entriesIntSum16Row, 1, IntSum16Row_neon)
+KERNEL(·entriesIntSum16Rows, 1, IntSum16Rows_neon)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	POOL(9152, F2)
 	POOL(2432, F3)
-	LOOP(16)
+	LOOP(8)
 	FMOVQ 0(R1), F4
 	EOR_16B(4,4,1)
-	FMOVQ 16(R1), F5
-	EOR_16B(5,5,1)
-	AND_16B(6,4,2)
-	AND_16B(7,5,2)
+	AND_16B(5,4,2)
 	USHR_4S_16(4,4)
-	USHR_4S_16(5,5)
-	ADD_4S(4,6,4)
-	ADD_4S(5,7,5)
-	ADD_4S(4,4,5)
+	ADD_4S(4,5,4)
 	AND_16B(5,4,3)
 	USHR_2D_32(4,4)
 	ADD_2D(4,5,4)
 	ADD_2D(4,0,4)
 	VMOV V4.B16, V0.B16
-	NEXT(16, 0, 16)
-	FMOVQ F0, 0(R3)
+	NEXT_IN_ROW(8, 0, 16, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R3), F0
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntSum16Row(SB), RODATA, $40
+GLOBL ·entriesIntSum16Rows(SB), RODATA, $40
 
 KERNEL(·entriesIntSum16Columns, 1, IntSum16Columns_neon)
 	FMOVQ 64(R3), F0
@@ -2118,7 +2119,7 @@ KERNEL(·entriesMatches16, 1, Matches16_neon)
 	DONE
 GLOBL ·entriesMatches16(SB), RODATA, $40
 
-KERNEL(·entriesIntMaxRow32, 1, IntMaxRow32_neon)
+KERNEL(·entriesIntMaxRows32, 1, IntMaxRows32_neon)
 	FMOVQ 64(R3), F0
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
@@ -2145,47 +2146,35 @@ KERNEL(·entriesIntMaxRow32, 1, IntMaxRow32_neon)
 	VMOV V6.B16, V0.B16
 	VMOV V7.B16, V1.B16
 	VMOV V5.B16, V2.B16
-	NEXT(16, 0, 32)
-	FMOVQ F0, 64(R3)
-	FMOVQ F1, 128(R3)
-	FMOVQ F2, 0(R3)
+	NEXT_IN_ROW(16, 0, 32, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 64(R3), F0
+	FMOVQ F1, 16(R0)
+	FMOVQ 128(R3), F1
+	FMOVQ F2, 32(R0)
+	FMOVQ 0(R3), F2
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntMaxRow32(SB), RODATA, $40
+GLOBL ·entriesIntMaxRows32(SB), RODATA, $40
 
-KERNEL(·entriesIntSum32Row, 1, IntSum32Row_neon)
+KERNEL(·entriesIntSum32Rows, 1, IntSum32Rows_neon)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	POOL(2432, F2)
-	LOOP(16)
+	LOOP(4)
 	FMOVQ 0(R1), F3
 	EOR_16B(3,3,1)
-	FMOVQ 16(R1), F4
-	EOR_16B(4,4,1)
-	FMOVQ 32(R1), F5
-	EOR_16B(5,5,1)
-	FMOVQ 48(R1), F6
-	EOR_16B(6,6,1)
-	AND_16B(7,3,2)
-	AND_16B(8,4,2)
-	AND_16B(9,5,2)
-	AND_16B(10,6,2)
+	AND_16B(4,3,2)
 	USHR_2D_32(3,3)
-	USHR_2D_32(4,4)
-	USHR_2D_32(5,5)
-	USHR_2D_32(6,6)
-	ADD_2D(3,7,3)
-	ADD_2D(4,8,4)
-	ADD_2D(5,9,5)
-	ADD_2D(6,10,6)
-	ADD_2D(3,3,5)
-	ADD_2D(4,4,6)
-	ADD_2D(3,3,4)
+	ADD_2D(3,4,3)
 	ADD_2D(3,0,3)
 	VMOV V3.B16, V0.B16
-	NEXT(16, 0, 32)
-	FMOVQ F0, 0(R3)
+	NEXT_IN_ROW(4, 0, 32, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R3), F0
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntSum32Row(SB), RODATA, $40
+GLOBL ·entriesIntSum32Rows(SB), RODATA, $40
 
 KERNEL(·entriesIntSum32Columns, 1, IntSum32Columns_neon)
 	FMOVQ 64(R3), F0
@@ -2224,12 +2213,12 @@ KERNEL(·entriesMatches32, 1, Matches32_neon)
 	DONE
 GLOBL ·entriesMatches32(SB), RODATA, $40
 
-KERNEL(·entriesIntMaxRow64, 1, IntMaxRow64_neon)
+KERNEL(·entriesIntMaxRows64, 1, IntMaxRows64_neon)
 	FMOVQ 64(R3), F0
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
-	POOL(7872, F4)
+	POOL(4736, F4)
 	LOOP(8)
 	FMOVQ 0(R1), F5
 	EOR_16B(5,5,3)
@@ -2253,34 +2242,34 @@ KERNEL(·entriesIntMaxRow64, 1, IntMaxRow64_neon)
 	VMOV V7.B16, V0.B16
 	VMOV V8.B16, V1.B16
 	VMOV V6.B16, V2.B16
-	NEXT(8, 0, 64)
-	FMOVQ F0, 64(R3)
-	FMOVQ F1, 128(R3)
-	FMOVQ F2, 0(R3)
+	NEXT_IN_ROW(8, 0, 64, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 64(R3), F0
+	FMOVQ F1, 16(R0)
+	FMOVQ 128(R3), F1
+	FMOVQ F2, 32(R0)
+	FMOVQ 0(R3), F2
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntMaxRow64(SB), RODATA, $40
+GLOBL ·entriesIntMaxRows64(SB), RODATA, $40
 
-KERNEL(·entriesIntSum64Row, 1, IntSum64Row_neon)
+KERNEL(·entriesIntSum64Rows, 1, IntSum64Rows_neon)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
-	LOOP(8)
+	LOOP(4)
 	FMOVQ 0(R1), F2
 	EOR_16B(2,2,1)
 	FMOVQ 16(R1), F3
 	EOR_16B(3,3,1)
-	FMOVQ 32(R1), F4
-	EOR_16B(4,4,1)
-	FMOVQ 48(R1), F5
-	EOR_16B(5,5,1)
-	ADD_2D(2,2,4)
-	ADD_2D(3,3,5)
 	ADD_2D(2,2,3)
 	ADD_2D(2,0,2)
 	VMOV V2.B16, V0.B16
-	NEXT(8, 0, 64)
-	FMOVQ F0, 0(R3)
+	NEXT_IN_ROW(4, 0, 64, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R3), F0
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntSum64Row(SB), RODATA, $40
+GLOBL ·entriesIntSum64Rows(SB), RODATA, $40
 
 KERNEL(·entriesIntSum64Columns, 1, IntSum64Columns_neon)
 	FMOVQ 64(R3), F0
@@ -2299,89 +2288,34 @@ KERNEL(·entriesIntSum64Columns, 1, IntSum64Columns_neon)
 	DONE
 GLOBL ·entriesIntSum64Columns(SB), RODATA, $40
 
-KERNEL(·entriesIntDotI8Row, 1, IntDotI8Row_neon)
+KERNEL(·entriesIntDotI8Rows, 1, IntDotI8Rows_neon)
 	FMOVQ 0(R3), F0
-	LOOP(64)
+	LOOP(16)
 	FMOVQ 0(R1), F1
 	SXTL_8H(2,1)
 	SXTL2_8H(1,1)
-	FMOVQ 16(R1), F3
+	FMOVQ 0(R2), F3
 	SXTL_8H(4,3)
 	SXTL2_8H(3,3)
-	FMOVQ 32(R1), F5
-	SXTL_8H(6,5)
-	SXTL2_8H(5,5)
-	FMOVQ 48(R1), F7
-	SXTL_8H(8,7)
-	SXTL2_8H(7,7)
-	FMOVQ 0(R2), F9
-	SXTL_8H(10,9)
-	SXTL2_8H(9,9)
-	FMOVQ 16(R2), F11
-	SXTL_8H(12,11)
-	SXTL2_8H(11,11)
-	FMOVQ 32(R2), F13
-	SXTL_8H(14,13)
-	SXTL2_8H(13,13)
-	FMOVQ 48(R2), F15
-	SXTL_8H(16,15)
-	SXTL2_8H(15,15)
-	MUL_8H(2,2,10)
-	MUL_8H(1,1,9)
-	MUL_8H(4,4,12)
-	MUL_8H(3,3,11)
-	MUL_8H(6,6,14)
-	MUL_8H(5,5,13)
-	MUL_8H(8,8,16)
-	MUL_8H(7,7,15)
-	SHL_4S_16(9,2)
-	SHL_4S_16(10,1)
-	SHL_4S_16(11,4)
-	SHL_4S_16(12,3)
-	SHL_4S_16(13,6)
-	SHL_4S_16(14,5)
-	SHL_4S_16(15,8)
-	SHL_4S_16(16,7)
-	SSHR_4S_16(9,9)
-	SSHR_4S_16(10,10)
-	SSHR_4S_16(11,11)
-	SSHR_4S_16(12,12)
-	SSHR_4S_16(13,13)
-	SSHR_4S_16(14,14)
-	SSHR_4S_16(15,15)
-	SSHR_4S_16(16,16)
+	MUL_8H(2,2,4)
+	MUL_8H(1,1,3)
+	SHL_4S_16(3,2)
+	SHL_4S_16(4,1)
+	SSHR_4S_16(3,3)
+	SSHR_4S_16(4,4)
 	SSHR_4S_16(2,2)
 	SSHR_4S_16(1,1)
-	SSHR_4S_16(4,4)
-	SSHR_4S_16(3,3)
-	SSHR_4S_16(6,6)
-	SSHR_4S_16(5,5)
-	SSHR_4S_16(8,8)
-	SSHR_4S_16(7,7)
-	ADD_4S(2,9,2)
-	ADD_4S(1,10,1)
-	ADD_4S(4,11,4)
-	ADD_4S(3,12,3)
-	ADD_4S(6,13,6)
-	ADD_4S(5,14,5)
-	ADD_4S(8,15,8)
-	ADD_4S(7,16,7)
-	ADD_4S(2,2,6)
-	ADD_4S(1,1,5)
-	ADD_4S(4,4,8)
-	ADD_4S(3,3,7)
-	ADD_4S(2,2,4)
-	ADD_4S(1,1,3)
+	ADD_4S(2,3,2)
+	ADD_4S(1,4,1)
 	ADD_4S(1,2,1)
-	SXTL_2D(2,1)
-	SXTL2_2D(1,1)
-	ADD_2D(1,2,1)
-	ADD_2D(1,0,1)
+	ADD_4S(1,0,1)
 	VMOV V1.B16, V0.B16
-	NEXT_AUX(64, 0, 8, 8)
-	FMOVQ F0, 0(R3)
+	NEXT_IN_ROW(16, 0, 8, 8)
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R3), F0
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntDotI8Row(SB), RODATA, $40
+GLOBL ·entriesIntDotI8Rows(SB), RODATA, $40
 
 KERNEL(·entriesIntDotI8Columns, 1, IntDotI8Columns_neon)
 	LOOP(16)
@@ -2433,82 +2367,33 @@ KERNEL(·entriesIntDotI8Columns, 1, IntDotI8Columns_neon)
 	DONE
 GLOBL ·entriesIntDotI8Columns(SB), RODATA, $40
 
-KERNEL(·entriesIntDotU8Row, 1, IntDotU8Row_neon)
+KERNEL(·entriesIntDotU8Rows, 1, IntDotU8Rows_neon)
 	FMOVQ 0(R3), F0
 	POOL(9152, F1)
-	LOOP(64)
+	LOOP(16)
 	FMOVQ 0(R1), F2
 	UXTL_8H(3,2)
 	UXTL2_8H(2,2)
-	FMOVQ 16(R1), F4
+	FMOVQ 0(R2), F4
 	UXTL_8H(5,4)
 	UXTL2_8H(4,4)
-	FMOVQ 32(R1), F6
-	UXTL_8H(7,6)
-	UXTL2_8H(6,6)
-	FMOVQ 48(R1), F8
-	UXTL_8H(9,8)
-	UXTL2_8H(8,8)
-	FMOVQ 0(R2), F10
-	UXTL_8H(11,10)
-	UXTL2_8H(10,10)
-	FMOVQ 16(R2), F12
-	UXTL_8H(13,12)
-	UXTL2_8H(12,12)
-	FMOVQ 32(R2), F14
-	UXTL_8H(15,14)
-	UXTL2_8H(14,14)
-	FMOVQ 48(R2), F16
-	UXTL_8H(17,16)
-	UXTL2_8H(16,16)
-	MUL_8H(3,3,11)
-	MUL_8H(2,2,10)
-	MUL_8H(5,5,13)
-	MUL_8H(4,4,12)
-	MUL_8H(7,7,15)
-	MUL_8H(6,6,14)
-	MUL_8H(9,9,17)
-	MUL_8H(8,8,16)
-	AND_16B(10,3,1)
-	AND_16B(11,2,1)
-	AND_16B(12,5,1)
-	AND_16B(13,4,1)
-	AND_16B(14,7,1)
-	AND_16B(15,6,1)
-	AND_16B(16,9,1)
-	AND_16B(17,8,1)
+	MUL_8H(3,3,5)
+	MUL_8H(2,2,4)
+	AND_16B(4,3,1)
+	AND_16B(5,2,1)
 	USHR_4S_16(3,3)
 	USHR_4S_16(2,2)
-	USHR_4S_16(5,5)
-	USHR_4S_16(4,4)
-	USHR_4S_16(7,7)
-	USHR_4S_16(6,6)
-	USHR_4S_16(9,9)
-	USHR_4S_16(8,8)
-	ADD_4S(3,10,3)
-	ADD_4S(2,11,2)
-	ADD_4S(5,12,5)
-	ADD_4S(4,13,4)
-	ADD_4S(7,14,7)
-	ADD_4S(6,15,6)
-	ADD_4S(9,16,9)
-	ADD_4S(8,17,8)
-	ADD_4S(3,3,7)
-	ADD_4S(2,2,6)
-	ADD_4S(5,5,9)
-	ADD_4S(4,4,8)
-	ADD_4S(3,3,5)
-	ADD_4S(2,2,4)
+	ADD_4S(3,4,3)
+	ADD_4S(2,5,2)
 	ADD_4S(2,3,2)
-	UXTL_2D(3,2)
-	UXTL2_2D(2,2)
-	ADD_2D(2,3,2)
-	ADD_2D(2,0,2)
+	ADD_4S(2,0,2)
 	VMOV V2.B16, V0.B16
-	NEXT_AUX(64, 0, 8, 8)
-	FMOVQ F0, 0(R3)
+	NEXT_IN_ROW(16, 0, 8, 8)
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R3), F0
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntDotU8Row(SB), RODATA, $40
+GLOBL ·entriesIntDotU8Rows(SB), RODATA, $40
 
 KERNEL(·entriesIntDotU8Columns, 1, IntDotU8Columns_neon)
 	LOOP(16)
@@ -2560,31 +2445,25 @@ KERNEL(·entriesIntDotU8Columns, 1, IntDotU8Columns_neon)
 	DONE
 GLOBL ·entriesIntDotU8Columns(SB), RODATA, $40
 
-KERNEL(·entriesIntSumHighsRow, 1, IntSumHighsRow_neon)
+KERNEL(·entriesIntSumHighsRows, 1, IntSumHighsRows_neon)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
-	LOOP(8)
+	LOOP(4)
 	FMOVQ 0(R1), F2
 	EOR_16B(2,2,1)
 	FMOVQ 16(R1), F3
 	EOR_16B(3,3,1)
-	FMOVQ 32(R1), F4
-	EOR_16B(4,4,1)
-	FMOVQ 48(R1), F5
-	EOR_16B(5,5,1)
 	USHR_2D_32(2,2)
 	USHR_2D_32(3,3)
-	USHR_2D_32(4,4)
-	USHR_2D_32(5,5)
-	ADD_2D(2,2,4)
-	ADD_2D(3,3,5)
 	ADD_2D(2,2,3)
 	ADD_2D(2,0,2)
 	VMOV V2.B16, V0.B16
-	NEXT(8, 0, 64)
-	FMOVQ F0, 0(R3)
+	NEXT_IN_ROW(4, 0, 64, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R3), F0
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntSumHighsRow(SB), RODATA, $40
+GLOBL ·entriesIntSumHighsRows(SB), RODATA, $40
 
 KERNEL(·entriesIntSumHighsColumns, 1, IntSumHighsColumns_neon)
 	FMOVQ 64(R3), F0
@@ -2605,74 +2484,46 @@ KERNEL(·entriesIntSumHighsColumns, 1, IntSumHighsColumns_neon)
 	DONE
 GLOBL ·entriesIntSumHighsColumns(SB), RODATA, $40
 
-KERNEL(·entriesIntDot64Row, 1, IntDot64Row_neon)
+KERNEL(·entriesIntDot64Rows, 1, IntDot64Rows_neon)
 	FMOVQ 0(R3), F0
-	LOOP(8)
+	LOOP(4)
 	FMOVQ 0(R1), F1
 	USHR_2D_32(2,1)
 	FMOVQ 16(R1), F3
 	USHR_2D_32(4,3)
-	FMOVQ 32(R1), F5
-	USHR_2D_32(6,5)
-	FMOVQ 48(R1), F7
-	USHR_2D_32(8,7)
 	UZP1_4S(2,2,2)
-	FMOVQ 0(R2), F9
-	UZP1_4S(10,9,9)
-	UMULL_2D(2,2,10)
+	FMOVQ 0(R2), F5
+	UZP1_4S(6,5,5)
+	UMULL_2D(2,2,6)
 	UZP1_4S(4,4,4)
-	FMOVQ 16(R2), F11
-	UZP1_4S(12,11,11)
-	UMULL_2D(4,4,12)
-	UZP1_4S(6,6,6)
-	FMOVQ 32(R2), F13
-	UZP1_4S(14,13,13)
-	UMULL_2D(6,6,14)
-	UZP1_4S(8,8,8)
-	FMOVQ 48(R2), F15
-	UZP1_4S(16,15,15)
-	UMULL_2D(8,8,16)
-	USHR_2D_32(9,9)
-	USHR_2D_32(11,11)
-	USHR_2D_32(13,13)
-	USHR_2D_32(15,15)
+	FMOVQ 16(R2), F7
+	UZP1_4S(8,7,7)
+	UMULL_2D(4,4,8)
+	USHR_2D_32(5,5)
+	USHR_2D_32(7,7)
 	UZP1_4S(1,1,1)
-	UZP1_4S(9,9,9)
-	UMULL_2D(9,1,9)
-	UZP1_4S(3,3,3)
-	UZP1_4S(11,11,11)
-	UMULL_2D(11,3,11)
 	UZP1_4S(5,5,5)
-	UZP1_4S(13,13,13)
-	UMULL_2D(13,5,13)
+	UMULL_2D(5,1,5)
+	UZP1_4S(3,3,3)
 	UZP1_4S(7,7,7)
-	UZP1_4S(15,15,15)
-	UMULL_2D(15,7,15)
-	ADD_2D(2,2,9)
-	ADD_2D(4,4,11)
-	ADD_2D(6,6,13)
-	ADD_2D(8,8,15)
+	UMULL_2D(7,3,7)
+	ADD_2D(2,2,5)
+	ADD_2D(4,4,7)
 	SHL_2D_32(2,2)
 	SHL_2D_32(4,4)
-	SHL_2D_32(6,6)
-	SHL_2D_32(8,8)
-	UMULL_2D(1,1,10)
-	UMULL_2D(3,3,12)
-	UMULL_2D(5,5,14)
-	UMULL_2D(7,7,16)
+	UMULL_2D(1,1,6)
+	UMULL_2D(3,3,8)
 	ADD_2D(1,2,1)
 	ADD_2D(2,4,3)
-	ADD_2D(3,6,5)
-	ADD_2D(4,8,7)
-	ADD_2D(1,1,3)
-	ADD_2D(2,2,4)
 	ADD_2D(1,1,2)
 	ADD_2D(1,0,1)
 	VMOV V1.B16, V0.B16
-	NEXT_AUX(8, 0, 64, 64)
-	FMOVQ F0, 0(R3)
+	NEXT_IN_ROW(4, 0, 64, 64)
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R3), F0
+	NEXT_ROW
 	DONE
-GLOBL ·entriesIntDot64Row(SB), RODATA, $40
+GLOBL ·entriesIntDot64Rows(SB), RODATA, $40
 
 KERNEL(·entriesIntDot64Columns, 1, IntDot64Columns_neon)
 	LOOP(4)

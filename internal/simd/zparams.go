@@ -292,11 +292,11 @@ type FloorDivParams struct {
 
 // IntegerMaxParams holds the parameters of the kernels of type With[IntegerMaxParams].
 type IntegerMaxParams struct {
-	// Ranks has the largest ranks, each in the top bits of 64.
+	// Ranks is what the largest ranks of each row start from.
 	Ranks Vector
-	// Firsts has the step that first gave each, in the same bits.
+	// Firsts starts as zero.
 	Firsts Vector
-	// Steps counts the steps.
+	// Steps starts as zero.
 	Steps Vector
 	// Flip is XORed with each element to give its rank, which compares as a signed integer.
 	Flip Vector
@@ -304,7 +304,7 @@ type IntegerMaxParams struct {
 
 // IntegerSumParams holds the parameters of the kernels of type With[IntegerSumParams].
 type IntegerSumParams struct {
-	// Totals has the sums of a row, in lanes of 64 bits.
+	// Totals is what the sums of each row start from.
 	Totals Vector
 	// Flip is XORed with each element to make it unsigned. For columns, it has lanes of 64 bits.
 	Flip Vector

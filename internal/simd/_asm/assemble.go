@@ -89,9 +89,7 @@ func (l loop) emit(how layout) (lines []string, fits bool) {
 	}
 	k.emitStores(s, false)
 	s.line("%s", k.advance())
-	for _, u := range k.updates {
-		s.emit(k.isa.store(k.isa.address(params, u[0].offset), false), 0, []int{s.register[u[0]]}, "")
-	}
+	k.emitAccumulators(s)
 	s.line("DONE")
 	if streams {
 		s.line("STREAMING")
@@ -140,9 +138,27 @@ func (k *kernel) emitStores(s *scheduler, streaming bool) {
 	}
 }
 
+// emitAccumulators stores them after each row, or else after the last.
+func (k *kernel) emitAccumulators(s *scheduler) {
+	for i, u := range k.updates {
+		home, r := k.isa.address(params, u[0].offset), s.register[u[0]]
+		if !k.foldsRows {
+			s.emit(k.isa.store(home, false), 0, []int{r}, "")
+			continue
+		}
+		s.emit(k.isa.store(k.isa.address(dst, i*k.isa.vectorBytes()), false), 0, []int{r}, "")
+		s.emit(k.isa.load(home), r, nil, "")
+	}
+	if k.foldsRows {
+		s.line("NEXT_ROW")
+	}
+}
+
 // advance is the macro call that ends an iteration.
 func (k *kernel) advance() string {
 	switch {
+	case k.foldsRows:
+		return fmt.Sprintf("NEXT_IN_ROW(%d, 0, %d, %d)", k.step, k.bits[src], k.bits[aux])
 	case k.walk == down:
 		return fmt.Sprintf("NEXT_DOWN(%d, %d)", k.step, k.bits[dst])
 	case k.walk == backward:

@@ -6,13 +6,13 @@ import (
 )
 
 // The reductions of integers. They are exact, so the order of their terms is free.
-// A kernel for a row folds it into the 64-bit lanes of a parameter. One for columns adds to int64s in dst.
+// A kernel for rows folds each into a register in dst, whose lanes Go then folds.
+// One for columns adds to int64s in dst.
 
 var (
-	integerSumParams = newParams("IntegerSum", "Totals has the sums of a row, in lanes of 64 bits.",
+	integerSumParams = newParams("IntegerSum", "Totals is what the sums of each row start from.",
 		"Flip is XORed with each element to make it unsigned. For columns, it has lanes of 64 bits.")
-	integerMaxParams = newParams("IntegerMax", "Ranks has the largest ranks, each in the top bits of 64.",
-		"Firsts has the step that first gave each, in the same bits.", "Steps counts the steps.",
+	integerMaxParams = newParams("IntegerMax", "Ranks is what the largest ranks of each row start from.", "Firsts starts as zero.", "Steps starts as zero.",
 		"Flip is XORed with each element to give its rank, which compares as a signed integer.")
 )
 
@@ -38,10 +38,11 @@ func integerFoldSpecs() (list []spec) {
 	})
 }
 
+// maxRowSpec gives three registers for elements wider than a byte, and otherwise only the last.
 func maxRowSpec(bits int) spec {
 	return spec{
-		name: fmt.Sprint("IntMaxRow", bits), doc: "keeps the largest ranks, and for elements wider than a byte, the steps that gave them.",
-		bits: [3]int{src: bits}, vectors: min(max(bits/8, 2), 4), isIdempotent: true,
+		name: fmt.Sprint("IntMaxRows", bits), doc: "gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.",
+		bits: [3]int{src: bits}, vectors: min(bits/8, 4), isIdempotent: true, foldsRows: true,
 		body: func(k *kernel) {
 			p := k.fields(integerMaxParams)
 			v := k.load(src, bits).xor(p("Flip")).combine(vec.larger)
@@ -60,7 +61,7 @@ func maxRowSpec(bits int) spec {
 // rowSpec adds unsigned terms of any width.
 func rowSpec(name, what string, bits [3]int, terms func(k *kernel) vec) spec {
 	return spec{
-		name: name + "Row", doc: "adds " + what + " to the Totals.", bits: bits, vectors: min(bits[src]/8, 4),
+		name: name + "Rows", doc: "adds " + what + " in lanes of 64 bits.", bits: bits, vectors: bits[src] / 32, foldsRows: true,
 		body: func(k *kernel) {
 			v := terms(k)
 			for v.bits < 64 {
@@ -107,7 +108,7 @@ func byteDotSpecs(name string, signed bool) []spec {
 		return widened(k, src).mul(widened(k, aux))
 	}
 	return []spec{{
-		name: name + "Row", doc: "adds products to the Totals.", bits: bits, elements: 64,
+		name: name + "Rows", doc: "adds products in lanes of 32 bits.", bits: bits, foldsRows: true,
 		body: func(k *kernel) {
 			var pairs vec
 			if k.isa.has(opWeighHalves, 32) {
@@ -115,7 +116,7 @@ func byteDotSpecs(name string, signed bool) []spec {
 			} else {
 				pairs = products(k).pairSums(signed)
 			}
-			k.accumulate(k.param(integerSumParams, "Totals"), pairs.combine(vec.add).extend(64, signed).combine(vec.add), vec.add)
+			k.accumulate(k.param(integerSumParams, "Totals"), pairs.combine(vec.add), vec.add)
 		},
 	}, columnSpec(name, "products", bits, func(k *kernel) vec { return products(k).toLongs(signed) })}
 }

@@ -33,6 +33,9 @@ type spec struct {
 	oneBlock bool
 	// isIdempotent is set for an accumulator that may see an element twice, as a maximum may.
 	isIdempotent bool
+	// foldsRows makes each row start from the accumulators in the parameters, and store them
+	// to its dst, one register after another. The parameters then stay as they are.
+	foldsRows bool
 	// feature, if set, adds a variant for AVX-512 CPUs that have it, such as "VBMI".
 	// The body is the same, and asks the back end which ops it has.
 	feature string
