@@ -27,7 +27,7 @@ func Example_integers() {
 
 // lineShapes has counts of lines and their lengths: empty, short, past a step, a segment and a batch.
 func lineShapes() [][2]int {
-	shapes := [][2]int{{3, 0}, {0, 3}, {1, 1}, {70, 3}, {5, 20}, {20, 33}, {3, 397}, {67, 40}}
+	shapes := [][2]int{{3, 0}, {0, 3}, {1, 1}, {70, 3}, {5, 20}, {20, 33}, {4, 100}, {3, 597}, {67, 40}}
 	if !testing.Short() {
 		shapes = append(shapes, [2]int{1100, 2}, [2]int{1030, 17}, [2]int{35, 300}, [2]int{1, 70001}, [2]int{2, 17000})
 	}

@@ -171,13 +171,13 @@ func (f *integerFolder) findRanks(ranks, indices []int64, least bool) {
 			ranks[line] = int64(bit(anyOrAll(rowOf[byte](&f.x, line), least))) ^ flip
 		}
 	case f.dt.BitSize() == 8:
-		largestRanks(ranks, indices, f, &simd.IntMaxRows8, int8(flip))
+		largestRanks(ranks, indices, f, int8(flip))
 	case f.dt.BitSize() == 16:
-		largestRanks(ranks, indices, f, &simd.IntMaxRows16, int16(flip))
+		largestRanks(ranks, indices, f, int16(flip))
 	case f.dt.BitSize() == 32:
-		largestRanks(ranks, indices, f, &simd.IntMaxRows32, int32(flip))
+		largestRanks(ranks, indices, f, int32(flip))
 	default:
-		largestRanks(ranks, indices, f, &simd.IntMaxRows64, flip)
+		largestRanks(ranks, indices, f, flip)
 	}
 }
 
@@ -192,8 +192,13 @@ func anyOrAll(line []byte, all bool) bool {
 	return !bytes.Equal(line, noTruths[:len(line)])
 }
 
-func largestRanks[T signed](ranks, indices []int64, f *integerFolder, k *simd.With[simd.IntegerMaxParams], flip T) {
+func largestRanks[T signed](ranks, indices []int64, f *integerFolder, flip T) {
+	const shortestForIndex = 32 // Below this, one pass in Go beats the second look that a kernel needs.
 	x, width := &f.x, f.dt.BitSize()
+	k := byWidth(f.dt, &simd.IntMaxRows8, &simd.IntMaxRows16, &simd.IntMaxRows32, &simd.IntMaxRows64)
+	if x.N < 2*k.Step() {
+		k = byWidth(f.dt, &simd.IntMaxShortRows8, &simd.IntMaxShortRows16, &simd.IntMaxShortRows32, &simd.IntMaxShortRows64)
+	}
 	switch {
 	case f.sideBySide:
 		extremes, soFar := simd.Slice[T](f.lanes, x.Count), loop.Block{Data: f.lanes}
@@ -202,7 +207,7 @@ func largestRanks[T signed](ranks, indices []int64, f *integerFolder, k *simd.Wi
 		for i, extreme := range extremes {
 			ranks[i] = int64(extreme ^ flip)
 		}
-	case !simd.Enabled() || x.N < k.Step():
+	case !simd.Enabled() || x.N < k.Step() || len(indices) > 0 && x.N < shortestForIndex:
 		scanRanks(ranks, indices, x, flip)
 	default:
 		p, registers := simd.IntegerMaxParams{Ranks: simd.Splat(width, signCode(f.dt)), Flip: simd.Splat(width, uint64(flip))}, 3

@@ -267,8 +267,12 @@ var FloorDivF64 = With[FloorDivParams]{Kernel{entries: &entriesFloorDivF64, step
 var entriesFloorDivF64 entryTable
 
 // IntMaxRows8 gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.
-var IntMaxRows8 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRows8, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 0}}}
+var IntMaxRows8 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRows8, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{0, 8, 0}}}
 var entriesIntMaxRows8 entryTable
+
+// IntMaxShortRows8 gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.
+var IntMaxShortRows8 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxShortRows8, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 0}}}
+var entriesIntMaxShortRows8 entryTable
 
 // IntSum8Rows adds unsigned elements in lanes of 64 bits.
 var IntSum8Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntSum8Rows, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 0}, accumulates: true}}
@@ -279,8 +283,12 @@ var IntSum8Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntSum8Colum
 var entriesIntSum8Columns entryTable
 
 // IntMaxRows16 gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.
-var IntMaxRows16 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRows16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 16, 0}}}
+var IntMaxRows16 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRows16, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{0, 16, 0}}}
 var entriesIntMaxRows16 entryTable
+
+// IntMaxShortRows16 gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.
+var IntMaxShortRows16 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxShortRows16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 16, 0}}}
+var entriesIntMaxShortRows16 entryTable
 
 // IntSum16Rows adds unsigned elements in lanes of 64 bits.
 var IntSum16Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntSum16Rows, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 16, 0}, accumulates: true}}
@@ -298,6 +306,10 @@ var entriesMatches16 entryTable
 var IntMaxRows32 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRows32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 32, 0}}}
 var entriesIntMaxRows32 entryTable
 
+// IntMaxShortRows32 gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.
+var IntMaxShortRows32 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxShortRows32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 32, 0}}}
+var entriesIntMaxShortRows32 entryTable
+
 // IntSum32Rows adds unsigned elements in lanes of 64 bits.
 var IntSum32Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntSum32Rows, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 32, 0}, accumulates: true}}
 var entriesIntSum32Rows entryTable
@@ -313,6 +325,10 @@ var entriesMatches32 entryTable
 // IntMaxRows64 gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.
 var IntMaxRows64 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxRows64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 64, 0}}}
 var entriesIntMaxRows64 entryTable
+
+// IntMaxShortRows64 gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.
+var IntMaxShortRows64 = With[IntegerMaxParams]{Kernel{entries: &entriesIntMaxShortRows64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{0, 64, 0}}}
+var entriesIntMaxShortRows64 entryTable
 
 // IntSum64Rows adds unsigned elements in lanes of 64 bits.
 var IntSum64Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntSum64Rows, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 64, 0}, accumulates: true}}

@@ -1920,6 +1920,36 @@ GLOBL ·entriesFloorDivF64(SB), RODATA, $40
 KERNEL(·entriesIntMaxRows8, 1, IntMaxRows8_neon)
 	FMOVQ 0(R3), F0
 	FMOVQ 192(R3), F1
+	LOOP(64)
+	FMOVQ 0(R1), F2
+	EOR_16B(2,2,1)
+	FMOVQ 16(R1), F3
+	EOR_16B(3,3,1)
+	FMOVQ 32(R1), F4
+	EOR_16B(4,4,1)
+	FMOVQ 48(R1), F5
+	EOR_16B(5,5,1)
+	SMAX_16B(2,2,4)
+	SMAX_16B(3,3,5)
+	SMAX_16B(2,2,3)
+	SHL_2D_8(3,2)
+	SMAX_16B(2,2,3)
+	SHL_2D_16(3,2)
+	SMAX_16B(2,2,3)
+	SHL_2D_32(3,2)
+	SMAX_16B(2,2,3)
+	SMAX_16B(2,2,0)
+	VMOV V2.B16, V0.B16
+	NEXT_IN_ROW(64, 0, 8, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 0(R3), F0
+	NEXT_ROW
+	DONE
+GLOBL ·entriesIntMaxRows8(SB), RODATA, $40
+
+KERNEL(·entriesIntMaxShortRows8, 1, IntMaxShortRows8_neon)
+	FMOVQ 0(R3), F0
+	FMOVQ 192(R3), F1
 	LOOP(16)
 	FMOVQ 0(R1), F2
 	EOR_16B(2,2,1)
@@ -1936,7 +1966,7 @@ KERNEL(·entriesIntMaxRows8, 1, IntMaxRows8_neon)
 	FMOVQ 0(R3), F0
 	NEXT_ROW
 	DONE
-GLOBL ·entriesIntMaxRows8(SB), RODATA, $40
+GLOBL ·entriesIntMaxShortRows8(SB), RODATA, $40
 
 KERNEL(·entriesIntSum8Rows, 1, IntSum8Rows_neon)
 	FMOVQ 0(R3), F0
@@ -2025,11 +2055,17 @@ KERNEL(·entriesIntMaxRows16, 1, IntMaxRows16_neon)
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
 	POOL(128, F4)
-	LOOP(16)
+	LOOP(32)
 	FMOVQ 0(R1), F5
 	EOR_16B(5,5,3)
 	FMOVQ 16(R1), F6
 	EOR_16B(6,6,3)
+	FMOVQ 32(R1), F7
+	EOR_16B(7,7,3)
+	FMOVQ 48(R1), F8
+	EOR_16B(8,8,3)
+	SMAX_8H(5,5,7)
+	SMAX_8H(6,6,8)
 	SMAX_8H(5,5,6)
 	SHL_2D_16(6,5)
 	SMAX_8H(5,5,6)
@@ -2042,7 +2078,7 @@ KERNEL(·entriesIntMaxRows16, 1, IntMaxRows16_neon)
 	VMOV V6.B16, V0.B16
 	VMOV V7.B16, V1.B16
 	VMOV V5.B16, V2.B16
-	NEXT_IN_ROW(16, 0, 16, 0)
+	NEXT_IN_ROW(32, 0, 16, 0)
 	FMOVQ F0, 0(R0)
 	FMOVQ 64(R3), F0
 	FMOVQ F1, 16(R0)
@@ -2052,6 +2088,37 @@ KERNEL(·entriesIntMaxRows16, 1, IntMaxRows16_neon)
 	NEXT_ROW
 	DONE
 GLOBL ·entriesIntMaxRows16(SB), RODATA, $40
+
+KERNEL(·entriesIntMaxShortRows16, 1, IntMaxShortRows16_neon)
+	FMOVQ 64(R3), F0
+	FMOVQ 128(R3), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 192(R3), F3
+	POOL(128, F4)
+	LOOP(8)
+	FMOVQ 0(R1), F5
+	EOR_16B(5,5,3)
+	SHL_2D_16(6,5)
+	SMAX_8H(5,5,6)
+	SHL_2D_32(6,5)
+	SMAX_8H(5,5,6)
+	CMGT_8H(6,5,2)
+	BSL_16B(6,1,0)
+	ADD_8H(7,1,4)
+	SMAX_8H(5,5,2)
+	VMOV V6.B16, V0.B16
+	VMOV V7.B16, V1.B16
+	VMOV V5.B16, V2.B16
+	NEXT_IN_ROW(8, 0, 16, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 64(R3), F0
+	FMOVQ F1, 16(R0)
+	FMOVQ 128(R3), F1
+	FMOVQ F2, 32(R0)
+	FMOVQ 0(R3), F2
+	NEXT_ROW
+	DONE
+GLOBL ·entriesIntMaxShortRows16(SB), RODATA, $40
 
 KERNEL(·entriesIntSum16Rows, 1, IntSum16Rows_neon)
 	FMOVQ 0(R3), F0
@@ -2157,6 +2224,35 @@ KERNEL(·entriesIntMaxRows32, 1, IntMaxRows32_neon)
 	DONE
 GLOBL ·entriesIntMaxRows32(SB), RODATA, $40
 
+KERNEL(·entriesIntMaxShortRows32, 1, IntMaxShortRows32_neon)
+	FMOVQ 64(R3), F0
+	FMOVQ 128(R3), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 192(R3), F3
+	POOL(448, F4)
+	LOOP(4)
+	FMOVQ 0(R1), F5
+	EOR_16B(5,5,3)
+	SHL_2D_32(6,5)
+	SMAX_4S(5,5,6)
+	CMGT_4S(6,5,2)
+	BSL_16B(6,1,0)
+	ADD_4S(7,1,4)
+	SMAX_4S(5,5,2)
+	VMOV V6.B16, V0.B16
+	VMOV V7.B16, V1.B16
+	VMOV V5.B16, V2.B16
+	NEXT_IN_ROW(4, 0, 32, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 64(R3), F0
+	FMOVQ F1, 16(R0)
+	FMOVQ 128(R3), F1
+	FMOVQ F2, 32(R0)
+	FMOVQ 0(R3), F2
+	NEXT_ROW
+	DONE
+GLOBL ·entriesIntMaxShortRows32(SB), RODATA, $40
+
 KERNEL(·entriesIntSum32Rows, 1, IntSum32Rows_neon)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
@@ -2252,6 +2348,34 @@ KERNEL(·entriesIntMaxRows64, 1, IntMaxRows64_neon)
 	NEXT_ROW
 	DONE
 GLOBL ·entriesIntMaxRows64(SB), RODATA, $40
+
+KERNEL(·entriesIntMaxShortRows64, 1, IntMaxShortRows64_neon)
+	FMOVQ 64(R3), F0
+	FMOVQ 128(R3), F1
+	FMOVQ 0(R3), F2
+	FMOVQ 192(R3), F3
+	POOL(4736, F4)
+	LOOP(2)
+	FMOVQ 0(R1), F5
+	EOR_16B(5,5,3)
+	CMGT_2D(6,5,2)
+	VMOV V6.B16, V7.B16
+	BSL_16B(7,1,0)
+	ADD_2D(8,1,4)
+	BSL_16B(6,5,2)
+	VMOV V7.B16, V0.B16
+	VMOV V8.B16, V1.B16
+	VMOV V6.B16, V2.B16
+	NEXT_IN_ROW(2, 0, 64, 0)
+	FMOVQ F0, 0(R0)
+	FMOVQ 64(R3), F0
+	FMOVQ F1, 16(R0)
+	FMOVQ 128(R3), F1
+	FMOVQ F2, 32(R0)
+	FMOVQ 0(R3), F2
+	NEXT_ROW
+	DONE
+GLOBL ·entriesIntMaxShortRows64(SB), RODATA, $40
 
 KERNEL(·entriesIntSum64Rows, 1, IntSum64Rows_neon)
 	FMOVQ 0(R3), F0

@@ -22,7 +22,7 @@ func integerFoldSpecs() (list []spec) {
 	products := func(k *kernel) vec { return k.load(src, 64).times(k.load(aux, 64)) }
 	for _, bits := range integerWidths {
 		name, streams := fmt.Sprint("IntSum", bits), [3]int{src: bits}
-		list = append(list, maxRowSpec(bits),
+		list = append(list, maxRowSpec("IntMaxRows", bits, 4), maxRowSpec("IntMaxShortRows", bits, 1),
 			rowSpec(name, "unsigned elements", streams, func(k *kernel) vec { return flipped(k.load(src, bits)) }),
 			columnSpec(name, "unsigned elements", streams, func(k *kernel) vec { return flipped(k.load(src, bits).toLongs(false)) }))
 		if bits == 16 || bits == 32 { // for the index of a float
@@ -39,10 +39,10 @@ func integerFoldSpecs() (list []spec) {
 }
 
 // maxRowSpec gives three registers for elements wider than a byte, and otherwise only the last.
-func maxRowSpec(bits int) spec {
+func maxRowSpec(name string, bits, vectors int) spec {
 	return spec{
-		name: fmt.Sprint("IntMaxRows", bits), doc: "gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.",
-		bits: [3]int{src: bits}, vectors: min(bits/8, 4), isIdempotent: true, foldsRows: true,
+		name: fmt.Sprint(name, bits), doc: "gives the steps that first had the largest ranks, the count of steps, and those ranks, each in the top bits of 64.",
+		bits: [3]int{src: bits}, vectors: vectors, isIdempotent: true, foldsRows: true,
 		body: func(k *kernel) {
 			p := k.fields(integerMaxParams)
 			v := k.load(src, bits).xor(p("Flip")).combine(vec.larger)
