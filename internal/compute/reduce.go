@@ -261,12 +261,13 @@ func firstMatch[T code](k *simd.With[simd.ValueParams], line []T, wanted T) int 
 	if simd.Enabled() && len(line) >= shortest {
 		var marks [strip]byte
 		stage := k.Stage(&simd.ValueParams{Value: simd.Splat(8*int(unsafe.Sizeof(wanted)), uint64(wanted))}, nil)
-		for n := 0; len(line)-first >= shortest; first += n {
-			n = min(strip, len(line)-first)
+		for len(line)-first >= shortest {
+			n := min(strip, len(line)-first)
 			stage.Run(unsafe.Pointer(&marks), unsafe.Pointer(&line[first]), nil, nil, n)
 			if i := bytes.IndexByte(marks[:n], 0xff); i >= 0 {
 				return first + i
 			}
+			first += n
 		}
 	}
 	return first + slices.Index(line[first:], wanted)

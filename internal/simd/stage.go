@@ -116,7 +116,7 @@ func (s *Stage) runRest(a *Args, first int) {
 		dst, x, y := offset(a.Dst, row*a.DstStride+skip[0]), offset(a.Src, row*a.SrcStride+skip[1]), offset(a.Aux, row*a.AuxStride+skip[2])
 		var z unsafe.Pointer
 		if s.kernel != nil && s.kernel.hasThird {
-			z = unsafe.Add(y, a.SrcPitch)
+			z = thirdOf(y, a.SrcPitch)
 		}
 		switch k := s.kernel; {
 		case s.loop != nil:
@@ -128,6 +128,12 @@ func (s *Stage) runRest(a *Args, first int) {
 		}
 	}
 }
+
+// thirdOf finds the third source, which is given by its distance from the second.
+// It may lie in another allocation, which the pointer checks of -race would refuse.
+//
+//go:nocheckptr
+func thirdOf(y unsafe.Pointer, distance int) unsafe.Pointer { return unsafe.Add(y, distance) }
 
 // offset leaves a stream that the stage lacks nil.
 func offset(p unsafe.Pointer, bytes int) unsafe.Pointer {
