@@ -27,7 +27,7 @@ func Of(t *tensor.Tensor) Expr { return Expr{compute.Leaf(t)} }
 // Const is a scalar that takes the dtype of the operands beside it. Beside floats
 // it counts as a float32, or a float64 beside F64. Beside integers it must be a
 // whole number that fits. On its own it is F64.
-func Const(v float64) Expr { return Of(tensor.Must(tensor.FromSlice([]float64{v}))) }
+func Const(v float64) Expr { return Expr{compute.Constant(v)} }
 
 // Cast is [tensor.Tensor.Cast].
 func (e Expr) Cast(dt dtype.DType, opts ...dtype.Option) Expr { return Expr{e.node.Cast(dt, opts)} }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
@@ -20,6 +21,8 @@ type Node struct {
 	value view.View
 	args  [3]*Node
 	arity int
+	// constant is the memory of a leaf that is one.
+	constant float64
 
 	// A node is a leaf if it has no args, and a cast if it has none of these three.
 	builtin   *Builtin
@@ -44,6 +47,14 @@ func Leaf(t *tensor.Tensor) *Node {
 		return n.unless(err)
 	}
 	n.value = *(*view.View)(t)
+	return n
+}
+
+// Constant returns the leaf for an F64 scalar.
+func Constant(v float64) *Node {
+	n := &Node{name: "Const", constant: v}
+	n.value.SetMemory(unsafe.Pointer(&n.constant), dtype.F64)
+	n.value.Layout().Set(0, nil, nil)
 	return n
 }
 

@@ -273,13 +273,24 @@ func (it *Iter) In(k int, dt dtype.DType) unsafe.Pointer {
 
 // Repeated is [Iter.In] for an operand that has one value throughout. It returns n copies of that.
 func (it *Iter) Repeated(k int, dt dtype.DType, n int) unsafe.Pointer {
-	if o := &it.operands[k]; o.held.dt != dt || o.held.len < n {
+	o, tile := &it.operands[k], it.tile(k)
+	if o.held.dt == dt && o.held.len >= n {
+		return tile
+	}
+	o.held.dt, o.held.len = dt, n
+	from, size := o.view.DType(), dt.BitSize()/8
+	if size == 0 || from.BitSize() < 8 {
 		copies := o.view
 		copies.Layout().Set(o.view.Layout().Offset(), []int{n}, []int{0})
-		Load(it.tile(k), dt, &copies)
-		o.held.dt, o.held.len = dt, n
+		return Load(tile, dt, &copies)
 	}
-	return it.tile(k)
+	// Planning would take longer than this whole fill.
+	value, _ := o.view.Address(o.view.Layout().Offset())
+	cast.Default(dt, from).Convert(tile, value, 1, false)
+	for copies := unsafe.Slice((*byte)(tile), n*size); size < len(copies); size *= 2 {
+		copy(copies[size:], copies[:size])
+	}
+	return tile
 }
 
 // Out returns room for the current tile of output k, as dense elements of dt,
