@@ -101,13 +101,16 @@ var Atan2 = Builtin{name: "Atan2", args: "y, x", two: atan2, onHalves: atan2Sing
 var Atan2Pi = Builtin{name: "Atan2Pi", args: "y, x", two: func(y, x float64) float64 { return atan2(y, x) / math.Pi }}
 
 // Pow is x**y.
-var Pow = Builtin{name: "Pow", args: "x, y", two: pow, onHalves: powSingles}
+var Pow = Builtin{name: "Pow", args: "x, y", two: pow, onHalves: powSingles, estimate: estimate{kernel: &simd.EstimatePow, around: withWholePowers}}
 
 // Powr is e**(y × Log(x)), so that it is NaN for x < 0, 0**0, Inf**0 and 1**Inf.
-var Powr = Builtin{name: "Powr", args: "x, y", two: powr}
+var Powr = Builtin{name: "Powr", args: "x, y", two: powr, estimate: estimate{kernel: &simd.EstimatePowr}}
 
 // Pown is x**n, for n of any integer dtype.
-var Pown = Builtin{name: "Pown", args: "x, n", two: pow, fastLoop: fastPowns, roles: [3]kinds{1: integers}, oddKeepsSign: true}
+var Pown = Builtin{
+	name: "Pown", args: "x, n", two: pow, fastLoop: fastPowns, roles: [3]kinds{1: integers}, oddKeepsSign: true,
+	estimate: estimate{kernel: &simd.EstimatePown},
+}
 
 // fastPowns takes small powers by squaring, as math.Pow does, but with no branch on n.
 func fastPowns(out, x, n []float64) int {
@@ -131,7 +134,10 @@ func fastPowns(out, x, n []float64) int {
 }
 
 // Rootn is the n-th root of x, for n of any integer dtype.
-var Rootn = Builtin{name: "Rootn", args: "x, n", two: rootn, roles: [3]kinds{1: integers}, oddKeepsSign: true}
+var Rootn = Builtin{
+	name: "Rootn", args: "x, n", two: rootn, roles: [3]kinds{1: integers}, oddKeepsSign: true,
+	estimate: estimate{kernel: &simd.EstimateRootn},
+}
 
 // Mod is the remainder of x / y with the sign of x, as C's fmod and Go's %.
 var Mod = Builtin{

@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"math"
 	"slices"
 	"unsafe"
 
@@ -122,6 +123,9 @@ func (p *builder) apply(b *Builtin, from, to dtype.DType, args []value) value {
 	case canWiden && hasKernel && simd.Enabled():
 		return p.cast(p.emit(step{stage: s, fixUp: newFixUp(b, work, to)}, work, kernelCost, p.castAll(args, work)...), to)
 	case canWiden && work == dtype.F32 && b.estimate.kernel != nil && simd.Enabled():
+		if b.oddKeepsSign {
+			return p.cast(p.estimateWithInteger(b, to, args[0], args[1]), to)
+		}
 		return p.cast(p.emit(step{stage: b.estimate.stage(), fixUp: newFixUp(b, work, to)}, work, estimateCost, p.castAll(args, work)...), to)
 	}
 	return p.cast(p.define(b, from, to, args), to)
@@ -164,8 +168,17 @@ type estimate struct {
 	kernel  *simd.With[simd.EstimateParams]
 	variant float64
 	isOdd   bool
+	// around, if set, wraps the kernel in a stage that may take a quicker way.
+	around func(simd.Stage) simd.Stage
 }
 
 func (e estimate) stage() simd.Stage {
-	return e.kernel.Stage(&simd.EstimateParams{Variant: simd.SplatFloat64(e.variant), IsOdd: simd.Splat(64, -uint64(truth(e.isOdd)))}, nil)
+	s := e.kernel.Stage(&simd.EstimateParams{
+		Variant: simd.SplatFloat64(e.variant), IsOdd: simd.Splat(64, -uint64(truth(e.isOdd))),
+		Limit: simd.SplatFloat32(float32(125 / math.Abs(e.variant))),
+	}, nil)
+	if e.around != nil {
+		return e.around(s)
+	}
+	return s
 }

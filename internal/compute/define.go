@@ -90,13 +90,16 @@ func withLongInteger[N int64 | uint64](two func(x, n float64) float64) simd.Loop
 	return func(results, floats, integers, _, _ unsafe.Pointer, count int) {
 		out, x := simd.Slice[float64](results, count), simd.Slice[float64](floats, count)
 		for i, n := range simd.Slice[N](integers, count) {
-			if rounded := float64(n); math.Abs(rounded) >= 0x1p53 && n&1 != 0 {
-				out[i] = canonical(math.Copysign(two(math.Abs(x[i]), rounded), x[i]))
-			} else {
-				out[i] = canonical(two(x[i], rounded))
-			}
+			out[i] = withInteger(two, x[i], n)
 		}
 	}
+}
+
+func withInteger[N int64 | uint64](two func(x, n float64) float64, x float64, n N) float64 {
+	if rounded := float64(n); math.Abs(rounded) >= 0x1p53 && n&1 != 0 {
+		return canonical(math.Copysign(two(math.Abs(x), rounded), x))
+	}
+	return canonical(two(x, float64(n)))
 }
 
 // orElse takes turns between a function's definition and a loop that stops at the
@@ -178,9 +181,14 @@ type fixUp struct {
 	builtin  *Builtin
 	work, to dtype.DType
 	find     simd.Stage
+	// integer, if set, is the dtype of a third input, which has the exact values of the second.
+	integer dtype.DType
 }
 
 func newFixUp(b *Builtin, work, to dtype.DType) *fixUp {
+	if work == dtype.F32 && to == work {
+		return &fixUp{builtin: b, work: work, to: to, find: simd.FindAllOnes32.Stage(nil)}
+	}
 	bits, params := work.BitSize(), new(simd.UnsureParams)
 	if to != work {
 		wide, narrow := work.Format(), to.Format()
@@ -188,7 +196,7 @@ func newFixUp(b *Builtin, work, to dtype.DType) *fixUp {
 		params.Below, params.Half = simd.Splat(bits, half-1), simd.Splat(bits, half)
 		params.LeastNormal = simd.Splat(bits, uint64(wide.Bias+1-narrow.Bias)<<wide.MantissaBits)
 	}
-	return &fixUp{b, work, to, byDType(work, nil, nil, &simd.FindUnsure32, &simd.FindUnsure64).Stage(params, nil)}
+	return &fixUp{builtin: b, work: work, to: to, find: byDType(work, nil, nil, &simd.FindUnsure32, &simd.FindUnsure64).Stage(params, nil)}
 }
 
 // run runs a stage and corrects as many results as there are marks. It uses the marks and a spare strip.
@@ -207,13 +215,7 @@ func (f *fixUp) run(s simd.Stage, out unsafe.Pointer, in [3]unsafe.Pointer, mark
 			return
 		}
 		i += skipped
-		var args [3]float64
-		for k, p := range in {
-			if p != nil {
-				args[k] = valueAt(f.work, unsafe.Add(p, i*size))
-			}
-		}
-		switch r, at := f.builtin.evaluateOne(f.work, f.to, args[0], args[1], args[2]), unsafe.Add(out, i*size); {
+		switch r, at := f.evaluate(in, i), unsafe.Add(out, i*size); {
 		case f.work == dtype.F64:
 			*(*float64)(at) = r
 		case f.to == dtype.F32:
@@ -222,4 +224,17 @@ func (f *fixUp) run(s simd.Stage, out unsafe.Pointer, in [3]unsafe.Pointer, mark
 			*(*uint32)(at) = cast.DoubleToSingleOdd(r)
 		}
 	}
+}
+
+// evaluate gives the definition's result for element i.
+func (f *fixUp) evaluate(in [3]unsafe.Pointer, i int) float64 {
+	var args [3]float64
+	for k, p := range in {
+		if k == 2 && f.integer != 0 {
+			return withIntegerAt(f.builtin.two, args[0], f.integer, unsafe.Add(p, i*f.integer.BitSize()/8))
+		} else if p != nil {
+			args[k] = valueAt(f.work, unsafe.Add(p, i*f.work.BitSize()/8))
+		}
+	}
+	return f.builtin.evaluateOne(f.work, f.to, args[0], args[1], args[2])
 }

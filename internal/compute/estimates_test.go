@@ -20,6 +20,8 @@ type estimatedFunction struct {
 func estimatedFunctions() []estimatedFunction {
 	return []estimatedFunction{
 		{"Exp", &Exp, exp}, {"Exp2", &Exp2, math.Exp2}, {"Exp10", &Exp10, exp10},
+		{"Expm1", &Expm1, math.Expm1}, {"Sinh", &Sinh, sinh}, {"Cosh", &Cosh, cosh}, {"Cbrt", &Cbrt, math.Cbrt}, {"RSqrt", &RSqrt, RSqrt.one},
+		{"Log1p", &Log1p, math.Log1p}, {"Asinh", &Asinh, math.Asinh}, {"Acosh", &Acosh, math.Acosh}, {"Atanh", &Atanh, math.Atanh},
 		{"Log", &Log, log}, {"Log2", &Log2, log2}, {"Log10", &Log10, log10},
 		{"Sin", &Sin, math.Sin}, {"Cos", &Cos, math.Cos}, {"Tanh", &Tanh, math.Tanh}, {"Sigmoid", &Sigmoid, sigmoid},
 	}

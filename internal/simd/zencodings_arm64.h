@@ -119,6 +119,7 @@
 #define USHL_2D(d, n, m) WORD $(0x6ee04400|d|n<<5|m<<16) // ushl vD.2d, vN.2d, vM.2d
 #define USHL_4S(d, n, m) WORD $(0x6ea04400|d|n<<5|m<<16) // ushl vD.4s, vN.4s, vM.4s
 #define USHR_2D_32(d, n) WORD $(0x6f600400|d|n<<5) // ushr vD.2d, vN.2d, #32
+#define USHR_2D_52(d, n) WORD $(0x6f4c0400|d|n<<5) // ushr vD.2d, vN.2d, #52
 #define USHR_2D_53(d, n) WORD $(0x6f4b0400|d|n<<5) // ushr vD.2d, vN.2d, #53
 #define USHR_2D_54(d, n) WORD $(0x6f4a0400|d|n<<5) // ushr vD.2d, vN.2d, #54
 #define USHR_2D_63(d, n) WORD $(0x6f410400|d|n<<5) // ushr vD.2d, vN.2d, #63

@@ -342,18 +342,6 @@ var entriesSingleClamp entryTable
 var SingleSelect = Kernel{entries: &entriesSingleSelect, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 8, 32}, hasThird: true}
 var entriesSingleSelect entryTable
 
-// EstimateExp is 2 to the power of src times the Variant.
-var EstimateExp = With[EstimateParams]{Kernel{entries: &entriesEstimateExp, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}}
-var entriesEstimateExp entryTable
-
-// EstimateLogistic is 1/(p+1) for the p of EstimateExp, or with IsOdd, (p-1)/(p+1).
-var EstimateLogistic = With[EstimateParams]{Kernel{entries: &entriesEstimateLogistic, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}}
-var entriesEstimateLogistic entryTable
-
-// EstimateLog is the binary logarithm of src, times the Variant.
-var EstimateLog = With[EstimateParams]{Kernel{entries: &entriesEstimateLog, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}}
-var entriesEstimateLog entryTable
-
 // EstimateSin is the sine of src plus π times the Variant.
 var EstimateSin = With[EstimateParams]{Kernel{entries: &entriesEstimateSin, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}}
 var entriesEstimateSin entryTable
@@ -365,6 +353,10 @@ var entriesFindUnsure32 entryTable
 // FindUnsure64 gives a byte of all ones where src is all ones, or may be a tie.
 var FindUnsure64 = With[UnsureParams]{Kernel{entries: &entriesFindUnsure64, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 64, 0}}}
 var entriesFindUnsure64 entryTable
+
+// FindAllOnes32 gives a byte of all ones where src is all ones.
+var FindAllOnes32 = Kernel{entries: &entriesFindAllOnes32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 32, 0}}
+var entriesFindAllOnes32 entryTable
 
 // ReLU16 turns negative floats into +0.
 var ReLU16 = With[CodeParams]{Kernel{entries: &entriesReLU16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{16, 16, 0}}}

@@ -150,6 +150,8 @@ type EstimateParams struct {
 	Variant Vector
 	// IsOdd is all ones or zero.
 	IsOdd Vector
+	// Limit is the float32 magnitude of src up to which 2^(src × Variant) is a normal float32.
+	Limit Vector
 }
 
 // UnsureParams holds the parameters of the kernels of type With[UnsureParams].

@@ -76,7 +76,12 @@ func arithmeticSpecs() (list []spec) {
 		case 32:
 			list = append(list,
 				f.arithmetic("FMA", 3, func(x ...vec) vec { return x[2].mulAdd(x[0], x[1]) }),
-				f.arithmetic("RSqrt", 1, func(x ...vec) vec { return reciprocalRoot(x[0].widenFloat()).narrowFloat() }),
+				f.arithmetic("RSqrt", 1, func(x ...vec) vec {
+					if x[0].k.isFastPath {
+						return quickReciprocalRoot(x[0])
+					}
+					return reciprocalRoot(x[0].widenFloat()).narrowFloat()
+				}),
 				f.arithmetic("Times", 1, func(x ...vec) vec { return x[0].widenFloat().floatMul(x[0].k.value()).narrowFloat() }))
 		default:
 			list = append(list,

@@ -15,6 +15,8 @@ type loop struct{ fast, slow *kernel }
 type layout struct {
 	hoisted []*node // constants that stay in registers
 	inTurn  bool    // see scheduler.computeInTurn
+	// slowInTurn is inTurn for the slow path. It needs fewer registers where a long chain ends in many choices.
+	slowInTurn bool
 }
 
 // assemble returns the body of a kernel, in the best layout that fits the registers.
@@ -33,7 +35,11 @@ func assemble(s spec, target isa, constants *pool) (string, *kernel) {
 	candidates := invariants(l.fast.roots())
 	for _, inTurn := range []bool{true, false} {
 		for n := len(candidates); n >= 0; n-- {
-			if lines, fits := l.emit(layout{candidates[:n], inTurn}); fits {
+			lines, fits := l.emit(layout{candidates[:n], inTurn, false})
+			if !fits && l.slow != nil {
+				lines, fits = l.emit(layout{candidates[:n], inTurn, true})
+			}
+			if fits {
 				return strings.Join(lines, "\n\t"), l.fast
 			}
 		}
@@ -103,7 +109,7 @@ func (l loop) emit(how layout) (lines []string, fits bool) {
 		return s.lines, !s.full
 	}
 	slow.line("SLOW_PATH")
-	l.slow.emitBody(slow, false)
+	l.slow.emitBody(slow, how.slowInTurn)
 	l.slow.emitStores(slow, false)
 	slow.line("JMP next")
 	return append(s.lines, slow.lines...), !s.full && !slow.full

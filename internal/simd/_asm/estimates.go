@@ -9,7 +9,8 @@ import (
 // the correctly rounded result, or else all ones, which is a NaN, for the caller to replace.
 
 var estimateParams = newParams("Estimate",
-	"Variant is a float64 that picks a function from the kernel's kin.", "IsOdd is all ones or zero.")
+	"Variant is a float64 that picks a function from the kernel's kin.", "IsOdd is all ones or zero.",
+	"Limit is the float32 magnitude of src up to which 2^(src × Variant) is a normal float32.")
 
 // margin is more than twice the relative error of any estimate, or of the float64 definition.
 const margin = 0x1p-35
@@ -27,16 +28,55 @@ func estimate(name, doc string, f func(x vec) (result, holds vec)) spec {
 	}}
 }
 
+// closeMargin is more than the relative errors of a closeEstimate and of its definition together.
+const closeMargin = 0x1p-37
+
+// A finish puts signs and special values into rounded results. It may be nil.
+type finish func(rounded vec) vec
+
+// signedAs gives results the sign of x, unless they are NaN.
+func signedAs(x vec) finish {
+	return func(r vec) vec {
+		if x.k.isFastPath {
+			return r.or(x.mask(1 << 31))
+		}
+		return r.or(x.mask(1 << 31).and(r.notNaN()))
+	}
+}
+
+// closeEstimate is an estimate that holds in every lane, and gives NaN its one code. On the fast
+// path, f must guard against NaN and against an inexact result that is a subnormal float32. Then a
+// tie has one place in the float64, and only an iteration that comes near one takes the slow path.
+func closeEstimate(name, doc string, vectors int, f func(x vec) (vec, finish)) spec {
+	return spec{name: "Estimate" + name, doc: doc, bits: [3]int{dst: 32, src: 32}, vectors: vectors, body: func(k *kernel) {
+		k.params = estimateParams
+		result, last := f(k.load(src, 32))
+		var rounded vec
+		if k.isFastPath {
+			// The shift leaves the 29 bits that narrowing drops, and puts a tie at the least int32.
+			const reach = closeMargin * (1 << 53) * 8
+			dropped := result.lowHalves().shl(3)
+			nearest := dropped.add(dropped.splat(reach)).combine(vec.min)
+			k.leaveIf(nearest.splat(1<<31+2*reach).greater(nearest), 1)
+			rounded = result.narrowFloat()
+		} else {
+			low, high := result.floatMul(result.floatSplat(1-closeMargin)).narrowFloat(), result.floatMul(result.floatSplat(1+closeMargin)).narrowFloat()
+			rounded = low.notNaN().choose(low.or(low.equal(high).equal(low.splat(0))), low.splat(single.nan))
+		}
+		if last != nil {
+			rounded = last(rounded)
+		}
+		k.store(dst, rounded)
+	}}
+}
+
 func estimateSpecs() []spec {
 	return []spec{
-		estimate("Exp", "is 2 to the power of src times the Variant.", func(x vec) (vec, vec) {
-			whole, rest := splitPower(x, 9)
-			return rest.timesPlus(whole, whole), x.notNaN()
-		}),
-		estimate("Logistic", "is 1/(p+1) for the p of EstimateExp, or with IsOdd, (p-1)/(p+1).", logistic),
-		estimate("Log", "is the binary logarithm of src, times the Variant.", logarithm),
 		estimate("Sin", "is the sine of src plus π times the Variant.", sine),
 		findUnsure(32), findUnsure(64),
+		elementwise("FindAllOnes32", "gives a byte of all ones where src is all ones.", 8, 32, 1, func(x ...vec) vec {
+			return byteMask(x[0].equal(x[0].splat(1<<32 - 1)))
+		}),
 	}
 }
 
@@ -77,35 +117,6 @@ func taylor(x float64, n int) float64 {
 		term = term * x / float64(i)
 	}
 	return term
-}
-
-// splitPower gives 2^(x × the variant) as whole × (1 + rest), where whole is a power of two.
-func splitPower(x vec, terms int) (whole, rest vec) {
-	// No float32 result changes further out, and no float64 overflows within.
-	x = x.floatMax(x.floatSplat(-200)).floatMin(x.floatSplat(200)).widenFloat()
-	exponent, magicBias := x.floatMul(x.k.param(estimateParams, "Variant")), x.floatSplat(wholeBias+1023)
-	biased := exponent.floatAdd(magicBias)
-	fraction := exponent.floatSub(biased.floatSub(magicBias))
-	return biased.shl(52), fraction.floatMul(series(fraction, terms, func(i int) float64 { return taylor(math.Ln2, i+1) }))
-}
-
-func logistic(x vec) (result, holds vec) {
-	whole, rest := splitPower(x, 10)
-	one, isOdd := whole.floatSplat(1), x.k.param(estimateParams, "IsOdd").as(64)
-	lessOne := whole.floatSub(one).mulAdd(whole, rest)
-	result = lessOne.and(isOdd).or(one.clear(isOdd)).floatDiv(lessOne.floatAdd(one.floatSplat(2)))
-	return result, x.notNaN().clear(x.equal(x.splat(1 << 31))) // -0 would lose its sign
-}
-
-// logarithm splits off a power of two, to leave m within a factor of √2 from 1,
-// whose logarithm is twice the inverse hyperbolic tangent of (m-1)/(m+1).
-func logarithm(x vec) (result, holds vec) {
-	exponent := x.sub(x.floatSplat(math.Sqrt2/2)).shift(opShiftRightSigned, 23)
-	m := x.sub(exponent.shl(23)).widenFloat()
-	s := m.floatSub(m.floatSplat(1)).floatDiv(m.floatAdd(m.floatSplat(1)))
-	sum := series(s.floatMul(s), 7, func(i int) float64 { return 2 * math.Log2E / float64(2*i+1) })
-	result = exponent.widen(opInt32ToDouble, 64).mulAdd(s, sum).floatMul(x.k.param(estimateParams, "Variant"))
-	return result, x.floatAtLeast(x.floatSplat(0x1p-126)).and(finite(x))
 }
 
 // sine takes away the nearest multiple of π, whose parity gives the sign.

@@ -48,6 +48,7 @@ const (
 	opFloatAtLeast
 	opEitherNaN
 	opFloatSqrt
+	opRoughReciprocalRoot // of float32s, to 11 bits that differ among CPUs; only for fast paths
 	opRoundEven
 	opFloor
 	opCeil

@@ -36,6 +36,7 @@ func families() []family {
 		{"moves", moveSpecs()},
 		{"quantize", slices.Concat(scalingSpecs(), tableSpecs())},
 		{"math", slices.Concat(arithmeticSpecs(), estimateSpecs(), activationSpecs())},
+		{"exponentials", slices.Concat(exponentialSpecs(), logarithmSpecs(), powerSpecs())},
 		{"reductions", slices.Concat(reductionSpecs(), summarySpecs())},
 		{"integers", slices.Concat(integerSpecs(), divisionSpecs(), integerFoldSpecs())},
 		{"pixels", pixelSpecs()},

@@ -170,6 +170,8 @@ func (x x86) lanewise(o op, bits int, args ...*node) *node {
 	switch o {
 	case opIntToFloat, opUintToFloat, opFloatToInt, opFloatSqrt, opRoundEven, opFloor, opCeil, opTrunc:
 		return x86Unary(name, args[0])
+	case opRoughReciprocalRoot:
+		return x86Unary(x.pick("VRSQRTPS", "VRSQRT14PS"), args[0])
 	case opClear:
 		return x86Binary(name, args[1], args[0])
 	case opFloatMulAdd, opFloatMulSub, opFloatTimesPlus, opLookUp128:
