@@ -18,6 +18,9 @@ type axisCall struct {
 	fused        [2]*group
 	arity        int
 	axis, length int
+	// dt is that of the operands, but for one of rank 0 if isMixed is set.
+	dt      dtype.DType
+	isMixed bool
 }
 
 // set checks the operands, which broadcast.
@@ -31,18 +34,16 @@ func (c *axisCall) set(axis int, allowed kinds, operands ...*view.View) error {
 		return err
 	}
 	for i, v := range operands {
-		if v.DType() != dt {
-			return mixedError(dt, v.DType())
-		}
+		c.isMixed = c.isMixed || v.DType() != dt
 		c.inputs[i].Share(v)
 		_ = c.inputs[i].Layout().BroadcastTo(v.Layout(), shape.Shape()) // as checked
 		loop.MoveLast(&c.inputs[i], c.axis)
 	}
-	c.arity, c.length = len(operands), shape.Shape()[c.axis]
+	c.dt, c.arity, c.length = dt, len(operands), shape.Shape()[c.axis]
 	return nil
 }
 
-func (c *axisCall) dtype() dtype.DType { return c.inputs[0].DType() }
+func (c *axisCall) dtype() dtype.DType { return c.dt }
 
 // shapeOf sets l to the row-major shape of a result that has n entries along the axis.
 func (c *axisCall) shapeOf(l *layout.Layout, n int) {

@@ -25,15 +25,21 @@ func checkNonZero(divisor *tensor.Tensor) error {
 			return err
 		}
 	}
-	_, found, err := findZero((*view.View)(divisor), false)
+	distinct := *(*view.View)(divisor)
+	for axis, stride := range distinct.Layout().Strides() {
+		if whole := *distinct.Layout(); stride == 0 && whole.Len() > 0 { // The first entry stands for those that repeat it.
+			_ = distinct.Layout().Narrow(&whole, axis, 0, 1)
+		}
+	}
+	_, found, err := findZero(&distinct, false)
 	if !found || err != nil {
 		return err
 	}
-	first, _, err := findZero((*view.View)(divisor), true)
+	first, _, err := findZero(&distinct, true)
 	if err != nil {
 		return err
 	}
-	index := divisor.Shape()
+	index := slices.Clone(distinct.Layout().Shape())
 	for axis, n := range slices.Backward(index) {
 		index[axis], first = first%n, first/n
 	}

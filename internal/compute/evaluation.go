@@ -216,10 +216,7 @@ func (e *evaluation) runReduction(m *mark, dst *view.View) (err error) {
 		}
 		values[k], c.fused[k] = arg.value, g
 	}
-	if err = m.reduction.check(&c, m.axis, []*view.View{&values[0], &values[1]}[:arity]); err == nil {
-		_, err = m.reduction.runCall(&c, (*tensor.Tensor)(dst))
-	}
-	if err != nil {
+	if _, err = m.reduction.runCall(&c, (*tensor.Tensor)(dst), m.axis, []*view.View{&values[0], &values[1]}[:arity]); err != nil {
 		return m.blame(err)
 	}
 	return nil

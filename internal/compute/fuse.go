@@ -93,8 +93,10 @@ func (e *evaluation) chooseRoots() {
 func (m *mark) fuses(k int) bool {
 	arg := m.args[k].value.Layout()
 	switch {
-	case arg.Rank() == 0, m.standsAlone, m.isRoot && m.move != nil:
+	case m.standsAlone, m.isRoot && m.move != nil:
 		return false
+	case arg.Rank() == 0: // Only a cast can do without a scalar's value beforehand.
+		return m.builtin == nil && m.reduction == nil && m.move == nil
 	case m.reduction != nil:
 		other := m.args[m.arity-1-k].value.Layout()
 		return (m.reduction.run == nil || m.reduction.fuses) && new(layout.Layout).BroadcastTo(other, arg.Shape()) == nil

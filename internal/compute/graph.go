@@ -8,6 +8,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
+	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -21,6 +22,8 @@ type Node struct {
 	value view.View
 	args  [3]*Node
 	arity int
+	// depth is the number of steps on the longest way here from a leaf.
+	depth int
 	// constant is the memory of a leaf that is one.
 	constant float64
 
@@ -66,12 +69,21 @@ func (n *Node) Err() error {
 	return n.err
 }
 
+// maxDepth keeps evaluation, which recurses, within the stack of a 32-bit program. An overflow could not be recovered.
+const maxDepth = 50_000
+
 // newNode starts a step. If an operand has failed, the step takes its error.
 func newNode(name string, args ...*Node) *Node {
 	n := &Node{name: name}
 	n.arity = copy(n.args[:], args)
 	for _, arg := range args {
-		n.err = cmp.Or(n.err, arg.Err())
+		if n.err = arg.Err(); n.err != nil {
+			return n
+		}
+		n.depth = max(n.depth, arg.depth+1)
+	}
+	if n.depth > maxDepth {
+		return n.unless(fmt.Errorf("%w: the expression is over %d steps deep; Eval a part of it first", memory.ErrTooLarge, maxDepth))
 	}
 	return n
 }
@@ -152,7 +164,7 @@ func (n *Node) view(name string, standsAlone bool, move Move) *Node {
 		return v
 	}
 	if n.arity == 0 { // A view of a leaf is a leaf.
-		v.args, v.arity = [3]*Node{}, 0
+		v.args, v.arity, v.depth = [3]*Node{}, 0, 0
 	} else {
 		v.move, v.standsAlone = move, standsAlone
 	}

@@ -70,6 +70,7 @@ func checkOperands(shape *layout.Layout, data kinds, roles [3]kinds, operands []
 	for i, v := range operands {
 		switch err = v.Check(); {
 		case err != nil:
+		case roles[i] == integers && v.Layout().Rank() == 0 && v.DType().IsFloat(): // inputFor checks that it is whole.
 		case roles[i] != 0:
 			err = roles[i].check(v)
 		case lead == nil || precedence(v) > precedence(lead):
@@ -98,6 +99,8 @@ func (b *Builtin) inputFor(k int, v *view.View, from, to dtype.DType) (in input,
 	in = input{v.DType(), v.Layout().Rank() == 0}
 	t := (*tensor.Tensor)(v)
 	switch {
+	case b.roles[k] == integers && in.dt.IsFloat():
+		in.dt, err = dtype.I64, checkFits(t, dtype.I64)
 	case in.dt == from || b.roles[k] != 0:
 	case from == dtype.F64 || from == dtype.F32:
 		in.dt = from
@@ -134,6 +137,16 @@ func (b *Builtin) narrowestFor(scalar *tensor.Tensor, from, to dtype.DType) (dty
 		return from, err
 	}
 	return dtype.F32, err
+}
+
+// checkScalars refuses the operands of a reduction of integers or Bool that are of another dtype and do not fit.
+func checkScalars(dt dtype.DType, operands []*view.View) error {
+	for _, v := range operands {
+		if v.DType() != dt && !dt.IsFloat() {
+			return checkFits((*tensor.Tensor)(v), dt) // Only one of two can differ.
+		}
+	}
+	return nil
 }
 
 // checkFits refuses a scalar that is not a value of an integer dtype, or of Bool.

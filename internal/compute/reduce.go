@@ -68,11 +68,7 @@ var All = Reduction{name: "All", args: "x", fold: minFold, takes: bools, result:
 
 // Apply runs the reduction, and returns dst, or a new tensor if that is nil.
 func (r *Reduction) Apply(dst *tensor.Tensor, axis int, operands ...*tensor.Tensor) (*tensor.Tensor, error) {
-	var c axisCall
-	err := r.check(&c, axis, viewsOf(make([]*view.View, 0, 2), operands))
-	if err == nil {
-		dst, err = r.runCall(&c, dst)
-	}
+	dst, err := r.runCall(new(axisCall), dst, axis, viewsOf(make([]*view.View, 0, 2), operands))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.name, err)
 	}
@@ -99,7 +95,13 @@ func (r *Reduction) resultOf(dt dtype.DType) dtype.DType {
 	return dtype.I64
 }
 
-func (r *Reduction) runCall(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, error) {
+func (r *Reduction) runCall(c *axisCall, dst *tensor.Tensor, axis int, operands []*view.View) (*tensor.Tensor, error) {
+	if err := r.check(c, axis, operands); err != nil {
+		return nil, err
+	}
+	if err := checkScalars(c.dt, operands); err != nil {
+		return nil, err
+	}
 	if r.run != nil {
 		return r.run(*c, dst)
 	}
@@ -132,6 +134,8 @@ func (r *Reduction) reduce(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, err
 	work, arrangement, batch := workType(dt), loop.RowsOrColumns, reduceBatch
 	if !dt.IsFloat() {
 		work, batch = r.integerWorkType(dt), reduceIntegerBatch
+	} else if c.isMixed && dt != dtype.F64 { // The scalar counts as a float32.
+		work = dtype.F32
 	}
 	if r.result == dtype.I64 || r.fold == bitsFold {
 		arrangement = loop.Rows
