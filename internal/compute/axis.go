@@ -81,9 +81,9 @@ func (c *axisCall) addOutput(it *loop.Iter, dst *tensor.Tensor, result dtype.DTy
 	return (*tensor.Tensor)(out), nil
 }
 
-// plan adds the inputs after the outputs, and cuts their lines, which it returns to be read as dt.
-func (c *axisCall) plan(it *loop.Iter, dt dtype.DType, arrangement loop.Arrangement, cost int) (sources [2]source) {
-	t := loop.LineTiling{DType: dt, Arrangement: arrangement, Cost: cost}
+// plan adds the inputs after the outputs, and cuts their lines, which it returns to be read as t.DType.
+func (c *axisCall) plan(it *loop.Iter, t loop.LineTiling) (sources [2]source) {
+	dt := t.DType
 	for i := range c.arity {
 		g := c.fused[i]
 		if g == nil {
@@ -136,4 +136,7 @@ func (s *source) read(it *loop.Iter, segment int) loop.Block {
 const (
 	blockScratch = programScratch + iota
 	tallyScratch
+	foldScratch
+	termScratch
+	rowScratch // and the next, for rows that all lines share
 )

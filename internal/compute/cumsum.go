@@ -39,7 +39,7 @@ func cumulate(c axisCall, dst *tensor.Tensor) (*tensor.Tensor, error) {
 	if err != nil || dst.Len() == 0 {
 		return dst, err
 	}
-	w.State = cumulating{c.plan(&w.Iter, work, loop.RowsOrColumns, tableCost)[0], sums}
+	w.State = cumulating{c.plan(&w.Iter, loop.LineTiling{DType: work, Arrangement: loop.RowsOrColumns, Cost: tableCost})[0], sums}
 	if s := &w.State; result == dtype.F32 && dst.DType() == result && !w.SideBySide && s.x.fused == nil {
 		s.x.dt, s.sums = result, result // A row waits on each addition, which leaves time to convert for nothing.
 	}

@@ -3,12 +3,13 @@ package compute
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
+	"github.com/tensorbuf/tensorbuf/internal/view"
 )
 
 // A fold turns each line of a block into one float64.
@@ -17,17 +18,15 @@ type fold uint8
 const (
 	sumFold fold = iota
 	dotFold
-	bitsFold // of integers alone
+	productFold // of products that are rounded to F32, even if they are added in float64
+	sizeFold    // of the magnitudes of products, which do not underflow to zero
+	bitsFold    // of integers alone
 	maxFold
 	minFold
 )
 
 // lanes is the count of partial sums along a line, on every tier.
 const lanes = loop.Lanes
-
-func (f fold) identity() float64 {
-	return [...]float64{maxFold: math.Inf(-1), minFold: math.Inf(1)}[f]
-}
 
 func (f fold) join(a, b float64) float64 {
 	switch f {
@@ -60,189 +59,149 @@ func valueAt(dt dtype.DType, p unsafe.Pointer) float64 {
 	return math.Float64frombits(binary.LittleEndian.Uint64((*[8]byte)(p)[:]))
 }
 
-// over folds each line of x, and for a dot product y, into out. Within a block,
-// sums of F32 and narrower are kept in float32, unless they leave its range.
-func (f fold) over(out []float64, dt dtype.DType, x, y *loop.Block, sideBySide bool) {
-	out = out[:x.Count]
-	inFloat64 := dt == dtype.F64 || !sideBySide && x.N < lanes
+// A folder folds the blocks of one segment. Without a y, both are x.
+type folder struct {
+	fold
+	dt         dtype.DType
+	x, y       loop.Block
+	sideBySide bool
+	// room is a tile.
+	room unsafe.Pointer
+	// expectsInf is set if every sum of the last block was infinite or NaN, as is usual under a mask.
+	expectsInf bool
+}
+
+// run gives the result of each line. Sums of F32 and narrower are kept in float32, unless they leave its range.
+func (f *folder) run(out []float64) {
+	out = out[:f.x.Count]
 	switch {
-	case inFloat64:
-	case f < maxFold && sideBySide:
-		f.sumColumns(out, dt, x, y)
-	case f < maxFold:
-		f.sumRows(out, dt, x, y)
-	case dt == dtype.F32:
-		extremes[int32](out, dt, &simd.MaxLanes32, maxLanes[int32], x, sideBySide, f == minFold)
+	case f.fold >= maxFold && f.dt == dtype.F64:
+		extremes[int64](f, out, &simd.MaxRows64, &simd.MaxColumns64)
+	case f.fold >= maxFold && f.dt == dtype.F32:
+		extremes[int32](f, out, &simd.MaxRows32, &simd.MaxColumns32)
+	case f.fold >= maxFold:
+		extremes[int16](f, out, &simd.MaxRows16, &simd.MaxColumns16)
+	case !f.sideBySide && (f.dt == dtype.F64 || f.x.N < lanes):
+		f.inFloat64(out, func(int) bool { return true })
+	case f.dt == dtype.F16 || f.dt == dtype.F64: // whose sums cannot leave the range, or have no wider one
+		f.sum(out, f.fold, 1)
 	default:
-		extremes[int16](out, dt, &simd.MaxLanes16, maxLanes[int16], x, sideBySide, f == minFold)
+		f.sumInRange(out)
 	}
-	if !inFloat64 && (f >= maxFold || dt == dtype.F16) {
+}
+
+// noOverflow scales the terms of a block so that their sum is infinite or NaN only if one of them is.
+const noOverflow = 0x1p-20
+
+// tinyProducts is the size below which a sum of products may have lost to underflow.
+const tinyProducts = 0x1p-100
+
+// sumInRange adds in float32, and again in float64 the lines for which that overflowed or lost products.
+func (f *folder) sumInRange(out []float64) {
+	if f.expectsInf {
+		if f.sum(out, sumFold, noOverflow); !slices.ContainsFunc(out, isFinite) {
+			return
+		}
+	}
+	f.sum(out, f.fold, 1)
+	isTiny := func(total float64) bool { return f.fold == dotFold && math.Abs(total) < tinyProducts }
+	infinite, tiny := 0, false
+	for _, total := range out {
+		if !isFinite(total) {
+			infinite++
+		} else if isTiny(total) {
+			tiny = true
+		}
+	}
+	if f.expectsInf = f.fold == sumFold && infinite == len(out); infinite == 0 && !tiny {
 		return
 	}
-	for line, total := range out {
+	second := simd.Slice[float64](unsafe.Add(f.room, loop.TileBytes-8*loop.MaxLines), len(out))
+	if f.fold == sumFold {
+		f.sum(second, sumFold, noOverflow)
+	} else if tiny {
+		f.sum(second, sizeFold, 1)
+	}
+	f.inFloat64(out, func(line int) bool {
 		switch {
-		case !inFloat64 && !f.outOfRange(total):
-		case sideBySide:
-			out[line] = f.inFloat64(dt, x.At(dt, line), y.At(dt, line), x.N, x.Pitch, y.Pitch)
-		default:
-			out[line] = f.inFloat64(dt, x.At(dt, line*x.Pitch), y.At(dt, line*y.Pitch), x.N, 1, 1)
+		case f.fold == sumFold && !isFinite(second[line]):
+			out[line] = second[line]
+			return false
+		case isTiny(out[line]): // Zeros are exact, and beside a large product no underflow matters.
+			return second[line] != 0 && second[line] < tinyProducts
 		}
-	}
+		return !isFinite(out[line])
+	})
 }
 
-// outOfRange reports whether float32 may have overflowed, or lost products to underflow.
-func (f fold) outOfRange(total float64) bool {
-	return !isFinite(total) || f == dotFold && math.Abs(total) < 0x1p-100
-}
-
-func (f fold) term(dt dtype.DType, x, y unsafe.Pointer, i, j int) float64 {
-	size := dt.BitSize() / 8
-	if f == dotFold {
-		return float64(valueAt(dt, unsafe.Add(x, i*size)) * valueAt(dt, unsafe.Add(y, j*size)))
-	}
-	return valueAt(dt, unsafe.Add(x, i*size))
-}
-
-func (f fold) inFloat64(dt dtype.DType, x, y unsafe.Pointer, n, xStep, yStep int) float64 {
-	total := f.identity()
-	for i := range n {
-		total = f.join(total, f.term(dt, x, y, i*xStep, i*yStep))
-	}
-	return total
-}
-
-// laneSums is the state of a stage that adds terms to 32 float32s, each term to the next in turn.
-type laneSums struct {
-	simd.LaneSumParams
-	fold fold
-	dt   dtype.DType
-}
-
-func (s *laneSums) totals() *[lanes]float32 { return (*[lanes]float32)(unsafe.Pointer(&s.Totals)) }
-
-func (s *laneSums) stage(f fold, dt dtype.DType) simd.Stage {
-	s.fold, s.dt = f, dt
-	k := byDType(dt, &simd.SumLanesF16, &simd.SumLanesBF16, &simd.SumLanesF32, nil)
-	if f == dotFold {
-		k = byDType(dt, &simd.DotLanesF16, &simd.DotLanesBF16, &simd.DotLanesF32, nil)
-	}
-	return k.Stage(&s.LaneSumParams, func(_, x, y, _, params unsafe.Pointer, n int) {
-		s := (*laneSums)(params)
-		for i := range n {
-			s.totals()[i%lanes] += float32(s.fold.term(s.dt, x, y, i, i))
-		}
-	}).Padded() // zeros add nothing
-}
-
-// rowsAtOnce is how many lines are taken through each step, so that no step waits for the last one's stores.
-const rowsAtOnce = 4
-
-func (f fold) sumRows(out []float64, dt dtype.DType, x, y *loop.Block) {
-	var sums [rowsAtOnce]laneSums
-	var stages [rowsAtOnce]simd.Stage
-	for i := range min(rowsAtOnce, len(out)) {
-		stages[i] = sums[i].stage(f, dt)
-	}
-	for first := 0; first < len(out); first += rowsAtOnce {
-		group := out[first:min(first+rowsAtOnce, len(out))]
-		for line := range group {
-			stages[line].Run(nil, x.At(dt, (first+line)*x.Pitch), y.At(dt, (first+line)*y.Pitch), nil, x.N)
-		}
-		for line := range group {
-			t := sums[line].totals()
-			quarter := func(i int) float64 { return float64((t[i] + t[i+8]) + (t[i+16] + t[i+24])) }
-			group[line] = ((quarter(0) + quarter(1)) + (quarter(2) + quarter(3))) + ((quarter(4) + quarter(5)) + (quarter(6) + quarter(7)))
-			*t = [lanes]float32{}
-		}
-	}
-}
-
-// groupAt returns the first column of the group of lanes that covers one. A tile
-// has room after its last column. Elsewhere, the last group overlaps the one before.
-func groupAt(b *loop.Block, column int) int { return max(min(column, b.Count-lanes), 0) }
-
-// rowsFrom returns every step-th row of a block, from an element on.
-func rowsFrom(b *loop.Block, dt dtype.DType, first, step int) simd.Rows {
-	return simd.Rows{Data: b.At(dt, first), Stride: step * b.Pitch * dt.BitSize() / 8}
-}
-
-func (f fold) sumColumns(out []float64, dt dtype.DType, x, y *loop.Block) {
-	var totals [loop.MaxLines]float32
-	done := 0
-	if add := byDType(dt, &simd.SumColumnsF16, &simd.SumColumnsBF16, &simd.SumColumnsF32, nil).Stage(nil); add.CanRun() && f == sumFold && x.Count >= 4*lanes {
-		done = x.Count &^ (lanes - 1) // long rows are best read whole
-		addRows(add, totals[:done], dt, x)
-	}
-	var sums laneSums
-	for stage := sums.stage(f, dt); done < x.Count; done += lanes {
-		first := groupAt(x, done)
-		stage.RunRows(simd.Rows{}, rowsFrom(x, dt, first, 1), rowsFrom(y, dt, first, 1), lanes, x.N, false)
-		*(*[lanes]float32)(totals[first:]), *sums.totals() = *sums.totals(), [lanes]float32{}
-	}
-	cast.Default(dtype.F64, dtype.F32).Convert(unsafe.Pointer(&out[0]), unsafe.Pointer(&totals), len(out), false)
-}
-
-// zeroRow stands in for the partner of an odd row.
-var zeroRow [loop.MaxLines]float32
-
-// addRows adds the rows of x to totals, two at a time and in order.
-func addRows(add simd.Stage, totals []float32, dt dtype.DType, x *loop.Block) {
-	sums, most := simd.Rows{Data: unsafe.Pointer(&totals[0])}, simd.MaxCallBytes/(len(totals)*dt.BitSize()/4)
-	for row := 0; row+1 < x.N; row += 2 * most {
-		add.RunRows(sums, rowsFrom(x, dt, row*x.Pitch, 2), rowsFrom(x, dt, (row+1)*x.Pitch, 2), len(totals), min((x.N-row)/2, most), false)
-	}
-	if x.N%2 != 0 {
-		add.Run(sums.Data, x.At(dt, (x.N-1)*x.Pitch), unsafe.Pointer(&zeroRow), nil, len(totals))
-	}
-}
-
-type rankType interface{ int16 | int32 }
-
-// flipNegative turns a float's code into a number that compares as the float does, and back.
-func flipNegative[Rank rankType](r Rank) Rank {
-	signBit := 8*unsafe.Sizeof(r) - 1
-	return r ^ (r >> signBit &^ (Rank(-1) << signBit))
-}
-
-// maxLanes is simd.MaxLanes16 and simd.MaxLanes32.
-func maxLanes[Rank rankType](_, x, _, _, params unsafe.Pointer, n int) {
-	p := (*simd.LaneMaxParams)(params)
-	ranks := (*[lanes]Rank)(unsafe.Pointer(&p.Ranks))
-	for i, code := range simd.Slice[Rank](x, n) {
-		ranks[i%lanes] = max(ranks[i%lanes], flipNegative(code^Rank(p.Flip[0]))-Rank(p.NaNs[0]))
-	}
-}
-
-// extremes has a stage find the largest ranks, and turns them back into values.
-func extremes[Rank rankType](out []float64, dt dtype.DType, k *simd.With[simd.LaneMaxParams], portable simd.Loop, x *loop.Block, sideBySide, least bool) {
-	bits := dt.BitSize()
-	sign, flip, nans := Rank(-1)<<(bits-1), Rank(0), Rank(1)<<dt.Format().MantissaBits-1
-	if least {
-		flip = sign
-	}
-	lowest := [2]simd.Vector{simd.Splat(bits, uint64(sign)), simd.Splat(bits, uint64(sign))}
-	state := simd.LaneMaxParams{Flip: simd.Splat(bits, uint64(flip)), NaNs: simd.Splat(bits, uint64(nans))}
-	stage, ranks := k.Stage(&state, portable), (*[lanes]Rank)(unsafe.Pointer(&state.Ranks))
-	if sideBySide {
-		for column := 0; column < x.Count; column += lanes {
-			first := groupAt(x, column)
-			state.Ranks = lowest
-			stage.RunRows(simd.Rows{}, rowsFrom(x, dt, first, 1), simd.Rows{}, lanes, x.N, false)
-			for i, rank := range ranks {
-				ranks[i] = flipNegative(rank+nans) ^ flip
+// inFloat64 adds the chosen lines term after term, in float64. It takes several at once, since each addition waits for the last.
+func (f *folder) inFloat64(out []float64, isChosen func(line int) bool) {
+	const together, strip = 4, 256
+	var lines [together]int
+	terms, count := (*[together + 1][strip]float64)(f.room), 0
+	flush := func() {
+		var a, b, c, d float64
+		for first := 0; first < f.x.N; first += strip {
+			n, rows := min(strip, f.x.N-first), [together][]float64{}
+			for k := range rows {
+				if rows[k] = rows[0]; k < count {
+					rows[k] = f.terms(terms[k][:n], terms[together][:n], lines[k], first)
+				}
 			}
-			cast.Default(dtype.F64, dt).Convert(unsafe.Pointer(&out[first]), unsafe.Pointer(ranks), min(lanes, x.Count), false)
+			w, x, y, z := rows[0][:n], rows[1][:n], rows[2][:n], rows[3][:n]
+			for i := range w {
+				a, b, c, d = a+w[i], b+x[i], c+y[i], d+z[i]
+			}
+			if a != a && b != b && c != c && d != d { // Nothing changes a NaN.
+				break
+			}
 		}
-		return
+		for k, total := range []float64{a, b, c, d}[:count] {
+			out[lines[k]] = total
+		}
+		count = 0
 	}
 	for line := range out {
-		state.Ranks = lowest
-		stage.Run(nil, x.At(dt, line*x.Pitch), nil, nil, x.N)
-		largest := sign
-		for i := 0; i < lanes-7; i += 8 {
-			largest = max(largest, max(max(ranks[i], ranks[i+1]), max(ranks[i+2], ranks[i+3])), max(max(ranks[i+4], ranks[i+5]), max(ranks[i+6], ranks[i+7])))
+		if isChosen(line) {
+			if lines[count], count = line, count+1; count == together {
+				flush()
+			}
 		}
-		code := flipNegative(largest+nans) ^ flip
-		out[line] = valueAt(dt, unsafe.Pointer(&code))
+	}
+	if count > 0 {
+		flush()
+	}
+}
+
+// terms returns those of a line from the first on, as float64s. It may use room, and as much spare.
+func (f *folder) terms(room, spare []float64, line, first int) []float64 {
+	widened := func(room []float64, b *loop.Block) []float64 {
+		switch {
+		case f.sideBySide:
+			for i := range room {
+				room[i] = valueAt(f.dt, b.At(f.dt, (first+i)*b.Pitch+line))
+			}
+		case f.dt == dtype.F64:
+			return rowOf[float64](b, line)[first:][:len(room)]
+		default:
+			toDoubles(room, b.At(f.dt, line*b.Pitch+first), f.dt)
+		}
+		return room
+	}
+	x := widened(room, &f.x)
+	if f.fold == sumFold {
+		return x
+	}
+	simd.MulF64.Stage(multiplyDoubles).Run(view.Pointer(room), view.Pointer(x), view.Pointer(widened(spare, &f.y)), nil, len(room))
+	for i := 0; i < len(room) && f.fold == productFold; i++ {
+		room[i] = float64(float32(room[i]))
+	}
+	return room
+}
+
+func multiplyDoubles(out, first, second, _, _ unsafe.Pointer, n int) {
+	results, x, y := operandsOf[float64, float64](out, first, second, n)
+	for i := range results {
+		results[i] = x[i] * y[i]
 	}
 }

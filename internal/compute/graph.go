@@ -120,6 +120,12 @@ func (b *Builtin) Node(args ...*Node) *Node {
 
 // Node returns the step that applies the reduction.
 func (r *Reduction) Node(axis int, args ...*Node) *Node {
+	if product, isMean := args[0], r == &Mean; (r == &Sum || isMean) && product.isPlainProduct(axis) {
+		if r = &productSum; isMean {
+			r = &productMean
+		}
+		return r.Node(axis, product.operands()...)
+	}
 	n := newNode(r.name, args...)
 	if n.reduction, n.axis = r, axis; n.err != nil {
 		return n
@@ -134,6 +140,18 @@ func (r *Reduction) Node(axis int, args ...*Node) *Node {
 	c.shapeOf(n.value.Layout(), c.length)
 	n.value.SetMemory(nil, r.resultOf(c.dtype()))
 	return n
+}
+
+// isPlainProduct reports whether n multiplies F32s that are laid out as it is. Their sum along
+// a long axis then has the same cuts, and so the same bits, if one kernel does both steps.
+func (n *Node) isPlainProduct(axis int) bool {
+	if n.Err() != nil || n.builtin != &Mul || n.value.DType() != dtype.F32 || (*tensor.Tensor)(&n.value).Dim(axis) < lanes {
+		return false
+	}
+	return !slices.ContainsFunc(n.operands(), func(arg *Node) bool {
+		l, want := arg.value.Layout(), n.value.Layout()
+		return !l.SameShape(want) || !slices.Equal(l.Strides(), want.Strides())
+	})
 }
 
 // Cast returns the step that casts n.

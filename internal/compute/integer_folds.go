@@ -163,7 +163,7 @@ func dotColumns[T int8 | uint8 | int64](out, first, second, _, _ unsafe.Pointer,
 }
 
 // findRanks gives the largest rank of each line: an element XORed with its [orderFlip], as a
-// signed integer. If there is room in indices, which is only for rows, it gives the first place of that too.
+// signed integer. If there is room in indices, it gives the first place of that too.
 func (f *integerFolder) findRanks(ranks, indices []int64, least bool) {
 	switch flip := orderFlip(f.dt, least); {
 	case f.dt == dtype.Bool && !f.sideBySide:
@@ -206,6 +206,9 @@ func largestRanks[T signed](ranks, indices []int64, f *integerFolder, flip T) {
 		downColumns(largerInteger(f.dt, &simd.OrderParams{Flip: simd.Splat(width, uint64(flip))}), f.lanes, f.dt, x, &soFar)
 		for i, extreme := range extremes {
 			ranks[i] = int64(extreme ^ flip)
+		}
+		if len(indices) > 0 {
+			findInColumns(indices, f.dt, x, f.lanes, unsafe.Add(f.lanes, loop.TileBytes/2))
 		}
 	case !simd.Enabled() || x.N < k.Step() || len(indices) > 0 && x.N < shortestForIndex:
 		scanRanks(ranks, indices, x, flip)

@@ -1,13 +1,13 @@
 package compute
 
 import (
+	"cmp"
 	"math"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
-	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
@@ -57,11 +57,11 @@ func (n normalizing) run(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, error
 	}
 	w.State = n
 	if c.length < lanes && n.work == dtype.F32 && dst.Len() >= lanes/4*c.length {
-		c.plan(&w.Iter, dtype.F64, loop.Columns, estimateCost)
+		c.plan(&w.Iter, loop.LineTiling{DType: dtype.F64, Arrangement: loop.Columns, Cost: estimateCost})
 		_, err = w.Map(normalizeColumns)
 		return dst, err
 	}
-	c.plan(&w.Iter, dtype.F64, loop.GatheredRows, tableCost) // with room to spare, to stay in L1
+	c.plan(&w.Iter, loop.LineTiling{DType: dtype.F64, Arrangement: loop.GatheredRows, Cost: tableCost}) // with room to spare, to stay in L1
 	if w.Segments() == 1 {
 		_, err = w.Map(normalizeRows)
 	} else {
@@ -70,23 +70,36 @@ func (n normalizing) run(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, error
 	return dst, err
 }
 
+// normalizeRows takes whole lines, as many at a time as stay in L1.
 func normalizeRows(w *normalizer) bool {
-	n, room := &w.State, w.Scratch(blockScratch)
+	n, x, dst := &w.State, w.Segment(1, 0), w.Segment(0, 0)
+	room := w.Scratch(blockScratch)
 	if w.Len*w.Length > loop.TileLen(n.work) {
 		room = w.LargeScratch(0)
 	}
-	x, dst := w.Segment(1, 0), w.Segment(0, 0)
-	b := w.LoadBlock(room, n.work, &x)
-	for i := range b.Count {
-		line := loop.Block{Data: b.At(n.work, i*b.Pitch), Count: 1, N: b.N, Pitch: b.N}
-		peak, terms := n.findPeak(&line), line
-		if n.isLog {
-			terms.Data = w.Scratch(tallyScratch)
-		}
-		n.makeTerms(&terms, line.Data, peak)
-		n.scale(&line, peak, n.measure(&terms))
+	in, out := w.OwnBlock(1, &x, n.work), w.OwnBlock(0, &dst, n.work)
+	if in.Data == nil {
+		in = w.LoadBlock(room, n.work, &x)
 	}
-	w.StoreBlock(&dst, room, n.work)
+	isFinal := out.Data != nil
+	if !isFinal {
+		out = w.BlockAt(room, &dst)
+	}
+	const elements = 2048
+	t := (*struct{ peaks, totals [loop.MaxLines]float64 })(w.Scratch(tallyScratch))
+	for first, most := 0, min(max(elements/in.N, 1), loop.MaxLines); first < w.Len; first += most {
+		count := min(most, w.Len-first)
+		lines := loop.Block{Data: in.At(n.work, first*in.N), Count: count, N: in.N, Pitch: in.N}
+		n.findPeaks(&w.Iter, t.peaks[:count], &lines)
+		terms := n.makeTerms(&w.Iter, w.Scratch(termScratch), lines, t.peaks[:count])
+		if n.measure(&w.Iter, t.totals[:count], &terms); n.isLog {
+			terms = lines
+		}
+		n.scale(&w.Iter, out.At(n.work, first*in.N), &terms, t.peaks[:count], t.totals[:count])
+	}
+	if !isFinal {
+		w.StoreBlock(&dst, room, n.work)
+	}
 	return true
 }
 
@@ -117,7 +130,7 @@ func normalizeColumns(w *normalizer) bool {
 			Sub.runDense(&w.Iter, dtype.F32, row(i), row(i), peaks, b.Pitch)
 			// Until they are set, the factors sum these differences. That gives NaN just for the lines that must.
 			Add.runDense(&w.Iter, dtype.F32, factors, factors, row(i), b.Pitch)
-			n.makeTerms(&loop.Block{Data: singles, N: b.Pitch}, row(i), 0)
+			n.makeTerms(&w.Iter, singles, loop.Block{Data: row(i), Count: 1, N: b.Pitch}, []float64{0})
 		}
 		cast.Default(dtype.F64, dtype.F32).Convert(terms, singles, b.Pitch, false)
 		if !n.isSoftmax {
@@ -161,151 +174,49 @@ func normalizeLongLine(w *normalizer) bool {
 	if n.isSoftmax && !n.isLog && n.work == dtype.F32 && w.Length <= len(n.kept) {
 		n.kept = (*keptTerms)(w.LargeScratch(0))
 	}
-	w.EachSegment(1, peakOfSegment, func(w *normalizer, _ int, peak []float64) { w.State.peak = max(w.State.peak, peak[0]) })
+	if n.isSoftmax || n.work == dtype.F64 {
+		w.EachSegment(1, peakOfSegment, func(w *normalizer, _ int, peak []float64) { w.State.peak = max(w.State.peak, peak[0]) })
+	}
 	w.EachSegment(1, measureSegment, func(w *normalizer, _ int, total []float64) { w.State.total += total[0] })
 	w.EachSegment(1, scaleSegment, func(*normalizer, int, []float64) {})
 	return true
 }
 
-func loadSegment(w *normalizer, segment int) loop.Block {
-	x := w.Segment(1, segment)
-	return w.LoadBlock(w.Scratch(blockScratch), w.State.work, &x)
+func peakOfSegment(w *normalizer, segment int, out []float64) {
+	if dt := workType(w.Operand(1).DType()); w.State.isSoftmax {
+		foldRows(&w.Iter, maxFold, dt, out, new(w.Read(1, segment, dt)))
+	} else {
+		w.State.findPeaks(&w.Iter, out, new(w.Read(1, segment, dtype.F64)))
+	}
 }
 
-func peakOfSegment(w *normalizer, segment int, out []float64) {
-	switch n, dt := &w.State, workType(w.Operand(1).DType()); {
-	case n.isSoftmax:
-		line := w.Read(1, segment, dt)
-		maxFold.over(out, dt, &line, &line, false)
-	case n.work == dtype.F64:
-		out[0] = n.findPeak(new(loadSegment(w, segment)))
-	default:
-		out[0] = 1
+// termsOfSegment makes them in their place among those that are kept, if any are.
+func termsOfSegment(w *normalizer, segment int) loop.Block {
+	n, room := &w.State, w.Scratch(termScratch)
+	if n.kept != nil {
+		room = unsafe.Pointer(&n.kept[segment*w.SegmentLen])
 	}
+	return n.makeTerms(&w.Iter, room, w.Read(1, segment, n.work), []float64{n.peak})
 }
 
 func measureSegment(w *normalizer, segment int, out []float64) {
-	n, line := &w.State, loadSegment(w, segment)
-	if n.makeTerms(&line, line.Data, n.peak); n.kept != nil {
-		copy(n.kept[segment*w.SegmentLen:], simd.Slice[float32](line.Data, line.N))
-	}
-	out[0] = n.measure(&line)
+	w.State.measure(&w.Iter, out, new(termsOfSegment(w, segment)))
 }
 
 func scaleSegment(w *normalizer, segment int, _ []float64) {
 	n, first, dst := &w.State, segment*w.SegmentLen, w.Segment(0, segment)
-	line := loop.Block{Count: 1, N: min(w.SegmentLen, w.Length-first)}
-	if n.kept != nil {
-		line.Data = unsafe.Pointer(&n.kept[first])
-	} else if line = loadSegment(w, segment); !n.isLog {
-		n.makeTerms(&line, line.Data, n.peak)
-	}
-	n.scale(&line, n.peak, n.total)
-	w.StoreBlock(&dst, line.Data, n.work)
-}
-
-// foldLine folds a line that is in the work dtype.
-func (n *normalizing) foldLine(f fold, line *loop.Block) float64 {
-	var out [1]float64
-	f.over(out[:], n.work, line, line, false)
-	return out[0]
-}
-
-// findPeak returns the largest value for Softmax. Squares of float64s need the largest magnitude, and others nothing.
-func (n *normalizing) findPeak(line *loop.Block) float64 {
+	terms := loop.Block{Count: 1, N: min(w.SegmentLen, w.Length-first)}
 	switch {
-	case n.isSoftmax:
-		return n.foldLine(maxFold, line)
-	case n.work == dtype.F64:
-		return max(n.foldLine(maxFold, line), -n.foldLine(minFold, line))
-	}
-	return 1
-}
-
-func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
-
-// makeTerms fills line from as many values at x, which is the line itself unless isLog is set.
-func (n *normalizing) makeTerms(line *loop.Block, x unsafe.Pointer, peak float64) {
-	switch {
-	case !isFinite(peak):
-	case n.work == dtype.F32 && n.isSoftmax:
-		simd.ShiftedExp.Stage(&simd.ValueParams{Value: simd.SplatFloat32(float32(peak))}, func(out, in, _, _, params unsafe.Pointer, n int) {
-			for i, x := range simd.Slice[float32](in, n) {
-				simd.Slice[float32](out, n)[i] = scaledExp(max(x-*(*float32)(params), -128), 0)
-			}
-		}).Padded().Run(line.Data, x, nil, nil, line.N)
-	case n.work == dtype.F64:
-		_, exponent := math.Frexp(peak)
-		terms := simd.Slice[float64](line.Data, line.N)
-		for i, x := range simd.Slice[float64](x, line.N) {
-			if n.isSoftmax {
-				terms[i] = math.Exp(x - peak)
-			} else {
-				terms[i] = math.Ldexp(x, -exponent)
-			}
-		}
-	}
-}
-
-func (n *normalizing) measure(line *loop.Block) float64 {
-	if n.isSoftmax {
-		return n.foldLine(sumFold, line)
-	}
-	return n.foldLine(dotFold, line)
-}
-
-// hasSafeReciprocal reports whether a float32 holds 1/x at full precision.
-func hasSafeReciprocal(x float64) bool { return x > 0x1p-120 && x < 0x1p120 }
-
-func (n *normalizing) scale(line *loop.Block, peak, divisor float64) {
-	switch {
-	case n.isSoftmax && !isFinite(peak):
-		divisor = math.NaN()
+	case n.kept != nil:
+		terms.Data = unsafe.Pointer(&n.kept[first])
 	case n.isLog:
-		n.shift(line, peak, divisor)
-		return
-	case !n.isSoftmax && divisor == 0:
-		return
-	case !n.isSoftmax:
-		divisor = math.Sqrt(divisor)
-	}
-	switch {
-	case n.work == dtype.F64:
-		terms := simd.Slice[float64](line.Data, line.N)
-		for i, x := range terms {
-			terms[i] = canonical(x / divisor)
-		}
-	case hasSafeReciprocal(divisor):
-		simd.ScaleSingles.Stage(&simd.ValueParams{Value: simd.SplatFloat32(float32(1 / divisor))}, func(out, _, _, _, params unsafe.Pointer, n int) {
-			for i := range n {
-				simd.Slice[float32](out, n)[i] *= *(*float32)(params)
-			}
-		}).Padded().Run(line.Data, line.Data, nil, nil, line.N)
+		terms = w.Read(1, segment, n.work)
 	default:
-		terms := simd.Slice[float32](line.Data, line.N)
-		for i, x := range terms {
-			terms[i] = single(float64(x) / divisor)
-		}
+		terms = termsOfSegment(w, segment)
 	}
-}
-
-// logOfTotal takes a sum of float32 terms, which are 2^64 times too large.
-func logOfTotal(total float64) float32 { return float32(math.Log(total * 0x1p-64)) }
-
-// shift subtracts the peak first, which is exact for the values that are near it.
-func (n *normalizing) shift(line *loop.Block, peak, total float64) {
-	if n.work == dtype.F64 {
-		values, log := simd.Slice[float64](line.Data, line.N), math.Log(total)
-		for i, x := range values {
-			values[i] = x - peak - log
-		}
-		return
+	own := w.OwnBlock(0, &dst, n.work).Data
+	out := cmp.Or(own, w.Scratch(blockScratch))
+	if n.scale(&w.Iter, out, &terms, []float64{n.peak}, []float64{n.total}); own == nil {
+		w.StoreBlock(&dst, out, n.work)
 	}
-	params := simd.RangeParams{High: simd.SplatFloat32(float32(peak)), Low: simd.SplatFloat32(logOfTotal(total))}
-	simd.ShiftSingles.Stage(&params, func(out, _, _, _, params unsafe.Pointer, n int) {
-		p, values := (*simd.RangeParams)(params), simd.Slice[float32](out, n)
-		for i, x := range values {
-			values[i] = x - math.Float32frombits(uint32(p.High[0])) - math.Float32frombits(uint32(p.Low[0]))
-		}
-	}).Padded().Run(line.Data, line.Data, nil, nil, line.N)
 }

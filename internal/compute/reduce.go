@@ -1,17 +1,14 @@
 package compute
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
-	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -66,6 +63,12 @@ var Any = Reduction{name: "Any", args: "x", fold: maxFold, takes: bools, result:
 // All tells whether every Bool along an axis is true.
 var All = Reduction{name: "All", args: "x", fold: minFold, takes: bools, result: dtype.Bool}
 
+// These are Sum and Mean of the F32 products of two operands, as an expression has them.
+var (
+	productSum  = Reduction{name: "Sum", fold: productFold}
+	productMean = Reduction{name: "Mean", fold: productFold, isMean: true}
+)
+
 // Apply runs the reduction, and returns dst, or a new tensor if that is nil.
 func (r *Reduction) Apply(dst *tensor.Tensor, axis int, operands ...*tensor.Tensor) (*tensor.Tensor, error) {
 	dst, err := r.runCall(new(axisCall), dst, axis, viewsOf(make([]*view.View, 0, 2), operands))
@@ -117,6 +120,8 @@ type reducing struct {
 	inputs [2]source
 	// last is the block of x that was read last.
 	last loop.Block
+	// expectsInf is that of the last segment's folder.
+	expectsInf bool
 }
 
 type reducer = loop.Worker[reducing]
@@ -131,17 +136,21 @@ func (r *Reduction) reduce(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, err
 		return nil, err
 	}
 	dt := c.dtype()
-	work, arrangement, batch := workType(dt), loop.RowsOrColumns, reduceBatch
-	if !dt.IsFloat() {
-		work, batch = r.integerWorkType(dt), reduceIntegerBatch
-	} else if c.isMixed && dt != dtype.F64 { // The scalar counts as a float32.
-		work = dtype.F32
+	t, batch := loop.LineTiling{DType: workType(dt), Arrangement: loop.RowsOrColumns, Cost: 2 * kernelCost}, reduceBatch
+	switch {
+	case !dt.IsFloat():
+		if t.DType, batch = r.integerWorkType(dt), reduceIntegerBatch; r.fold == bitsFold || r.result == dtype.I64 && t.DType.BitSize() == 8 {
+			t.Arrangement = loop.Rows
+		}
+	case c.isMixed && dt != dtype.F64: // The scalar counts as a float32.
+		t.DType = dtype.F32
+	case r.fold >= maxFold:
+		t.Short = lanes
+	case c.length >= lanes/2 && c.length < lanes && !loop.HasNeighbors(&c.inputs[0]):
+		t.DType, t.Arrangement = dtype.F64, loop.Columns // Such rows are added in float64, which is fastest side by side.
 	}
-	if r.result == dtype.I64 || r.fold == bitsFold {
-		arrangement = loop.Rows
-	}
-	w.State = reducing{Reduction: r, work: work, arity: c.arity, bits: dt.BitSize()}
-	w.State.inputs = c.plan(&w.Iter, work, arrangement, 2*kernelCost)
+	w.State = reducing{Reduction: r, work: t.DType, arity: c.arity, bits: dt.BitSize()}
+	w.State.inputs = c.plan(&w.Iter, t)
 	_, err = w.Map(batch)
 	return dst, err
 }
@@ -174,37 +183,35 @@ func (r *reducing) readShared(it *loop.Iter, i, segment int) loop.Block {
 	return loop.Block{Data: loop.Load(it.Scratch(rowScratch+i), r.work, &part), Count: it.Len, N: n}
 }
 
-// rowScratch is the first of two tiles for such rows.
-const rowScratch = tallyScratch + 1
-
 // A tally is the result so far for each line of a batch.
 type tally struct {
 	values [loop.MaxLines]float64
-	// For an index, segments has the one that holds the value.
-	segments [loop.MaxLines]int64
+	// For an index, places has that of the value. For a row, it is at first the start of the value's segment.
+	places [loop.MaxLines]int64
 }
 
 func tallyOf(it *loop.Iter) *tally { return (*tally)(it.Scratch(tallyScratch)) }
 
 func reduceBatch(w *reducer) bool {
-	r, all := &w.State, tallyOf(&w.Iter)
-	values, identity := all.values[:w.Len], r.fold.identity()
-	for i := range values {
-		values[i], all.segments[i] = identity, 0
+	r, all, dst := &w.State, tallyOf(&w.Iter), w.Part(0, 0, 1)
+	values, places, width := all.values[:w.Len], all.places[:w.Len], w.Len
+	if r.result == dtype.I64 && w.SideBySide {
+		width *= 2
 	}
-	w.EachSegment(w.Len, foldSegment, mergeSegment)
+	if w.Length == 0 {
+		clear(values)
+	}
+	w.EachSegment(width, foldSegment, mergeSegment)
 
-	dst := w.Part(0, 0, 1)
 	if r.result == dtype.I64 {
-		indices := all.segments[:w.Len]
-		for i, segment := range indices {
+		for i := 0; i < w.Len && !w.SideBySide; i++ {
 			b := r.last
 			if w.Segments() > 1 {
-				b = r.inputs[0].read(&w.Iter, int(segment))
+				b = r.inputs[0].read(&w.Iter, int(places[i])/w.SegmentLen)
 			}
-			indices[i] = segment*int64(w.SegmentLen) + int64(indexOf(r.work, b.At(r.work, i*b.Pitch), b.N, values[i]))
+			places[i] += int64(indexOf(r.work, b.At(r.work, i*b.Pitch), b.N, values[i]))
 		}
-		loop.Store(&dst, unsafe.Pointer(&all.segments), dtype.I64, false)
+		loop.Store(&dst, unsafe.Pointer(&all.places), dtype.I64, false)
 		return true
 	}
 	for i, value := range values {
@@ -219,60 +226,34 @@ func reduceBatch(w *reducer) bool {
 
 func foldSegment(w *reducer, segment int, out []float64) {
 	r := &w.State
-	x, y := r.readSegment(&w.Iter, segment)
-	r.fold.over(out, r.work, &x, &y, w.SideBySide)
+	f := folder{fold: r.fold, dt: r.work, sideBySide: w.SideBySide, room: w.Scratch(foldScratch), expectsInf: r.expectsInf}
+	f.x, f.y = r.readSegment(&w.Iter, segment)
+	f.run(out)
+	if r.expectsInf = f.expectsInf; len(out) > w.Len {
+		findInColumns(asIntegers(out[w.Len:]), r.work, &f.x, f.room, w.Scratch(termScratch))
+	}
 }
 
-func mergeSegment(w *reducer, segment int, next []float64) {
-	r, all := &w.State, tallyOf(&w.Iter)
-	if r.fold < maxFold {
+func mergeSegment(w *reducer, segment int, results []float64) {
+	r, all, next, places := &w.State, tallyOf(&w.Iter), results[:w.Len], asIntegers(results[w.Len:])
+	switch {
+	case segment == 0:
+		copy(all.values[:], next)
+		if r.result == dtype.I64 && copy(all.places[:], places) == 0 {
+			clear(all.places[:w.Len])
+		}
+	case r.fold < maxFold:
 		for i, value := range next {
 			all.values[i] += value
 		}
-		return
-	}
-	for i, value := range next {
-		before := all.values[i]
-		if all.values[i] = r.fold.join(before, value); r.result == dtype.I64 && all.values[i] != before && !math.IsNaN(before) {
-			all.segments[i] = int64(segment)
-		}
-	}
-}
-
-// indexOf finds the first of n elements that equals a value that is among them, or is NaN as that is.
-func indexOf(dt dtype.DType, data unsafe.Pointer, n int, value float64) int {
-	if value == 0 || math.IsNaN(value) || dt == dtype.F64 { // more than one code would do
-		for i := range n {
-			if x := valueAt(dt, unsafe.Add(data, i*(dt.BitSize()/8))); x == value || math.IsNaN(x) {
-				return i
+	default:
+		for i, value := range next {
+			before := all.values[i]
+			if all.values[i] = r.fold.join(before, value); r.result == dtype.I64 && all.values[i] != before && !math.IsNaN(before) {
+				if all.places[i] = int64(segment * w.SegmentLen); len(places) > 0 {
+					all.places[i] += places[i]
+				}
 			}
 		}
-		return 0
 	}
-	switch dt {
-	case dtype.F32:
-		return firstMatch(&simd.Matches32, simd.Slice[uint32](data, n), math.Float32bits(float32(value)))
-	case dtype.F16:
-		return firstMatch(&simd.Matches16, simd.Slice[uint16](data, n), dtype.NewFloat16(float32(value)).Bits())
-	}
-	return firstMatch(&simd.Matches16, simd.Slice[uint16](data, n), dtype.NewBFloat16(float32(value)).Bits())
-}
-
-// firstMatch finds a code that is in the line.
-func firstMatch[T code](k *simd.With[simd.ValueParams], line []T, wanted T) int {
-	const strip, shortest = 256, 64
-	first := 0
-	if simd.Enabled() && len(line) >= shortest {
-		var marks [strip]byte
-		stage := k.Stage(&simd.ValueParams{Value: simd.Splat(8*int(unsafe.Sizeof(wanted)), uint64(wanted))}, nil)
-		for len(line)-first >= shortest {
-			n := min(strip, len(line)-first)
-			stage.Run(unsafe.Pointer(&marks), unsafe.Pointer(&line[first]), nil, nil, n)
-			if i := bytes.IndexByte(marks[:n], 0xff); i >= 0 {
-				return first + i
-			}
-			first += n
-		}
-	}
-	return first + slices.Index(line[first:], wanted)
 }

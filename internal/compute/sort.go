@@ -99,7 +99,7 @@ func (c *axisCall) firstInOrder(values, indices *tensor.Tensor, k int, descendin
 	if job.codes.BitSize() == 64 {
 		batch = sortBatch[int64]
 	}
-	c.plan(&w.Iter, job.codes, loop.GatheredRows, cost)
+	c.plan(&w.Iter, loop.LineTiling{DType: job.codes, Arrangement: loop.GatheredRows, Cost: cost})
 	w.SegmentLen = c.length // Threads take whole lines.
 	ok, err := w.Map(batch)
 	if err == nil && !ok {

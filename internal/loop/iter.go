@@ -28,7 +28,7 @@ const (
 	// MaxOperands is the most operands that one call may have.
 	MaxOperands = 16
 	// MaxScratch is the count of scratch tiles that each thread has.
-	MaxScratch = 8
+	MaxScratch = 10
 )
 
 // TileLen returns how many elements of dt fill a tile.

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"slices"
 	"unsafe"
 
@@ -85,6 +86,8 @@ type LineTiling struct {
 	// DType is the one in which a segment must fit a tile.
 	DType       dtype.DType
 	Arrangement Arrangement
+	// Short, if set, is the length below which RowsOrColumns gives columns. It is at most Lanes, and by default half that.
+	Short int
 	// Cost is as in [Tiling].
 	Cost int
 	// Inputs has the layouts that decide the cuts, which are usually those of the inputs. The second may be nil.
@@ -114,7 +117,8 @@ func (it *Iter) PlanLines(t LineTiling) {
 			count = max(count, min(neighbors, tileLines))
 		}
 		it.SegmentLen = room / count
-		if it.SideBySide = length < Lanes/2 || neighbors >= Lanes/2; length < Lanes/2 {
+		isShort := length < cmp.Or(t.Short, Lanes/2)
+		if it.SideBySide = isShort || neighbors >= Lanes/2; isShort {
 			count = min(fit&^(Lanes-1), MaxLines)
 		}
 		if it.SideBySide {
@@ -146,6 +150,9 @@ func neighborsOf(v *view.View) int {
 	}
 	return 0
 }
+
+// HasNeighbors reports whether enough lines of v lie side by side in memory for RowsOrColumns to give columns of any length.
+func HasNeighbors(v *view.View) bool { return neighborsOf(v) >= Lanes/2 }
 
 // Segments returns how many segments a line has.
 func (it *Iter) Segments() int { return it.Length/it.SegmentLen + min(it.Length%it.SegmentLen, 1) }

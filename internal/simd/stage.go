@@ -153,7 +153,7 @@ func runPadded[Room [256]byte | [1024]byte](s *Stage, dst, x, y, z unsafe.Pointe
 		return unsafe.Pointer(&room[i])
 	}
 	a := Args{Dst: unsafe.Pointer(&room[0]), Src: pad(1, 1, x), Aux: y, SrcPitch: len(room[0]), Params: s.params, N: k.Step(), Rows: 1}
-	if !k.auxIsShared { // such entries are few, and their arrays have room for a whole step
+	if !k.auxIsShared && k.bits[2] > 0 { // such entries are few, and their arrays have room for a whole step
 		a.Aux = pad(2, 2, y)
 		pad(3, 2, z)
 	}

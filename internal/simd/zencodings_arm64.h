@@ -118,6 +118,7 @@
 #define UQSUB_8H(d, n, m) WORD $(0x6e602c00|d|n<<5|m<<16) // uqsub vD.8h, vN.8h, vM.8h
 #define USHL_2D(d, n, m) WORD $(0x6ee04400|d|n<<5|m<<16) // ushl vD.2d, vN.2d, vM.2d
 #define USHL_4S(d, n, m) WORD $(0x6ea04400|d|n<<5|m<<16) // ushl vD.4s, vN.4s, vM.4s
+#define USHR_2D_1(d, n) WORD $(0x6f7f0400|d|n<<5) // ushr vD.2d, vN.2d, #1
 #define USHR_2D_32(d, n) WORD $(0x6f600400|d|n<<5) // ushr vD.2d, vN.2d, #32
 #define USHR_2D_52(d, n) WORD $(0x6f4c0400|d|n<<5) // ushr vD.2d, vN.2d, #52
 #define USHR_2D_53(d, n) WORD $(0x6f4b0400|d|n<<5) // ushr vD.2d, vN.2d, #53

@@ -338,6 +338,10 @@ var entriesIntSum64Rows entryTable
 var IntSum64Columns = With[IntegerSumParams]{Kernel{entries: &entriesIntSum64Columns, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 0}, accumulates: true}}
 var entriesIntSum64Columns entryTable
 
+// Matches64 gives a byte of all ones where src is the Value.
+var Matches64 = With[ValueParams]{Kernel{entries: &entriesMatches64, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 64, 0}}}
+var entriesMatches64 entryTable
+
 // IntDotI8Rows adds products in lanes of 32 bits.
 var IntDotI8Rows = With[IntegerSumParams]{Kernel{entries: &entriesIntDotI8Rows, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{0, 8, 8}, accumulates: true}}
 var entriesIntDotI8Rows entryTable

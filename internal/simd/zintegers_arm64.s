@@ -2412,6 +2412,37 @@ KERNEL(·entriesIntSum64Columns, 1, IntSum64Columns_neon)
 	DONE
 GLOBL ·entriesIntSum64Columns(SB), RODATA, $40
 
+KERNEL(·entriesMatches64, 1, Matches64_neon)
+	FMOVQ 0(R3), F0
+	LOOP(16)
+	FMOVQ 0(R1), F1
+	CMEQ_2D(1,1,0)
+	FMOVQ 16(R1), F2
+	CMEQ_2D(2,2,0)
+	FMOVQ 32(R1), F3
+	CMEQ_2D(3,3,0)
+	FMOVQ 48(R1), F4
+	CMEQ_2D(4,4,0)
+	FMOVQ 64(R1), F5
+	CMEQ_2D(5,5,0)
+	FMOVQ 80(R1), F6
+	CMEQ_2D(6,6,0)
+	FMOVQ 96(R1), F7
+	CMEQ_2D(7,7,0)
+	FMOVQ 112(R1), F8
+	CMEQ_2D(8,8,0)
+	UZP1_4S(1,1,2)
+	UZP1_4S(2,3,4)
+	UZP1_4S(3,5,6)
+	UZP1_4S(4,7,8)
+	UZP1_8H(1,1,2)
+	UZP1_8H(2,3,4)
+	UZP1_16B(1,1,2)
+	FMOVQ F1, 0(R0)
+	NEXT(16, 8, 64)
+	DONE
+GLOBL ·entriesMatches64(SB), RODATA, $40
+
 KERNEL(·entriesIntDotI8Rows, 1, IntDotI8Rows_neon)
 	FMOVQ 0(R3), F0
 	LOOP(16)

@@ -166,18 +166,28 @@ type UnsureParams struct {
 
 // LaneSumParams holds the parameters of the kernels of type With[LaneSumParams].
 type LaneSumParams struct {
-	// Totals holds 32 float32s.
+	// Totals holds the 32 float32s that each row starts from.
 	Totals [2]Vector
+	// Scale multiplies each term of a plain sum.
+	Scale Vector
 }
 
 // LaneMaxParams holds the parameters of the kernels of type With[LaneMaxParams].
 type LaneMaxParams struct {
-	// Ranks holds the 32 largest ranks.
-	Ranks [2]Vector
+	// Ranks is what each row starts from.
+	Ranks Vector
 	// Flip is XORed with each code. The sign bit makes the least value win.
 	Flip Vector
 	// NaNs is the count of negative NaNs. Taking it from each rank wraps those to the top.
 	NaNs Vector
+}
+
+// MatchParams holds the parameters of the kernels of type With[MatchParams].
+type MatchParams struct {
+	// Magnitude has the bits that must be clear in two zeros that are equal.
+	Magnitude Vector
+	// Inf is the largest magnitude that is not a NaN.
+	Inf Vector
 }
 
 // SummaryParams holds the parameters of the kernels of type With[SummaryParams].

@@ -2,61 +2,125 @@
 
 package simd
 
-// SumLanesF16 adds to 32 float32s.
-var SumLanesF16 = With[LaneSumParams]{Kernel{entries: &entriesSumLanesF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 0}, accumulates: true}}
-var entriesSumLanesF16 entryTable
-
-// SumColumnsF16 adds src, and then aux, to the float32s in dst.
-var SumColumnsF16 = Kernel{entries: &entriesSumColumnsF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}, accumulates: true}
+// SumColumnsF16 adds src, and then aux, to the sums in dst.
+var SumColumnsF16 = With[LaneSumParams]{Kernel{entries: &entriesSumColumnsF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 16, 16}, accumulates: true}}
 var entriesSumColumnsF16 entryTable
 
-// DotLanesF16 adds rounded products to 32 float32s.
-var DotLanesF16 = With[LaneSumParams]{Kernel{entries: &entriesDotLanesF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 16}, accumulates: true}}
-var entriesDotLanesF16 entryTable
+// DotColumnsF16 adds rounded products to the sums in dst.
+var DotColumnsF16 = With[LaneSumParams]{Kernel{entries: &entriesDotColumnsF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 16, 16}, accumulates: true}}
+var entriesDotColumnsF16 entryTable
 
-// SumLanesBF16 adds to 32 float32s.
-var SumLanesBF16 = With[LaneSumParams]{Kernel{entries: &entriesSumLanesBF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 0}, accumulates: true}}
-var entriesSumLanesBF16 entryTable
+// DotRowsF16 gives each row's 32 partial sums of rounded products.
+var DotRowsF16 = With[LaneSumParams]{Kernel{entries: &entriesDotRowsF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 16}, accumulates: true}}
+var entriesDotRowsF16 entryTable
 
-// SumColumnsBF16 adds src, and then aux, to the float32s in dst.
-var SumColumnsBF16 = Kernel{entries: &entriesSumColumnsBF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}, accumulates: true}
+// SumRowsF16 gives each row's 32 partial sums.
+var SumRowsF16 = With[LaneSumParams]{Kernel{entries: &entriesSumRowsF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 0}, accumulates: true}}
+var entriesSumRowsF16 entryTable
+
+// SumColumnsBF16 adds src, and then aux, to the sums in dst.
+var SumColumnsBF16 = With[LaneSumParams]{Kernel{entries: &entriesSumColumnsBF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 16, 16}, accumulates: true}}
 var entriesSumColumnsBF16 entryTable
 
-// DotLanesBF16 adds rounded products to 32 float32s.
-var DotLanesBF16 = With[LaneSumParams]{Kernel{entries: &entriesDotLanesBF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 16}, accumulates: true}}
-var entriesDotLanesBF16 entryTable
+// DotColumnsBF16 adds rounded products to the sums in dst.
+var DotColumnsBF16 = With[LaneSumParams]{Kernel{entries: &entriesDotColumnsBF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 16, 16}, accumulates: true}}
+var entriesDotColumnsBF16 entryTable
 
-// SumLanesF32 adds to 32 float32s.
-var SumLanesF32 = With[LaneSumParams]{Kernel{entries: &entriesSumLanesF32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 32, 0}, accumulates: true}}
-var entriesSumLanesF32 entryTable
+// DotRowsBF16 gives each row's 32 partial sums of rounded products.
+var DotRowsBF16 = With[LaneSumParams]{Kernel{entries: &entriesDotRowsBF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 16}, accumulates: true}}
+var entriesDotRowsBF16 entryTable
 
-// SumColumnsF32 adds src, and then aux, to the float32s in dst.
-var SumColumnsF32 = Kernel{entries: &entriesSumColumnsF32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 32}, accumulates: true}
+// SumRowsBF16 gives each row's 32 partial sums.
+var SumRowsBF16 = With[LaneSumParams]{Kernel{entries: &entriesSumRowsBF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 0}, accumulates: true}}
+var entriesSumRowsBF16 entryTable
+
+// SizeColumnsBF16 adds the magnitudes of products, which do not underflow to zero to the sums in dst.
+var SizeColumnsBF16 = With[LaneSumParams]{Kernel{entries: &entriesSizeColumnsBF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 16, 16}, accumulates: true}}
+var entriesSizeColumnsBF16 entryTable
+
+// SizeRowsBF16 gives each row's 32 partial sums of the magnitudes of products, which do not underflow to zero.
+var SizeRowsBF16 = With[LaneSumParams]{Kernel{entries: &entriesSizeRowsBF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 16}, accumulates: true}}
+var entriesSizeRowsBF16 entryTable
+
+// SumColumnsF32 adds src, and then aux, to the sums in dst.
+var SumColumnsF32 = With[LaneSumParams]{Kernel{entries: &entriesSumColumnsF32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 32}, accumulates: true}}
 var entriesSumColumnsF32 entryTable
 
-// DotLanesF32 adds rounded products to 32 float32s.
-var DotLanesF32 = With[LaneSumParams]{Kernel{entries: &entriesDotLanesF32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 32, 32}, accumulates: true}}
-var entriesDotLanesF32 entryTable
+// DotColumnsF32 adds rounded products to the sums in dst.
+var DotColumnsF32 = With[LaneSumParams]{Kernel{entries: &entriesDotColumnsF32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 32}, accumulates: true}}
+var entriesDotColumnsF32 entryTable
 
-// MaxLanes16 keeps the largest rank in each of 32 lanes. A rank is a float's code, changed to compare as an integer.
-var MaxLanes16 = With[LaneMaxParams]{Kernel{entries: &entriesMaxLanes16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 0}}}
-var entriesMaxLanes16 entryTable
+// DotRowsF32 gives each row's 32 partial sums of rounded products.
+var DotRowsF32 = With[LaneSumParams]{Kernel{entries: &entriesDotRowsF32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 32, 32}, accumulates: true}}
+var entriesDotRowsF32 entryTable
 
-// MaxLanes32 keeps the largest rank in each of 32 lanes. A rank is a float's code, changed to compare as an integer.
-var MaxLanes32 = With[LaneMaxParams]{Kernel{entries: &entriesMaxLanes32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 32, 0}}}
-var entriesMaxLanes32 entryTable
+// SumRowsF32 gives each row's 32 partial sums.
+var SumRowsF32 = With[LaneSumParams]{Kernel{entries: &entriesSumRowsF32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 32, 0}, accumulates: true}}
+var entriesSumRowsF32 entryTable
 
-// ShiftedExp is 2^64 times e to the power of src less the Value, which is at least src.
-var ShiftedExp = With[ValueParams]{Kernel{entries: &entriesShiftedExp, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}}
-var entriesShiftedExp entryTable
+// SizeColumnsF32 adds the magnitudes of products, which do not underflow to zero to the sums in dst.
+var SizeColumnsF32 = With[LaneSumParams]{Kernel{entries: &entriesSizeColumnsF32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 32}, accumulates: true}}
+var entriesSizeColumnsF32 entryTable
 
-// ScaleSingles multiplies by the Value.
-var ScaleSingles = With[ValueParams]{Kernel{entries: &entriesScaleSingles, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}}
-var entriesScaleSingles entryTable
+// SizeRowsF32 gives each row's 32 partial sums of the magnitudes of products, which do not underflow to zero.
+var SizeRowsF32 = With[LaneSumParams]{Kernel{entries: &entriesSizeRowsF32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 32, 32}, accumulates: true}}
+var entriesSizeRowsF32 entryTable
 
-// ShiftSingles subtracts High, and then Low.
-var ShiftSingles = With[RangeParams]{Kernel{entries: &entriesShiftSingles, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}}
-var entriesShiftSingles entryTable
+// SumColumnsF64 adds src, and then aux, to the sums in dst.
+var SumColumnsF64 = With[LaneSumParams]{Kernel{entries: &entriesSumColumnsF64, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{64, 64, 64}, accumulates: true}}
+var entriesSumColumnsF64 entryTable
+
+// DotColumnsF64 adds rounded products to the sums in dst.
+var DotColumnsF64 = With[LaneSumParams]{Kernel{entries: &entriesDotColumnsF64, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{64, 64, 64}, accumulates: true}}
+var entriesDotColumnsF64 entryTable
+
+// MaxRows16 gives a register of each row's largest ranks.
+var MaxRows16 = With[LaneMaxParams]{Kernel{entries: &entriesMaxRows16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 0}}}
+var entriesMaxRows16 entryTable
+
+// MaxColumns16 keeps the largest ranks in dst.
+var MaxColumns16 = With[LaneMaxParams]{Kernel{entries: &entriesMaxColumns16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{16, 16, 16}}}
+var entriesMaxColumns16 entryTable
+
+// CountToMatch16 clears each count in dst where src equals aux or is a NaN, and else adds 1.
+var CountToMatch16 = With[MatchParams]{Kernel{entries: &entriesCountToMatch16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{16, 16, 16}, accumulates: true}}
+var entriesCountToMatch16 entryTable
+
+// MaxRows32 gives a register of each row's largest ranks.
+var MaxRows32 = With[LaneMaxParams]{Kernel{entries: &entriesMaxRows32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 32, 0}}}
+var entriesMaxRows32 entryTable
+
+// MaxColumns32 keeps the largest ranks in dst.
+var MaxColumns32 = With[LaneMaxParams]{Kernel{entries: &entriesMaxColumns32, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{32, 32, 32}}}
+var entriesMaxColumns32 entryTable
+
+// CountToMatch32 clears each count in dst where src equals aux or is a NaN, and else adds 1.
+var CountToMatch32 = With[MatchParams]{Kernel{entries: &entriesCountToMatch32, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{32, 32, 32}, accumulates: true}}
+var entriesCountToMatch32 entryTable
+
+// MaxRows64 gives a register of each row's largest ranks.
+var MaxRows64 = With[LaneMaxParams]{Kernel{entries: &entriesMaxRows64, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 64, 0}}}
+var entriesMaxRows64 entryTable
+
+// MaxColumns64 keeps the largest ranks in dst.
+var MaxColumns64 = With[LaneMaxParams]{Kernel{entries: &entriesMaxColumns64, step: [4]uint16{0, 8, 8, 8}, bits: [3]uint16{64, 64, 64}}}
+var entriesMaxColumns64 entryTable
+
+// CountToMatch64 clears each count in dst where src equals aux or is a NaN, and else adds 1.
+var CountToMatch64 = With[MatchParams]{Kernel{entries: &entriesCountToMatch64, step: [4]uint16{0, 8, 8, 8}, bits: [3]uint16{64, 64, 64}, accumulates: true}}
+var entriesCountToMatch64 entryTable
+
+// ExpRows is 2^64 times e to the power of src less the row's peak.
+var ExpRows = Kernel{entries: &entriesExpRows, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 0}}
+var entriesExpRows entryTable
+
+// ScaleRows multiplies by the row's factor.
+var ScaleRows = Kernel{entries: &entriesScaleRows, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 0}}
+var entriesScaleRows entryTable
+
+// ShiftRows subtracts the row's peak, and then its factor.
+var ShiftRows = Kernel{entries: &entriesShiftRows, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 0}}
+var entriesShiftRows entryTable
 
 // Summarize32 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
 var Summarize32 = With[SummaryParams]{Kernel{entries: &entriesSummarize32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 32, 0}, accumulates: true}}

@@ -27,6 +27,15 @@ func (f floatType) canonical(v vec) vec {
 	return v.abs().greater(v.splat(f.inf)).choose(v.splat(f.nan), v)
 }
 
+// finish narrows a result of at least two registers, and gives every NaN one code.
+func (f floatType) finish(result vec) vec {
+	if !result.k.isFastPath {
+		return f.canonical(f.narrow(result))
+	}
+	assumeNumbers(result)
+	return f.narrow(result)
+}
+
 // elementwise is a kernel of up to three operands of one width.
 func elementwise(name, doc string, dstBits, bits, operands int, f func(x ...vec) vec) spec {
 	s := spec{name: name, doc: doc, bits: [3]int{dst: dstBits, src: bits}, pitched: operands == 3, hasThird: operands == 3}
@@ -48,12 +57,7 @@ func (f floatType) arithmetic(name string, operands int, compute func(x ...vec) 
 		for i := range x {
 			x[i] = f.widen(x[i])
 		}
-		result := compute(x...)
-		if !result.k.isFastPath {
-			return f.canonical(f.narrow(result))
-		}
-		assumeNumbers(result)
-		return f.narrow(result)
+		return f.finish(compute(x...))
 	})
 	if f.bits > 16 {
 		s.vectors = 4 // One guard then serves them all.

@@ -25,7 +25,7 @@ func integerFoldSpecs() (list []spec) {
 		list = append(list, maxRowSpec("IntMaxRows", bits, 4), maxRowSpec("IntMaxShortRows", bits, 1),
 			rowSpec(name, "unsigned elements", streams, func(k *kernel) vec { return flipped(k.load(src, bits)) }),
 			columnSpec(name, "unsigned elements", streams, func(k *kernel) vec { return flipped(k.load(src, bits).toLongs(false)) }))
-		if bits == 16 || bits == 32 { // for the index of a float
+		if bits >= 16 { // for the index of a float
 			list = append(list, onIntegers("Matches", "gives a byte of all ones where src is the Value.", 8, bits, 1,
 				func(x ...vec) vec { return byteMask(x[0].equal(x[0].k.value())) }))
 		}

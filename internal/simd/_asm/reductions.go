@@ -5,62 +5,91 @@ import (
 	"math"
 )
 
-// The reductions of package ops. Each keeps 32 lanes in its first parameters,
-// on every back end, so that all add in the same order. The lanes are those of
-// one row, or, with a step to each row, 32 columns.
+// The reductions of floats. A sum along a row keeps 32 lanes on every back end, so
+// that all add in the same order. A kernel for columns updates one entry of dst for each.
 
 const reductionLanes = 32
 
 var (
-	laneSumParams = newParams("LaneSum", "Totals[2] holds 32 float32s.")
-	laneMaxParams = newParams("LaneMax", "Ranks[2] holds the 32 largest ranks.", "Flip is XORed with each code. The sign bit makes the least value win.",
+	laneSumParams = newParams("LaneSum", "Totals[2] holds the 32 float32s that each row starts from.", "Scale multiplies each term of a plain sum.")
+	laneMaxParams = newParams("LaneMax", "Ranks is what each row starts from.", "Flip is XORed with each code. The sign bit makes the least value win.",
 		"NaNs is the count of negative NaNs. Taking it from each rank wraps those to the top.")
+	matchParams = newParams("Match", "Magnitude has the bits that must be clear in two zeros that are equal.", "Inf is the largest magnitude that is not a NaN.")
 )
 
 func reductionSpecs() (list []spec) {
+	add := func(name, doc string, bits [3]int, body func(k *kernel)) *spec {
+		list = append(list, spec{name: name, doc: doc, bits: bits, elements: reductionLanes, body: body})
+		return &list[len(list)-1]
+	}
 	inOrder := bfloat
 	inOrder.widen = bfloatToSingle
-	for _, f := range []floatType{half, inOrder, single} {
-		list = append(list, spec{
-			name: "SumLanes" + f.name, doc: "adds to 32 float32s.", bits: [3]int{src: f.bits}, elements: reductionLanes,
-			body: func(k *kernel) {
-				k.accumulateLanes(laneSumParams, "Totals", f.widen(k.load(src, f.bits)), vec.floatAdd)
-			},
-		}, spec{
-			name: "SumColumns" + f.name, doc: "adds src, and then aux, to the float32s in dst.",
-			bits: [3]int{dst: 32, src: f.bits, aux: f.bits}, vectors: f.bits / 16,
-			body: func(k *kernel) {
-				k.store(dst, f.widen(k.load(src, f.bits)).floatAdd(k.load(dst, 32)).floatAdd(f.widen(k.load(aux, f.bits))))
-			},
-		}, spec{
-			name: "DotLanes" + f.name, doc: "adds rounded products to 32 float32s.", bits: [3]int{src: f.bits, aux: f.bits}, elements: reductionLanes,
-			body: func(k *kernel) {
-				k.accumulateLanes(laneSumParams, "Totals", f.widen(k.load(src, f.bits)).floatMul(f.widen(k.load(aux, f.bits))), vec.floatAdd)
-			},
+	for _, f := range []floatType{half, inOrder, single, double} {
+		sumBits := max(f.bits, 32)
+		load := func(k *kernel, b base) vec { return f.widen(k.load(b, f.bits)) }
+		scale := func(k *kernel) vec { return k.param(laneSumParams, "Scale") }
+		add("SumColumns"+f.name, "adds src, and then aux, to the sums in dst.", [3]int{sumBits, f.bits, f.bits}, func(k *kernel) {
+			k.store(dst, k.load(dst, sumBits).mulAdd(load(k, src), scale(k)).mulAdd(load(k, aux), scale(k)))
+		})
+		ofPairs := func(name, what string, term func(x, y vec) vec) {
+			add(name+"Columns"+f.name, "adds "+what+" to the sums in dst.", [3]int{sumBits, f.bits, f.bits}, func(k *kernel) {
+				k.params = laneSumParams // so that all these kernels have one type
+				k.store(dst, term(load(k, src), load(k, aux)).floatAdd(k.load(dst, sumBits)))
+			})
+			if f.bits < 64 {
+				add(name+"Rows"+f.name, "gives each row's 32 partial sums of "+what+".", [3]int{src: f.bits, aux: f.bits}, func(k *kernel) {
+					k.accumulateLanes(laneSumParams, "Totals", term(load(k, src), load(k, aux)), vec.floatAdd)
+				}).foldsRows = true
+			}
+		}
+		if ofPairs("Dot", "rounded products", vec.floatMul); f.bits == 64 {
+			list[len(list)-1].elements, list[len(list)-2].elements = reductionLanes/2, reductionLanes/2 // to fit the registers
+			break
+		}
+		add("SumRows"+f.name, "gives each row's 32 partial sums.", [3]int{src: f.bits}, func(k *kernel) {
+			k.accumulateLanes(laneSumParams, "Totals", load(k, src), func(total, v vec) vec { return total.mulAdd(v, scale(k)) })
+		}).foldsRows = true
+		if f.name != "F16" {
+			ofPairs("Size", "the magnitudes of products, which do not underflow to zero", func(x, y vec) vec {
+				return x.floatMul(y).abs().max(x.abs().min(y.abs()).min(x.splat(1)))
+			})
+		}
+	}
+	for _, bits := range []int{16, 32, 64} {
+		// A rank is a float's code, changed to compare as an integer.
+		rank := func(k *kernel, b base) vec {
+			x := k.load(b, bits).xor(k.param(laneMaxParams, "Flip"))
+			return x.xor(x.negative().shr(1)).sub(k.param(laneMaxParams, "NaNs"))
+		}
+		rows := add(fmt.Sprint("MaxRows", bits), "gives a register of each row's largest ranks.", [3]int{src: bits}, func(k *kernel) {
+			k.accumulate(k.param(laneMaxParams, "Ranks"), rank(k, src).combine(vec.larger), vec.larger)
+		})
+		rows.foldsRows, rows.isIdempotent = true, true
+		columns := add(fmt.Sprint("MaxColumns", bits), "keeps the largest ranks in dst.", [3]int{bits, bits, bits}, func(k *kernel) {
+			k.store(dst, rank(k, src).larger(rank(k, aux)).larger(k.load(dst, bits)))
+		})
+		columns.isIdempotent, columns.elements = true, 512/bits
+		add(fmt.Sprint("CountToMatch", bits), "clears each count in dst where src equals aux or is a NaN, and else adds 1.", [3]int{bits, bits, bits}, func(k *kernel) {
+			p, x, wanted := k.fields(matchParams), k.load(src, bits), k.load(aux, bits)
+			matches := x.equal(wanted).or(x.or(wanted).and(p("Magnitude")).equal(x.splat(0))).or(x.and(p("Magnitude")).greater(p("Inf")))
+			k.store(dst, k.load(dst, bits).add(x.splat(1)).clear(matches))
+		}).elements = 512 / bits
+	}
+	// Each row of these has two float32s of its own in aux.
+	perRow := func(name, doc string, f func(x, peak, factor vec) vec) {
+		add(name, doc, [3]int{dst: 32, src: 32}, func(k *kernel) {
+			own := func(offset int) vec {
+				return vec{k: k, bits: 32, uniform: true}.with([]*node{k.isa.broadcast(k.isa.address(aux, offset))})
+			}
+			k.store(dst, f(k.load(src, 32), own(0), own(4)))
 		})
 	}
-	for _, bits := range []int{16, 32} {
-		list = append(list, spec{
-			name: fmt.Sprint("MaxLanes", bits), bits: [3]int{src: bits}, elements: reductionLanes,
-			doc: "keeps the largest rank in each of 32 lanes. A rank is a float's code, changed to compare as an integer.", isIdempotent: true,
-			body: func(k *kernel) {
-				x := k.load(src, bits).xor(k.param(laneMaxParams, "Flip"))
-				k.accumulateLanes(laneMaxParams, "Ranks", x.xor(x.negative().shr(1)).sub(k.param(laneMaxParams, "NaNs")), vec.max)
-			},
-		})
-	}
-	exp := elementwise("ShiftedExp", "is 2^64 times e to the power of src less the Value, which is at least src.", 32, 32, 1,
-		func(x ...vec) vec {
-			return scaledExp(x[0].floatSub(x[0].k.value()).floatMax(x[0].floatSplat(-128)), nil)
-		})
-	exp.vectors = 4 // the chain is long, and the CPU needs others beside it
-	scale := elementwise("ScaleSingles", "multiplies by the Value.", 32, 32, 1, func(x ...vec) vec { return x[0].floatMul(x[0].k.value()) })
-	scale.vectors = 4
-	shift := elementwise("ShiftSingles", "subtracts High, and then Low.", 32, 32, 1, func(x ...vec) vec {
-		return x[0].floatSub(x[0].k.param(rangeParams, "High")).floatSub(x[0].k.param(rangeParams, "Low"))
+	perRow("ExpRows", "is 2^64 times e to the power of src less the row's peak.", func(x, peak, _ vec) vec {
+		return scaledExp(x.floatSub(peak).floatMax(x.floatSplat(-128)), nil)
 	})
-	shift.vectors = 4
-	return append(list, exp, scale, shift)
+	perRow("ScaleRows", "multiplies by the row's factor.", func(x, _, factor vec) vec { return single.finish(x.floatMul(factor)) })
+	perRow("ShiftRows", "subtracts the row's peak, and then its factor.", func(x, peak, factor vec) vec { return single.finish(x.floatSub(peak).floatSub(factor)) })
+	return list
 }
 
 // scaledExp is 2^64 times e to the power of x, less a tiny excess if that is not nil. x is from -128 to 0.
