@@ -39,7 +39,7 @@ var suites = []suite{
 	sortingSuite,
 	integersSuite,
 	opsSuite, logitsSuite, opsRestSuite, opsSingleSuite, mixedSuite, callsSuite, commandsSuite,
-	formulasSuite, unscopedSuite, compiledSuite, numexprSuite,
+	cliffsSuite, formulasSuite, unscopedSuite, compiledSuite, numexprSuite,
 }
 
 type options struct {

@@ -19,7 +19,7 @@ const (
 	sumFold fold = iota
 	dotFold
 	productFold // of products that are rounded to F32, even if they are added in float64
-	sizeFold    // of the magnitudes of products, which do not underflow to zero
+	sizeFold    // of the magnitudes of products, or exactSums for any but a zero or an exact whole number
 	bitsFold    // of integers alone
 	maxFold
 	minFold
@@ -96,6 +96,9 @@ const noOverflow = 0x1p-20
 // tinyProducts is the size below which a sum of products may have lost to underflow.
 const tinyProducts = 0x1p-100
 
+// exactSums is the size below which float32 adds whole numbers exactly.
+const exactSums = 0x1p24
+
 // sumInRange adds in float32, and again in float64 the lines for which that overflowed or lost products.
 func (f *folder) sumInRange(out []float64) {
 	if f.expectsInf {
@@ -127,8 +130,8 @@ func (f *folder) sumInRange(out []float64) {
 		case f.fold == sumFold && !isFinite(second[line]):
 			out[line] = second[line]
 			return false
-		case isTiny(out[line]): // Zeros are exact, and beside a large product no underflow matters.
-			return second[line] != 0 && second[line] < tinyProducts
+		case isTiny(out[line]): // Zeros and small whole numbers have lost nothing.
+			return second[line] >= exactSums
 		}
 		return !isFinite(out[line])
 	})
@@ -136,7 +139,11 @@ func (f *folder) sumInRange(out []float64) {
 
 // inFloat64 adds the chosen lines term after term, in float64. It takes several at once, since each addition waits for the last.
 func (f *folder) inFloat64(out []float64, isChosen func(line int) bool) {
-	const together, strip = 4, 256
+	if f.sideBySide {
+		f.columnsInFloat64(out, isChosen)
+		return
+	}
+	const together, strip = 4, 512
 	var lines [together]int
 	terms, count := (*[together + 1][strip]float64)(f.room), 0
 	flush := func() {
@@ -173,19 +180,32 @@ func (f *folder) inFloat64(out []float64, isChosen func(line int) bool) {
 	}
 }
 
-// terms returns those of a line from the first on, as float64s. It may use room, and as much spare.
-func (f *folder) terms(room, spare []float64, line, first int) []float64 {
-	widened := func(room []float64, b *loop.Block) []float64 {
-		switch {
-		case f.sideBySide:
-			for i := range room {
-				room[i] = valueAt(f.dt, b.At(f.dt, (first+i)*b.Pitch+line))
-			}
-		case f.dt == dtype.F64:
-			return rowOf[float64](b, line)[first:][:len(room)]
-		default:
-			toDoubles(room, b.At(f.dt, line*b.Pitch+first), f.dt)
+func (f *folder) columnsInFloat64(out []float64, isChosen func(line int) bool) {
+	room, isAdded := (*[3][loop.MaxLines]float64)(f.room), false
+	totals := room[2][:len(out)]
+	for line := range out {
+		if !isChosen(line) {
+			continue
 		}
+		if !isAdded {
+			clear(totals)
+			for row := range f.x.N {
+				terms := f.terms(room[0][:len(out)], room[1][:len(out)], row, 0)
+				simd.AddF64.Stage(addDoubles).Run(view.Pointer(totals), view.Pointer(totals), view.Pointer(terms), nil, len(out))
+			}
+		}
+		out[line], isAdded = totals[line], true
+	}
+}
+
+// terms returns some of those in a row of the blocks, as float64s. It may use room, and as much spare.
+func (f *folder) terms(room, spare []float64, row, first int) []float64 {
+	widened := func(room []float64, b *loop.Block) []float64 {
+		values := b.At(f.dt, row*b.Pitch+first)
+		if f.dt == dtype.F64 {
+			return simd.Slice[float64](values, len(room))
+		}
+		toDoubles(room, values, f.dt)
 		return room
 	}
 	x := widened(room, &f.x)

@@ -43,8 +43,11 @@ func termAt[F float32 | float64](p *sumParams, x, y unsafe.Pointer, i int) F {
 		return F(a * *(*F)(unsafe.Pointer(&p.Scale)))
 	}
 	b := F(valueAt(p.dt, unsafe.Add(y, offset)))
-	if p.terms == sizeFold && a != 0 && b != 0 {
-		return max(F(math.Abs(float64(F(a*b)))), math.SmallestNonzeroFloat32)
+	if product := math.Abs(float64(F(a * b))); p.terms == sizeFold && a != 0 && b != 0 {
+		if (math.Float32bits(float32(a))|math.Float32bits(float32(b)))<<20 != 0 || product != max(math.Trunc(product), 1) {
+			return exactSums
+		}
+		return F(product)
 	}
 	return F(a * b)
 }

@@ -75,7 +75,9 @@
 #define SHL_2D_52(d, n) WORD $(0x4f745400|d|n<<5) // shl vD.2d, vN.2d, #52
 #define SHL_2D_63(d, n) WORD $(0x4f7f5400|d|n<<5) // shl vD.2d, vN.2d, #63
 #define SHL_2D_8(d, n) WORD $(0x4f485400|d|n<<5) // shl vD.2d, vN.2d, #8
+#define SHL_4S_1(d, n) WORD $(0x4f215400|d|n<<5) // shl vD.4s, vN.4s, #1
 #define SHL_4S_16(d, n) WORD $(0x4f305400|d|n<<5) // shl vD.4s, vN.4s, #16
+#define SHL_4S_20(d, n) WORD $(0x4f345400|d|n<<5) // shl vD.4s, vN.4s, #20
 #define SHL_4S_23(d, n) WORD $(0x4f375400|d|n<<5) // shl vD.4s, vN.4s, #23
 #define SHL_4S_24(d, n) WORD $(0x4f385400|d|n<<5) // shl vD.4s, vN.4s, #24
 #define SHL_4S_8(d, n) WORD $(0x4f285400|d|n<<5) // shl vD.4s, vN.4s, #8

@@ -34,11 +34,11 @@ var entriesDotRowsBF16 entryTable
 var SumRowsBF16 = With[LaneSumParams]{Kernel{entries: &entriesSumRowsBF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 0}, accumulates: true}}
 var entriesSumRowsBF16 entryTable
 
-// SizeColumnsBF16 adds the magnitudes of products, which do not underflow to zero to the sums in dst.
+// SizeColumnsBF16 adds the magnitudes of products that are zero or exact whole numbers, and 2^24 for any other to the sums in dst.
 var SizeColumnsBF16 = With[LaneSumParams]{Kernel{entries: &entriesSizeColumnsBF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 16, 16}, accumulates: true}}
 var entriesSizeColumnsBF16 entryTable
 
-// SizeRowsBF16 gives each row's 32 partial sums of the magnitudes of products, which do not underflow to zero.
+// SizeRowsBF16 gives each row's 32 partial sums of the magnitudes of products that are zero or exact whole numbers, and 2^24 for any other.
 var SizeRowsBF16 = With[LaneSumParams]{Kernel{entries: &entriesSizeRowsBF16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 16, 16}, accumulates: true}}
 var entriesSizeRowsBF16 entryTable
 
@@ -58,11 +58,11 @@ var entriesDotRowsF32 entryTable
 var SumRowsF32 = With[LaneSumParams]{Kernel{entries: &entriesSumRowsF32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 32, 0}, accumulates: true}}
 var entriesSumRowsF32 entryTable
 
-// SizeColumnsF32 adds the magnitudes of products, which do not underflow to zero to the sums in dst.
+// SizeColumnsF32 adds the magnitudes of products that are zero or exact whole numbers, and 2^24 for any other to the sums in dst.
 var SizeColumnsF32 = With[LaneSumParams]{Kernel{entries: &entriesSizeColumnsF32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 32}, accumulates: true}}
 var entriesSizeColumnsF32 entryTable
 
-// SizeRowsF32 gives each row's 32 partial sums of the magnitudes of products, which do not underflow to zero.
+// SizeRowsF32 gives each row's 32 partial sums of the magnitudes of products that are zero or exact whole numbers, and 2^24 for any other.
 var SizeRowsF32 = With[LaneSumParams]{Kernel{entries: &entriesSizeRowsF32, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{0, 32, 32}, accumulates: true}}
 var entriesSizeRowsF32 entryTable
 

@@ -50,8 +50,10 @@ func reductionSpecs() (list []spec) {
 			k.accumulateLanes(laneSumParams, "Totals", load(k, src), func(total, v vec) vec { return total.mulAdd(v, scale(k)) })
 		}).foldsRows = true
 		if f.name != "F16" {
-			ofPairs("Size", "the magnitudes of products, which do not underflow to zero", func(x, y vec) vec {
-				return x.floatMul(y).abs().max(x.abs().min(y.abs()).min(x.splat(1)))
+			ofPairs("Size", "the magnitudes of products that are zero or exact whole numbers, and 2^24 for any other", func(x, y vec) vec {
+				product, zero := x.floatMul(y).abs(), x.splat(0)
+				isWhole := lanewise(opTrunc, product).floatMax(x.floatSplat(1)).equal(product).and(x.or(y).shl(20).equal(zero))
+				return isWhole.or(x.shl(1).minU(y.shl(1)).equal(zero)).choose(product, x.floatSplat(0x1p24))
 			})
 		}
 	}
