@@ -3,7 +3,7 @@
 //
 // Usage:
 //
-//	go run . [-run REGEXP] [-ours] [-chart FILE] [SUITE ...]
+//	go run . [-run REGEXP] [-ours] [-chart FILE] [-seed N] [-count N] [SUITE ...]
 //	go run . -perplexity
 package main
 
@@ -38,6 +38,7 @@ var suites = []suite{
 	runtimeSuite, convertSuite, quantizeSuite, openSuite, quantSuite,
 	sortingSuite,
 	integersSuite,
+	drawnSuite,
 	opsSuite, logitsSuite, opsRestSuite, opsSingleSuite, mixedSuite, callsSuite, commandsSuite,
 	cliffsSuite, formulasSuite, unscopedSuite, compiledSuite, numexprSuite,
 }

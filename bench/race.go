@@ -15,6 +15,7 @@ type raceCase struct {
 	threads  int  // the most that any contender may use
 	elements int  // per call; 0 where a rate would mean nothing
 	garbage  bool // each call leaves a large result to the collector
+	rounds   int  // if set, of short turns, for a suite with many cases
 	build    func() lineup
 }
 

@@ -52,6 +52,8 @@ func (c raceCase) pace() pace {
 	case c.garbage:
 		// The collector runs every few calls, so each turn pays for several cycles.
 		p = pace{rounds: 3, turn: 0.15, minGoCalls: 24, settle: true}
+	case c.rounds > 0:
+		p.rounds = c.rounds
 	case c.elements >= 4<<20:
 		p.rounds, p.turn = 5, 0.025
 	}

@@ -39,6 +39,7 @@ DTYPES: dict[str, type[np.generic]] = {
     "F8E8M0": ml_dtypes.float8_e8m0fnu,
     "U8": np.uint8,
     "I8": np.int8,
+    "I16": np.int16,
     "I32": np.int32,
     "I64": np.int64,
     "Bool": np.bool_,
@@ -92,6 +93,15 @@ def sync(*paths: str | Path) -> None:
 def torch_dtype(dtype: npt.DTypeLike) -> "torch.dtype":
     found: torch.dtype = getattr(torch, np.dtype(dtype).name)
     return found
+
+
+TORCH_DTYPES = {name: torch_dtype(dtype) for name, dtype in DTYPES.items() if ENV == "torch"}
+
+
+def strided(memory: Array, shape: Sequence[int], strides: Sequence[int], offset: int) -> Array:
+    """Returns a view of a contiguous array. The strides and the offset count elements."""
+    raw, size = memory.reshape(-1).view(np.uint8), memory.itemsize
+    return np.ndarray(shape, memory.dtype, raw.data, offset * size, [s * size for s in strides])
 
 
 def as_torch(array: Array) -> "torch.Tensor":
