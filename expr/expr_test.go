@@ -153,3 +153,20 @@ func TestAScalarIsNotRoundedToTheOperandsDType(t *testing.T) {
 		}
 	}
 }
+
+// One kernel does both steps here, and must still round each product to F32.
+func TestASumOfProductsKeepsTheirOverflowAndUnderflow(t *testing.T) {
+	for _, scale := range []float64{1, 1e19, 1e-23, 0} {
+		for _, shape := range [][]int{{3, 50}, {40, 70}, {1, 16400}} {
+			ramp := expr.Of(tensor.Must(tensor.Arange(dtype.F32, 0, shape[0]*shape[1], 1)))
+			x := tensor.Must(ramp.Sin().Mul(expr.Const(2 * scale)).Reshape(shape...).Eval())
+			y := tensor.Must(ramp.Cos().Mul(expr.Const(2 * scale)).Reshape(shape...).Eval())
+			for axis := range 2 {
+				got := tensor.Must(expr.Of(x).Mul(expr.Of(y)).Mean(axis).Eval())
+				if want := tensor.Must(ops.Mean(nil, tensor.Must(ops.Mul(nil, x, y)), axis)); !sameBits(got, want) {
+					t.Errorf("scale %v, shape %v, axis %d: got %v, want %v", scale, shape, axis, got, want)
+				}
+			}
+		}
+	}
+}

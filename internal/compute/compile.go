@@ -57,9 +57,12 @@ func (b *Builtin) program(key signature) *program {
 }
 
 // runDense applies the builtin to n dense elements of dt from each operand.
-func (b *Builtin) runDense(it *loop.Iter, dt dtype.DType, out, x, y unsafe.Pointer, n int) {
-	r := registers{resultRegister: out, firstInput: x, firstInput + 1: y}
-	b.program(signature{from: dt, to: dt, inputs: [3]input{{dt: dt}, {dt: dt}}}).run(it, &r, n)
+func (b *Builtin) runDense(it *loop.Iter, dt dtype.DType, n int, out unsafe.Pointer, operands ...unsafe.Pointer) {
+	r, key := registers{resultRegister: out}, signature{from: dt, to: dt}
+	for i, p := range operands {
+		r[firstInput+i], key.inputs[i].dt = p, dt
+	}
+	b.program(key).run(it, &r, n)
 }
 
 // direct returns the stage that reads operands of dt as they are, and gives the builtin's own result, if there is one.

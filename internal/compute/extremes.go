@@ -24,7 +24,7 @@ func flipNegative[Rank rankType](r Rank) Rank {
 }
 
 // extremes leaves the codes of its results at the start of the folder's room too.
-func extremes[Rank rankType](f *folder, out []float64, rows, columns *simd.With[simd.LaneMaxParams]) {
+func extremes[Rank rankType](f *folder, out []float64, rows, columns, toCodes *simd.With[simd.LaneMaxParams]) {
 	x, bits := &f.x, f.dt.BitSize()
 	lowest, flip, nans := Rank(-1)<<(bits-1), Rank(0), Rank(1)<<f.dt.Format().MantissaBits-1
 	if f.fold == minFold {
@@ -34,8 +34,9 @@ func extremes[Rank rankType](f *folder, out []float64, rows, columns *simd.With[
 	ranks := simd.Slice[Rank](f.room, max(x.Count, lanes))
 	switch registers := unsafe.Add(f.room, 8*loop.MaxLines); {
 	case f.sideBySide:
-		for i := range ranks {
-			ranks[i] = lowest
+		ranks[0] = lowest
+		for n := 1; n < len(ranks); n *= 2 {
+			copy(ranks[n:], ranks[:n])
 		}
 		stage := columns.Stage(&params, maxColumns[Rank])
 		// The two rows of a step overlap if their count is odd, which does no harm.
@@ -61,9 +62,7 @@ func extremes[Rank rankType](f *folder, out []float64, rows, columns *simd.With[
 			ranks[line] = largest
 		}
 	}
-	for i, rank := range ranks[:x.Count] {
-		ranks[i] = flipNegative(rank+nans) ^ flip
-	}
+	toCodes.Stage(&params, ranksToCodes[Rank]).Run(f.room, f.room, nil, nil, x.Count)
 	toDoubles(out, f.room, f.dt)
 }
 
@@ -76,6 +75,13 @@ func toDoubles(out []float64, values unsafe.Pointer, dt dtype.DType) {
 	}
 	for i, size := 0, dt.BitSize()/8; i < len(out); i++ {
 		out[i] = valueAt(dt, unsafe.Add(values, i*size))
+	}
+}
+
+func ranksToCodes[Rank rankType](ranks, _, _, _, params unsafe.Pointer, n int) {
+	p, codes := (*simd.LaneMaxParams)(params), simd.Slice[Rank](ranks, n)
+	for i, rank := range codes {
+		codes[i] = flipNegative(rank+Rank(p.NaNs[0])) ^ Rank(p.Flip[0])
 	}
 }
 

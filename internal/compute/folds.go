@@ -76,11 +76,11 @@ func (f *folder) run(out []float64) {
 	out = out[:f.x.Count]
 	switch {
 	case f.fold >= maxFold && f.dt == dtype.F64:
-		extremes[int64](f, out, &simd.MaxRows64, &simd.MaxColumns64)
+		extremes[int64](f, out, &simd.MaxRows64, &simd.MaxColumns64, &simd.RanksToCodes64)
 	case f.fold >= maxFold && f.dt == dtype.F32:
-		extremes[int32](f, out, &simd.MaxRows32, &simd.MaxColumns32)
+		extremes[int32](f, out, &simd.MaxRows32, &simd.MaxColumns32, &simd.RanksToCodes32)
 	case f.fold >= maxFold:
-		extremes[int16](f, out, &simd.MaxRows16, &simd.MaxColumns16)
+		extremes[int16](f, out, &simd.MaxRows16, &simd.MaxColumns16, &simd.RanksToCodes16)
 	case !f.sideBySide && (f.dt == dtype.F64 || f.x.N < lanes):
 		f.inFloat64(out, func(int) bool { return true })
 	case f.dt == dtype.F16 || f.dt == dtype.F64: // whose sums cannot leave the range, or have no wider one
@@ -107,13 +107,19 @@ func (f *folder) sumInRange(out []float64) {
 		}
 	}
 	f.sum(out, f.fold, 1)
-	isTiny := func(total float64) bool { return f.fold == dotFold && math.Abs(total) < tinyProducts }
+	var least uint64
+	if f.fold == dotFold {
+		least = math.Float64bits(tinyProducts) << 1
+	}
+	isTiny := func(line int) bool { return math.Float64bits(out[line])<<1 < least && !f.hasRowOfZeros(line) }
 	infinite, tiny := 0, false
-	for _, total := range out {
-		if !isFinite(total) {
+	for line, total := range out {
+		switch size := math.Float64bits(total) << 1; {
+		case size-least < 0x7ff<<53-least:
+		case size >= least:
 			infinite++
-		} else if isTiny(total) {
-			tiny = true
+		default:
+			tiny = tiny || isTiny(line)
 		}
 	}
 	if f.expectsInf = f.fold == sumFold && infinite == len(out); infinite == 0 && !tiny {
@@ -130,11 +136,19 @@ func (f *folder) sumInRange(out []float64) {
 		case f.fold == sumFold && !isFinite(second[line]):
 			out[line] = second[line]
 			return false
-		case isTiny(out[line]): // Zeros and small whole numbers have lost nothing.
+		case isTiny(line): // Zeros and small whole numbers have lost nothing.
 			return second[line] >= exactSums
 		}
 		return !isFinite(out[line])
 	})
+}
+
+// hasRowOfZeros is a quick look for the usual cause of a dot product of zero.
+func (f *folder) hasRowOfZeros(line int) bool {
+	isZero := func(b *loop.Block) bool {
+		return !anyOrAll(simd.Slice[byte](b.At(f.dt, line*b.Pitch), b.N*f.dt.BitSize()/8), false)
+	}
+	return !f.sideBySide && (isZero(&f.x) || isZero(&f.y))
 }
 
 // inFloat64 adds the chosen lines term after term, in float64. It takes several at once, since each addition waits for the last.

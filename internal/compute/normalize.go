@@ -6,7 +6,6 @@ import (
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -100,70 +99,6 @@ func normalizeRows(w *normalizer) bool {
 	if !isFinal {
 		w.StoreBlock(&dst, room, n.work)
 	}
-	return true
-}
-
-// normalizeColumns takes short lines side by side, and gives the bits that normalizeRows would.
-func normalizeColumns(w *normalizer) bool {
-	n, x, dst := &w.State, w.Segment(1, 0), w.Segment(0, 0)
-	b := w.LoadBlock(w.Scratch(blockScratch), dtype.F32, &x)
-	t := (*struct {
-		totals, terms          [loop.MaxLines]float64
-		peaks, factors, powers [loop.MaxLines]float32
-	})(w.Scratch(tallyScratch))
-	totals, terms, peaks, factors := unsafe.Pointer(&t.totals), unsafe.Pointer(&t.terms), unsafe.Pointer(&t.peaks), unsafe.Pointer(&t.factors)
-	row := func(i int) unsafe.Pointer { return b.At(dtype.F32, i*b.Pitch) }
-	clear(t.totals[:b.Count])
-	clear(t.factors[:b.Count])
-	if n.isSoftmax {
-		FMax.runDense(&w.Iter, dtype.F32, peaks, row(0), row(b.N-1), b.Pitch)
-		for i := 1; i < b.N-1; i++ {
-			FMax.runDense(&w.Iter, dtype.F32, peaks, peaks, row(i), b.Pitch)
-		}
-	}
-	for i := range b.N {
-		singles := row(i)
-		if n.isLog {
-			singles = unsafe.Pointer(&t.powers)
-		}
-		if n.isSoftmax {
-			Sub.runDense(&w.Iter, dtype.F32, row(i), row(i), peaks, b.Pitch)
-			// Until they are set, the factors sum these differences. That gives NaN just for the lines that must.
-			Add.runDense(&w.Iter, dtype.F32, factors, factors, row(i), b.Pitch)
-			n.makeTerms(&w.Iter, singles, loop.Block{Data: row(i), Count: 1, N: b.Pitch}, []float64{0})
-		}
-		cast.Default(dtype.F64, dtype.F32).Convert(terms, singles, b.Pitch, false)
-		if !n.isSoftmax {
-			Mul.runDense(&w.Iter, dtype.F64, terms, terms, terms, b.Pitch)
-		}
-		Add.runDense(&w.Iter, dtype.F64, totals, totals, terms, b.Pitch)
-	}
-	for line, divisor := range t.totals[:b.Count] {
-		if !n.isSoftmax {
-			divisor = math.Sqrt(divisor)
-		}
-		switch factor := &t.factors[line]; {
-		case *factor != *factor:
-		case n.isLog:
-			*factor = logOfTotal(divisor)
-		case hasSafeReciprocal(divisor):
-			*factor = float32(1 / divisor)
-		default:
-			*factor = 1
-			for i := 0; i < b.N && divisor != 0; i++ {
-				term := (*float32)(b.At(dtype.F32, i*b.Pitch+line))
-				*term = single(float64(*term) / divisor)
-			}
-		}
-	}
-	last := &Mul
-	if n.isLog {
-		last = &Sub
-	}
-	for i := range b.N {
-		last.runDense(&w.Iter, dtype.F32, row(i), row(i), factors, b.Pitch)
-	}
-	w.StoreBlock(&dst, b.Data, dtype.F32)
 	return true
 }
 

@@ -106,7 +106,7 @@ func (n *normalizing) divisorOf(peak, total float64) float64 {
 // scale writes the results of some rows of terms. For a logarithm, it takes the rows
 // themselves, and subtracts the peak first, which is exact for the values that are near it.
 func (n *normalizing) scale(it *loop.Iter, out unsafe.Pointer, terms *loop.Block, peaks, totals []float64) {
-	results, factors, needsDivision := *terms, factorsFor(it, terms), false
+	results, factors, tiny := *terms, factorsFor(it, terms), false
 	results.Data = out
 	for line, total := range totals {
 		switch divisor := n.divisorOf(peaks[line], total); {
@@ -117,7 +117,7 @@ func (n *normalizing) scale(it *loop.Iter, out unsafe.Pointer, terms *loop.Block
 		case hasSafeReciprocal(divisor) || !isFinite(divisor):
 			factors[line].factor = float32(1 / divisor)
 		default:
-			factors[line].factor, needsDivision = 1, true
+			factors[line].factor, tiny = 1, true
 		}
 	}
 	switch {
@@ -127,8 +127,8 @@ func (n *normalizing) scale(it *loop.Iter, out unsafe.Pointer, terms *loop.Block
 	default:
 		runOnRows(&simd.ScaleRows, scaleRow, out, terms, factors)
 	}
-	for line := 0; line < len(totals) && needsDivision; line++ {
-		if divisor := n.divisorOf(peaks[line], totals[line]); isFinite(divisor) && !hasSafeReciprocal(divisor) {
+	for line := 0; line < len(totals) && tiny; line++ {
+		if divisor := n.divisorOf(peaks[line], totals[line]); needsDivision(divisor) {
 			row := rowOf[float32](&results, line)
 			for i, x := range row {
 				row[i] = float32(float64(x) / divisor)

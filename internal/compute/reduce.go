@@ -9,6 +9,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -214,14 +215,27 @@ func reduceBatch(w *reducer) bool {
 		loop.Store(&dst, unsafe.Pointer(&all.places), dtype.I64, false)
 		return true
 	}
-	for i, value := range values {
-		if r.isMean {
-			value /= float64(w.Length)
-		}
-		values[i] = canonical(value)
+	last, length := simd.CanonicalF64.Stage(canonicalDoubles), simd.ValueParams{Value: simd.SplatFloat64(float64(w.Length))}
+	if r.isMean {
+		last = simd.OverF64.Stage(&length, divideDoubles)
 	}
+	last.Run(unsafe.Pointer(&all.values), unsafe.Pointer(&all.values), nil, nil, w.Len)
 	loop.Store(&dst, unsafe.Pointer(&all.values), dtype.F64, false)
 	return true
+}
+
+func canonicalDoubles(out, _, _, _, _ unsafe.Pointer, n int) {
+	values := simd.Slice[float64](out, n)
+	for i, value := range values {
+		values[i] = canonical(value)
+	}
+}
+
+func divideDoubles(out, _, _, _, divisor unsafe.Pointer, n int) {
+	values := simd.Slice[float64](out, n)
+	for i, value := range values {
+		values[i] = canonical(value / *(*float64)(divisor))
+	}
 }
 
 func foldSegment(w *reducer, segment int, out []float64) {

@@ -82,6 +82,10 @@ var entriesMaxRows16 entryTable
 var MaxColumns16 = With[LaneMaxParams]{Kernel{entries: &entriesMaxColumns16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{16, 16, 16}}}
 var entriesMaxColumns16 entryTable
 
+// RanksToCodes16 turns ranks back into floats.
+var RanksToCodes16 = With[LaneMaxParams]{Kernel{entries: &entriesRanksToCodes16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{16, 16, 0}}}
+var entriesRanksToCodes16 entryTable
+
 // CountToMatch16 clears each count in dst where src equals aux or is a NaN, and else adds 1.
 var CountToMatch16 = With[MatchParams]{Kernel{entries: &entriesCountToMatch16, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{16, 16, 16}, accumulates: true}}
 var entriesCountToMatch16 entryTable
@@ -93,6 +97,10 @@ var entriesMaxRows32 entryTable
 // MaxColumns32 keeps the largest ranks in dst.
 var MaxColumns32 = With[LaneMaxParams]{Kernel{entries: &entriesMaxColumns32, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{32, 32, 32}}}
 var entriesMaxColumns32 entryTable
+
+// RanksToCodes32 turns ranks back into floats.
+var RanksToCodes32 = With[LaneMaxParams]{Kernel{entries: &entriesRanksToCodes32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}}
+var entriesRanksToCodes32 entryTable
 
 // CountToMatch32 clears each count in dst where src equals aux or is a NaN, and else adds 1.
 var CountToMatch32 = With[MatchParams]{Kernel{entries: &entriesCountToMatch32, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{32, 32, 32}, accumulates: true}}
@@ -106,9 +114,21 @@ var entriesMaxRows64 entryTable
 var MaxColumns64 = With[LaneMaxParams]{Kernel{entries: &entriesMaxColumns64, step: [4]uint16{0, 8, 8, 8}, bits: [3]uint16{64, 64, 64}}}
 var entriesMaxColumns64 entryTable
 
+// RanksToCodes64 turns ranks back into floats.
+var RanksToCodes64 = With[LaneMaxParams]{Kernel{entries: &entriesRanksToCodes64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 0}}}
+var entriesRanksToCodes64 entryTable
+
 // CountToMatch64 clears each count in dst where src equals aux or is a NaN, and else adds 1.
 var CountToMatch64 = With[MatchParams]{Kernel{entries: &entriesCountToMatch64, step: [4]uint16{0, 8, 8, 8}, bits: [3]uint16{64, 64, 64}, accumulates: true}}
 var entriesCountToMatch64 entryTable
+
+// CanonicalF64 is Canonical on F64.
+var CanonicalF64 = Kernel{entries: &entriesCanonicalF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}
+var entriesCanonicalF64 entryTable
+
+// OverF64 is Over on F64.
+var OverF64 = With[ValueParams]{Kernel{entries: &entriesOverF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}}
+var entriesOverF64 entryTable
 
 // ExpRows is 2^64 times e to the power of src less the row's peak.
 var ExpRows = Kernel{entries: &entriesExpRows, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 0}}

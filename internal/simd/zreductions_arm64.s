@@ -1750,6 +1750,22 @@ KERNEL(·entriesMaxColumns16, 1, MaxColumns16_neon)
 	DONE
 GLOBL ·entriesMaxColumns16(SB), RODATA, $40
 
+KERNEL(·entriesRanksToCodes16, 1, RanksToCodes16_neon)
+	FMOVQ 128(R3), F0
+	POOL(0, F1)
+	FMOVQ 64(R3), F2
+	LOOP(8)
+	FMOVQ 0(R1), F3
+	ADD_8H(3,3,0)
+	CMGT_8H(4,1,3)
+	USHR_8H_1(4,4)
+	EOR_16B(3,3,4)
+	EOR_16B(3,3,2)
+	FMOVQ F3, 0(R0)
+	NEXT(8, 16, 16)
+	DONE
+GLOBL ·entriesRanksToCodes16(SB), RODATA, $40
+
 KERNEL(·entriesCountToMatch16, 1, CountToMatch16_neon)
 	FMOVQ 0(R3), F0
 	POOL(128, F1)
@@ -1958,6 +1974,22 @@ KERNEL(·entriesMaxColumns32, 1, MaxColumns32_neon)
 	NEXT_AUX(16, 32, 32, 32)
 	DONE
 GLOBL ·entriesMaxColumns32(SB), RODATA, $40
+
+KERNEL(·entriesRanksToCodes32, 1, RanksToCodes32_neon)
+	FMOVQ 128(R3), F0
+	POOL(0, F1)
+	FMOVQ 64(R3), F2
+	LOOP(4)
+	FMOVQ 0(R1), F3
+	ADD_4S(3,3,0)
+	CMGT_4S(4,1,3)
+	USHR_4S_1(4,4)
+	EOR_16B(3,3,4)
+	EOR_16B(3,3,2)
+	FMOVQ F3, 0(R0)
+	NEXT(4, 32, 32)
+	DONE
+GLOBL ·entriesRanksToCodes32(SB), RODATA, $40
 
 KERNEL(·entriesCountToMatch32, 1, CountToMatch32_neon)
 	FMOVQ 0(R3), F0
@@ -2248,6 +2280,22 @@ KERNEL(·entriesMaxColumns64, 1, MaxColumns64_neon)
 	DONE
 GLOBL ·entriesMaxColumns64(SB), RODATA, $40
 
+KERNEL(·entriesRanksToCodes64, 1, RanksToCodes64_neon)
+	FMOVQ 128(R3), F0
+	POOL(0, F1)
+	FMOVQ 64(R3), F2
+	LOOP(2)
+	FMOVQ 0(R1), F3
+	ADD_2D(3,3,0)
+	CMGT_2D(4,1,3)
+	USHR_2D_1(4,4)
+	EOR_16B(3,3,4)
+	EOR_16B(3,3,2)
+	FMOVQ F3, 0(R0)
+	NEXT(2, 64, 64)
+	DONE
+GLOBL ·entriesRanksToCodes64(SB), RODATA, $40
+
 KERNEL(·entriesCountToMatch64, 1, CountToMatch64_neon)
 	FMOVQ 0(R3), F0
 	POOL(4800, F1)
@@ -2313,6 +2361,69 @@ KERNEL(·entriesCountToMatch64, 1, CountToMatch64_neon)
 	NEXT_AUX(8, 64, 64, 64)
 	DONE
 GLOBL ·entriesCountToMatch64(SB), RODATA, $40
+
+KERNEL(·entriesCanonicalF64, 1, CanonicalF64_neon)
+	POOL(704, F0)
+	POOL(4672, F1)
+	POOL(4736, F2)
+	LOOP(8)
+	FMOVQ 0(R1), F3
+	AND_16B(4,3,0)
+	FMOVQ 16(R1), F5
+	AND_16B(6,5,0)
+	FMOVQ 32(R1), F7
+	AND_16B(8,7,0)
+	FMOVQ 48(R1), F9
+	AND_16B(10,9,0)
+	CMGT_2D(4,4,1)
+	CMGT_2D(6,6,1)
+	CMGT_2D(8,8,1)
+	CMGT_2D(10,10,1)
+	BSL_16B(4,2,3)
+	BSL_16B(6,2,5)
+	BSL_16B(8,2,7)
+	BSL_16B(10,2,9)
+	FMOVQ F4, 0(R0)
+	FMOVQ F6, 16(R0)
+	FMOVQ F8, 32(R0)
+	FMOVQ F10, 48(R0)
+	NEXT(8, 64, 64)
+	DONE
+GLOBL ·entriesCanonicalF64(SB), RODATA, $40
+
+KERNEL(·entriesOverF64, 1, OverF64_neon)
+	FMOVQ 0(R3), F0
+	POOL(704, F1)
+	POOL(4672, F2)
+	POOL(4736, F3)
+	LOOP(8)
+	FMOVQ 0(R1), F4
+	FDIV_2D(4,4,0)
+	FMOVQ 16(R1), F5
+	FDIV_2D(5,5,0)
+	FMOVQ 32(R1), F6
+	FDIV_2D(6,6,0)
+	FMOVQ 48(R1), F7
+	FDIV_2D(7,7,0)
+	AND_16B(8,4,1)
+	AND_16B(9,5,1)
+	AND_16B(10,6,1)
+	AND_16B(11,7,1)
+	CMGT_2D(8,8,2)
+	CMGT_2D(9,9,2)
+	CMGT_2D(10,10,2)
+	CMGT_2D(11,11,2)
+	BSL_16B(8,3,4)
+	BSL_16B(9,3,5)
+	BSL_16B(10,3,6)
+	BSL_16B(11,3,7)
+	FMOVQ F8, 0(R0)
+	FMOVQ F9, 16(R0)
+	FMOVQ F10, 32(R0)
+	FMOVQ F11, 48(R0)
+	NEXT(8, 64, 64)
+	DONE
+GLOBL ·entriesOverF64(SB), RODATA, $40
 
 KERNEL(·entriesExpRows, 1, ExpRows_neon)
 	POOL(6400, F0)

@@ -71,12 +71,19 @@ func reductionSpecs() (list []spec) {
 			k.store(dst, rank(k, src).larger(rank(k, aux)).larger(k.load(dst, bits)))
 		})
 		columns.isIdempotent, columns.elements = true, 512/bits
+		list = append(list, elementwise(fmt.Sprint("RanksToCodes", bits), "turns ranks back into floats.", bits, bits, 1, func(x ...vec) vec {
+			v := x[0].add(x[0].k.param(laneMaxParams, "NaNs"))
+			return v.xor(v.negative().shr(1)).xor(v.k.param(laneMaxParams, "Flip"))
+		}))
 		add(fmt.Sprint("CountToMatch", bits), "clears each count in dst where src equals aux or is a NaN, and else adds 1.", [3]int{bits, bits, bits}, func(k *kernel) {
 			p, x, wanted := k.fields(matchParams), k.load(src, bits), k.load(aux, bits)
 			matches := x.equal(wanted).or(x.or(wanted).and(p("Magnitude")).equal(x.splat(0))).or(x.and(p("Magnitude")).greater(p("Inf")))
 			k.store(dst, k.load(dst, bits).add(x.splat(1)).clear(matches))
 		}).elements = 512 / bits
 	}
+	list = append(list,
+		double.arithmetic("Canonical", 1, func(x ...vec) vec { return x[0] }),
+		double.arithmetic("Over", 1, func(x ...vec) vec { return x[0].floatDiv(x[0].k.value()) }))
 	// Each row of these has two float32s of its own in aux.
 	perRow := func(name, doc string, f func(x, peak, factor vec) vec) {
 		add(name, doc, [3]int{dst: 32, src: 32}, func(k *kernel) {
