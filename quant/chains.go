@@ -8,6 +8,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
 )
 
 const (
@@ -27,6 +28,8 @@ type tile struct {
 	steps steps
 	// Some factors are the same in every tile. They are set already for this many groups.
 	constantGroups int
+	// hasSpread is set once the buffers have this call's spread.
+	hasSpread bool
 }
 
 // buffers has what is known of each block or group of a tile.
@@ -35,6 +38,9 @@ type buffers struct {
 	// above and below are set by findExtremes, and spare is working room.
 	above, below, spare extremes
 	scales, zeroPoints  [maxGroups]float32
+	spread              simd.SpreadParams
+	// zeros is never written.
+	zeros [maxGroups]float32
 }
 
 // A chain is the steps that each tile goes through, and the operands that they write.
@@ -75,7 +81,7 @@ func (t *tile) encode() bool { return t.transform(loop.Elements, loop.Values) }
 func (t *tile) decode() bool { return t.transform(loop.Values, loop.Elements) }
 
 func (t *tile) transform(dst, src loop.Role) bool {
-	if !t.lookUp(dst, src) {
+	if !t.InPlace(dst) || !t.InPlace(src) || !t.lookUp(dst, src) && !t.runFused(dst, src) {
 		t.rescale(dst, src)
 	}
 	return true
@@ -88,8 +94,8 @@ func (j *job) run(r *loop.Region, c chain) error {
 	w, tileLen := workers.Get(), usualTileLen
 	defer workers.Put(w)
 	w.State = tile{Region: r, Work: j.work, Result: j.result, job: j, steps: c.steps}
-	if j.lookup >= 0 || r.IsLong(j.result) {
-		tileLen *= 2 // a lookup keeps no float32s, and a long block is read twice anyway
+	if j.lookup != nil || j.fused != nil || r.IsLong(j.result) {
+		tileLen *= 2 // a single kernel keeps no float32s, and a long block is read twice anyway
 	}
 	if err := w.State.Plan(&w.Iter, c.writes, tileLen); err != nil {
 		return err

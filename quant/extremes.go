@@ -15,34 +15,38 @@ import (
 type extremes [maxGroups]float64
 
 // The kernels compare magnitudes as integers. Their bits rise with their values,
-// and those of NaNs come last, so a NaN in a block becomes its maximum.
-var (
-	magnitudes, positives, negatives = groupMaxima(0, 1<<31-1), groupMaxima(0, 1<<32-1), groupMaxima(1<<31, 1<<32-1)
-	// These read BF16 and F16 values directly, and give float32s.
-	bfloatMagnitudes, halfMagnitudes = simd.BFloatGroupMaxima.Stage(nil), simd.HalfGroupMaxima.Stage(nil)
-)
+// and those of NaNs come last, so a block with a NaN has a maximum that is not finite.
+type side struct{ halves, singles simd.MaximaParams }
 
-func groupMaxima(flip, mask uint64) simd.Stage {
-	return simd.GroupMaxima.Stage(&simd.MaximaParams{Flip: simd.Splat(32, flip), Mask: simd.Splat(32, mask)}, nil)
+var magnitudes, positives, negatives = newSide(0, 1<<31-1), newSide(0, 1<<32-1), newSide(1<<31, 1<<32-1)
+
+// unchanged suits values that were flipped and masked already.
+var unchanged = simd.MaximaParams{Mask: simd.Splat(32, 1<<32-1)}
+
+// roomFor rounds a count of blocks or groups up to a multiple of any kernel's
+// step. The arrays have room for that, and it costs less than a padded step.
+func roomFor(n int) int { return (n + 15) &^ 15 }
+
+func newSide(flip, mask uint64) *side {
+	return &side{
+		simd.MaximaParams{Flip: simd.Splat(16, flip>>16), Mask: simd.Splat(16, mask>>16)},
+		simd.MaximaParams{Flip: simd.Splat(32, flip), Mask: simd.Splat(32, mask)},
+	}
 }
 
 // findExtremes sets above to each block's largest magnitude. For a rule with zero
 // points, that is among the positive values, and below has it for the negative ones.
 func (t *tile) findExtremes() bool {
-	switch dt := t.Views[loop.Values].DType(); {
+	switch {
 	case t.Work == dtype.F64:
 		scanExtremes[float64](t)
-	case !magnitudes.CanRun():
+	case !simd.Enabled():
 		scanExtremes[float32](t)
 	case t.rule.hasZeroPoints:
-		t.findMaxima(&t.above, positives, t.Load)
-		t.findMaxima(&t.below, negatives, t.Load)
-	case dt == dtype.BF16 && t.InPlace(loop.Values):
-		t.findMaxima(&t.above, bfloatMagnitudes, t.Row)
-	case dt == dtype.F16 && t.InPlace(loop.Values):
-		t.findMaxima(&t.above, halfMagnitudes, t.Row)
+		t.findMaxima(&t.above, positives)
+		t.findMaxima(&t.below, negatives)
 	default:
-		t.findMaxima(&t.above, magnitudes, t.Load)
+		t.findMaxima(&t.above, magnitudes)
 	}
 	return true
 }
@@ -67,16 +71,29 @@ func scanExtremes[F float](t *tile) {
 	}
 }
 
-// findMaxima folds the maxima of groups down the rows, and then across each block.
-func (t *tile) findMaxima(out *extremes, ofGroups simd.Stage, read func(k loop.Role, row int) unsafe.Pointer) {
-	all, next, n, each := unsafe.Pointer(out), unsafe.Pointer(&t.spare), t.Width/groupLen, t.Pitch/groupLen
-	ofGroups.Run(all, read(loop.Values, 0), nil, nil, t.Width)
-	// The arrays have room to go on to a multiple of any kernel's step, which costs less than a padded step.
-	roomFor := func(n int) int { return (n + 15) &^ 15 }
-	for row := 1; row < t.Rows; row++ {
-		ofGroups.Run(next, read(loop.Values, row), nil, nil, t.Width)
-		simd.RowMaxima.Stage(nil).Run(all, all, next, nil, roomFor(n))
+// findMaxima takes maxima down the rows, then of each group or two, and then across each block.
+func (t *tile) findMaxima(out *extremes, of *side) {
+	dt, size := t.Views[loop.Values].DType(), groupLen
+	isHalf := (dt == dtype.BF16 || dt == dtype.F16) && t.InPlace(loop.Values)
+	params, down, across, read := &of.singles, &simd.ColumnMaxima32, &simd.GroupMaxima, t.Load
+	if isHalf {
+		kernels := [2]*simd.With[simd.MaximaParams]{&simd.BFloatGroupMaxima, &simd.BFloatRunMaxima}
+		if dt == dtype.F16 {
+			kernels = [2]*simd.With[simd.MaximaParams]{&simd.HalfGroupMaxima, &simd.HalfRunMaxima}
+		}
+		if params, down, across, read = &of.halves, &simd.ColumnMaxima16, kernels[0], t.Row; t.Pitch%(2*groupLen) == 0 {
+			across, size = kernels[1], 2*groupLen
+		}
 	}
+	var row unsafe.Pointer
+	if t.Rows == 1 {
+		row = read(loop.Values, 0)
+	} else {
+		row = t.FoldRows(down.Stage(params, nil), isHalf)
+		params = &unchanged
+	}
+	all, n, each := unsafe.Pointer(out), t.Width/size, t.Pitch/size
+	across.Stage(params, nil).Run(all, row, nil, nil, t.Width)
 	for ; each%2 == 0; each /= 2 {
 		n /= 2
 		simd.PairMaxima.Stage(nil).Run(all, all, nil, nil, roomFor(n))

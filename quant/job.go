@@ -7,6 +7,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -29,7 +30,8 @@ type job struct {
 	// The scaling stage reads the dtype work, and writes the dtype result. Each is F32 or F64.
 	work, result dtype.DType
 	scaling      scaling
-	lookup       int // an index in lookups, or -1
+	// Either of these kernels, if not nil, does the work of the scaling and of both casts.
+	lookup, fused *simd.Kernel
 }
 
 func newJob(s Scheme, d direction, valueType dtype.DType, tensorScale float32) *job {
@@ -37,7 +39,7 @@ func newJob(s Scheme, d direction, valueType dtype.DType, tensorScale float32) *
 	if valueType == dtype.F64 {
 		j.result = dtype.F64
 	}
-	j.lookup = j.pickLookup(valueType)
+	j.lookup, j.fused = j.pickLookup(valueType), j.pickFused(valueType)
 	if d == decoding {
 		j.scaling = j.pickMultiplication(valueType)
 	} else {
@@ -98,7 +100,7 @@ func (q *Quantized) quantize(j *job, x *tensor.Tensor, sides, grid []int) error 
 		if err := j.chooseOnly(r); err != nil {
 			return err
 		}
-		return newJob(q.Scheme, encoding, x.DType(), j.tensorScale).run(r, chains[encoding])
+		return j.run(r, chains[encoding])
 	})
 	if err != nil || q.Scheme.Block.hasSize() {
 		return err

@@ -170,10 +170,41 @@ func divideAndClamp[F float](dst, x, _, _, params unsafe.Pointer, n int) {
 
 // symmetric returns the rule whose scale is amax/(max + more).
 func symmetric(more float64) func(*tile) bool {
-	return func(t *tile) bool { return t.divideRanges(t.widen(&t.spare, &t.above), t.largest+more) }
+	return func(t *tile) bool {
+		return t.spreadRanges(unsafe.Pointer(&t.zeros), t.largest+more) || t.divideRanges(t.widen(&t.spare, &t.above), t.largest+more)
+	}
 }
 
+// spreadRanges is divideRanges by a kernel, for the sums of above and the float32s
+// at below. It declines float64s, and a scale near the largest of its dtype.
+func (t *tile) spreadRanges(below unsafe.Pointer, steps float64) bool {
+	if t.Work == dtype.F64 || !simd.Enabled() {
+		return false
+	}
+	f, p := t.scale.Format(), &t.spread
+	if !t.hasSpread {
+		t.hasSpread, *p = true, simd.SpreadParams{
+			Steps: simd.SplatFloat64(steps), Least: simd.SplatFloat64(t.least), Largest: simd.SplatFloat64(t.largest),
+			LeastNormal: simd.SplatFloat64(power(1 - int(f.Bias))), Tiniest: simd.SplatFloat64(power(1 - int(f.Bias) - int(f.MantissaBits))),
+		}
+	}
+	simd.SpreadRanges.Stage(p, nil).Run(unsafe.Pointer(&t.spare), unsafe.Pointer(&t.above), below, nil, roomFor(t.Count))
+	convert(t.Stored, t.scale, unsafe.Pointer(&t.spare), dtype.F64, t.Count)
+	if t.scale == dtype.F32 && steps > 2 { // no quotient is too large
+		return true
+	}
+	limits := newLimits(1, 0, power(int(f.Bias)), false)
+	return t.checkScales(&t.scales, &limits)&outOfRange == 0
+}
+
+func power(exponent int) float64 { return math.Float64frombits(uint64(1023+exponent) << mantissaBits) }
+
 func minMax(t *tile) bool {
+	if t.spreadRanges(unsafe.Pointer(&t.below), t.largest-t.least) {
+		t.readScales()
+		simd.ZeroPoints.Stage(&t.spread, nil).Run(unsafe.Pointer(&t.zeroPoints), unsafe.Pointer(&t.below), unsafe.Pointer(&t.scales), nil, roomFor(t.Count))
+		return true
+	}
 	// The ranges are halved, so that the sum of two float64s cannot overflow.
 	ranges, lows := t.widen(&t.spare, &t.above), t.widen(&t.above, &t.below)
 	for b, low := range lows {

@@ -18,9 +18,10 @@ type float interface{ float32 | float64 }
 // writes it. Its results are such that the second cast rounds them as it would the
 // exact ones. The loop defines them in float64, and takes any scale.
 type scaling struct {
-	kernel *simd.Kernel
-	loop   simd.Loop
-	// Every kernel needs scales that are finite and not zero. Some need them in the safe range.
+	// The usual kernel needs scales that are finite and not zero, and may need them
+	// in the safe range. The careful one takes any, and is slower.
+	usual, careful *simd.Kernel
+	loop           simd.Loop
 	needsSafeRange bool
 }
 
@@ -33,21 +34,21 @@ func (j *job) pickDivision() scaling {
 	case j.work == dtype.F64:
 		return scaling{loop: divideInto[float64](j.element.IsInteger())}
 	case j.element.IsInteger():
-		return scaling{&simd.DivideWhole, divideInto[float32](true), false}
+		return scaling{&simd.DivideWhole, &simd.DivideWhole, divideInto[float32](true), false}
 	case j.scalesArePowers: // a quotient that this rounds is subnormal, and becomes zero anyway
-		return scaling{&simd.DivideByPower, divideInto[float32](false), false}
+		return scaling{&simd.DivideByPower, &simd.DivideAny, divideInto[float32](false), false}
 	}
-	return scaling{&simd.DivideSticky, divideInto[float32](false), true}
+	return scaling{&simd.DivideSticky, &simd.DivideAny, divideInto[float32](false), true}
 }
 
 func (j *job) pickMultiplication(result dtype.DType) scaling {
 	switch {
 	case result == dtype.F64:
-		return scaling{&simd.RescaleToDouble, multiplyInto[float64](false), false}
+		return scaling{&simd.RescaleToDouble, &simd.RescaleAnyToDouble, multiplyInto[float64](false), false}
 	case result == dtype.F32 || j.scalesArePowers: // no second rounding follows, or the product is exact
-		return scaling{&simd.Rescale, multiplyInto[float32](false), false}
+		return scaling{&simd.Rescale, &simd.RescaleAny, multiplyInto[float32](false), false}
 	}
-	return scaling{&simd.RescaleOdd, multiplyInto[float32](true), true}
+	return scaling{&simd.RescaleOdd, &simd.RescaleAnyOdd, multiplyInto[float32](true), true}
 }
 
 // isSafe reports whether a scale is far enough from the ends of float32 that the
@@ -57,10 +58,10 @@ func isSafe(scale float64) bool { return scale >= 0x1p-80 && scale <= 0x1p80 }
 // rescale takes the tile from one operand to the other: a cast, the scaling, and another cast.
 func (t *tile) rescale(dst, src loop.Role) {
 	scales, tensorScale := t.readScales(), float64(t.tensorScale)
-	s, stage := summary.Of(scales), t.scaling.kernel.Stage(t.scaling.loop)
+	s, stage := summary.Of(scales), t.scaling.usual.Stage(t.scaling.loop)
 	if s.Finite < len(scales) || s.Zero > 0 || tensorScale == 0 || !isFinite(tensorScale) ||
 		t.scaling.needsSafeRange && (s.Min < 0 || !isSafe(s.Min*tensorScale) || !isSafe(s.Max*tensorScale)) {
-		stage = simd.Portable(nil, t.scaling.loop)
+		stage = t.scaling.careful.Stage(t.scaling.loop)
 	}
 	t.setFactors(scales)
 	t.Run(stage, dst, src, unsafe.Pointer(&t.factors))

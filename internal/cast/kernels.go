@@ -166,12 +166,10 @@ func encodeParams(to dtype.DType, m dtype.Mode) *simd.EncodeParams {
 	}
 }
 
-// Float8Params returns the parameters with which a fused kernel encodes an
-// 8-bit float under the defaults, and those with which it decodes one to BF16.
-func Float8Params(dt dtype.DType) (*simd.EncodeParams, *simd.DecodeParams) {
-	_, encode := Default(dt, dtype.F32).stages[0].Kernel()
-	_, decode := Default(dtype.BF16, dt).stages[0].Kernel()
-	return (*simd.EncodeParams)(encode), (*simd.DecodeParams)(decode)
+// EncodeParams returns the parameters with which a fused kernel encodes a small float under the defaults.
+func EncodeParams(dt dtype.DType) *simd.EncodeParams {
+	_, params := Default(dt, dtype.F32).stages[0].Kernel()
+	return (*simd.EncodeParams)(params)
 }
 
 // decodeParams fills the kernel's 16-entry tables so that their entries add up to the results of

@@ -183,13 +183,33 @@ func (b *Blocks) Run(stage simd.Stage, dst, src Role, y unsafe.Pointer) {
 	}
 }
 
+// FoldRows returns a row that starts as zero bits, and is the stage's dst for each row of a
+// band's values. The stage reads the dtype Work, or if asStored, the values' own.
+func (b *Blocks) FoldRows(stage simd.Stage, asStored bool) unsafe.Pointer {
+	total := b.Iter.Scratch(resultTile)
+	clear(simd.Slice[byte](total, b.Width*b.Work.BitSize()/8))
+	if asStored || b.Views[Values].DType() == b.Work {
+		b.runRows(stage, simd.Rows{Data: total}, b.places[Values], nil, false)
+		return total
+	}
+	for row := range b.Rows {
+		stage.Run(total, b.Load(Values, row), nil, nil, b.Width)
+	}
+	return total
+}
+
 // RunInPlace is Run with no casts, for a src and a dst that are both [Blocks.InPlace].
 func (b *Blocks) RunInPlace(stage simd.Stage, dst, src Role, y unsafe.Pointer) {
+	b.runRows(stage, b.places[dst], b.places[src], y, b.Iter.Stream)
+}
+
+func (b *Blocks) runRows(stage simd.Stage, dst, src simd.Rows, y unsafe.Pointer, stream bool) {
 	most := simd.MaxCallBytes * 8 / (b.Width * b.Views[Values].DType().BitSize())
+	from := func(r simd.Rows, row int) simd.Rows {
+		return simd.Rows{Data: unsafe.Add(r.Data, row*r.Stride), Stride: r.Stride}
+	}
 	for row := 0; row < b.Rows; row += most {
-		to, from := b.places[dst], b.places[src]
-		to.Data, from.Data = b.Row(dst, row), b.Row(src, row)
-		stage.RunRows(to, from, simd.Rows{Data: y}, b.Width, min(most, b.Rows-row), b.Iter.Stream)
+		stage.RunRows(from(dst, row), from(src, row), simd.Rows{Data: y}, b.Width, min(most, b.Rows-row), stream)
 	}
 }
 

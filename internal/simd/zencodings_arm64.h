@@ -76,12 +76,14 @@
 #define SHL_2D_63(d, n) WORD $(0x4f7f5400|d|n<<5) // shl vD.2d, vN.2d, #63
 #define SHL_2D_8(d, n) WORD $(0x4f485400|d|n<<5) // shl vD.2d, vN.2d, #8
 #define SHL_4S_1(d, n) WORD $(0x4f215400|d|n<<5) // shl vD.4s, vN.4s, #1
+#define SHL_4S_12(d, n) WORD $(0x4f2c5400|d|n<<5) // shl vD.4s, vN.4s, #12
 #define SHL_4S_16(d, n) WORD $(0x4f305400|d|n<<5) // shl vD.4s, vN.4s, #16
 #define SHL_4S_20(d, n) WORD $(0x4f345400|d|n<<5) // shl vD.4s, vN.4s, #20
 #define SHL_4S_23(d, n) WORD $(0x4f375400|d|n<<5) // shl vD.4s, vN.4s, #23
 #define SHL_4S_24(d, n) WORD $(0x4f385400|d|n<<5) // shl vD.4s, vN.4s, #24
 #define SHL_4S_8(d, n) WORD $(0x4f285400|d|n<<5) // shl vD.4s, vN.4s, #8
 #define SHL_8H_4(d, n) WORD $(0x4f145400|d|n<<5) // shl vD.8h, vN.8h, #4
+#define SHL_8H_6(d, n) WORD $(0x4f165400|d|n<<5) // shl vD.8h, vN.8h, #6
 #define SHL_8H_8(d, n) WORD $(0x4f185400|d|n<<5) // shl vD.8h, vN.8h, #8
 #define SMAX_16B(d, n, m) WORD $(0x4e206400|d|n<<5|m<<16) // smax vD.16b, vN.16b, vM.16b
 #define SMAX_4S(d, n, m) WORD $(0x4ea06400|d|n<<5|m<<16) // smax vD.4s, vN.4s, vM.4s
@@ -101,6 +103,9 @@
 #define SQXTUN_8B(d, n) WORD $(0x2e212800|d|n<<5) // sqxtun vD.8b, vN.8h
 #define SSHR_4S_16(d, n) WORD $(0x4f300400|d|n<<5) // sshr vD.4s, vN.4s, #16
 #define SSHR_4S_23(d, n) WORD $(0x4f290400|d|n<<5) // sshr vD.4s, vN.4s, #23
+#define SSHR_4S_28(d, n) WORD $(0x4f240400|d|n<<5) // sshr vD.4s, vN.4s, #28
+#define SSHR_8H_10(d, n) WORD $(0x4f160400|d|n<<5) // sshr vD.8h, vN.8h, #10
+#define SSHR_8H_12(d, n) WORD $(0x4f140400|d|n<<5) // sshr vD.8h, vN.8h, #12
 #define SUB_16B(d, n, m) WORD $(0x6e208400|d|n<<5|m<<16) // sub vD.16b, vN.16b, vM.16b
 #define SUB_2D(d, n, m) WORD $(0x6ee08400|d|n<<5|m<<16) // sub vD.2d, vN.2d, vM.2d
 #define SUB_4S(d, n, m) WORD $(0x6ea08400|d|n<<5|m<<16) // sub vD.4s, vN.4s, vM.4s
@@ -131,6 +136,8 @@
 #define USHR_4S_23(d, n) WORD $(0x6f290400|d|n<<5) // ushr vD.4s, vN.4s, #23
 #define USHR_4S_24(d, n) WORD $(0x6f280400|d|n<<5) // ushr vD.4s, vN.4s, #24
 #define USHR_4S_25(d, n) WORD $(0x6f270400|d|n<<5) // ushr vD.4s, vN.4s, #25
+#define USHR_4S_28(d, n) WORD $(0x6f240400|d|n<<5) // ushr vD.4s, vN.4s, #28
+#define USHR_4S_3(d, n) WORD $(0x6f3d0400|d|n<<5) // ushr vD.4s, vN.4s, #3
 #define USHR_4S_31(d, n) WORD $(0x6f210400|d|n<<5) // ushr vD.4s, vN.4s, #31
 #define USHR_4S_8(d, n) WORD $(0x6f380400|d|n<<5) // ushr vD.4s, vN.4s, #8
 #define USHR_8H_1(d, n) WORD $(0x6f1f0400|d|n<<5) // ushr vD.8h, vN.8h, #1

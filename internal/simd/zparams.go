@@ -90,6 +90,34 @@ type MaximaParams struct {
 	Mask Vector
 }
 
+// CheckParams holds the parameters of the kernels of type With[CheckParams].
+type CheckParams struct {
+	// Factor multiplies each scale.
+	Factor Vector
+	// Mask is ANDed with a product before it is compared.
+	Mask Vector
+	// Low is the least product that is in range.
+	Low Vector
+	// High is the largest.
+	High Vector
+	// Found gains bit 0 for a product that is out of range, and bit 1 for a NaN.
+	Found Vector
+}
+
+// SpreadParams holds the parameters of the kernels of type With[SpreadParams].
+type SpreadParams struct {
+	// Steps divides a range.
+	Steps Vector
+	// LeastNormal is the least normal scale.
+	LeastNormal Vector
+	// Tiniest is the least scale.
+	Tiniest Vector
+	// Least is the least element.
+	Least Vector
+	// Largest is the largest.
+	Largest Vector
+}
+
 // PowerParams holds the parameters of the kernels of type With[PowerParams].
 type PowerParams struct {
 	// Carry is added to a maximum's code, to round its exponent.
@@ -108,6 +136,28 @@ type DivideParams struct {
 	Low Vector
 	// High is the largest.
 	High Vector
+}
+
+// SmallFloatParams holds the parameters of the kernels of type With[SmallFloatParams].
+type SmallFloatParams struct {
+	// Shift is the power of two that moves the mantissa.
+	Shift Vector
+	// Mask clears the copies of the sign.
+	Mask Vector
+	// NaNCode is the magnitude of a NaN that would become a number.
+	NaNCode Vector
+	// NaN is that NaN as a float16.
+	NaN Vector
+}
+
+// SmallIntegerParams holds the parameters of the kernels of type With[SmallIntegerParams].
+type SmallIntegerParams struct {
+	// Origin is quotientBias plus the least element, in 16 bits.
+	Origin Vector
+	// Span is the largest element less the least.
+	Span Vector
+	// Least is the least.
+	Least Vector
 }
 
 // SignParams holds the parameters of the kernels of type With[SignParams].

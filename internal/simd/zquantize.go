@@ -6,21 +6,33 @@ package simd
 var GroupMaxima = With[MaximaParams]{Kernel{entries: &entriesGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 32, 0}}}
 var entriesGroupMaxima entryTable
 
-// BFloatGroupMaxima gives the largest magnitude of each 16 bfloat16s, as a float32.
-var BFloatGroupMaxima = Kernel{entries: &entriesBFloatGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}
+// BFloatGroupMaxima is GroupMaxima for bfloat16s, and gives float32s.
+var BFloatGroupMaxima = With[MaximaParams]{Kernel{entries: &entriesBFloatGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}}
 var entriesBFloatGroupMaxima entryTable
 
-// HalfGroupMaxima gives the largest magnitude of each 16 float16s, as a float32.
-var HalfGroupMaxima = Kernel{entries: &entriesHalfGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}
+// HalfGroupMaxima is GroupMaxima for float16s, and gives float32s.
+var HalfGroupMaxima = With[MaximaParams]{Kernel{entries: &entriesHalfGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}}
 var entriesHalfGroupMaxima entryTable
+
+// BFloatRunMaxima is BFloatGroupMaxima for each 32.
+var BFloatRunMaxima = With[MaximaParams]{Kernel{entries: &entriesBFloatRunMaxima, step: [4]uint16{0, 128, 256, 512}, bits: [3]uint16{1, 16, 0}}}
+var entriesBFloatRunMaxima entryTable
+
+// HalfRunMaxima is HalfGroupMaxima for each 32.
+var HalfRunMaxima = With[MaximaParams]{Kernel{entries: &entriesHalfRunMaxima, step: [4]uint16{0, 128, 256, 512}, bits: [3]uint16{1, 16, 0}}}
+var entriesHalfRunMaxima entryTable
+
+// ColumnMaxima16 raises each integer of dst to that of src, flipped and masked.
+var ColumnMaxima16 = With[MaximaParams]{Kernel{entries: &entriesColumnMaxima16, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{16, 16, 0}}}
+var entriesColumnMaxima16 entryTable
+
+// ColumnMaxima32 raises each integer of dst to that of src, flipped and masked.
+var ColumnMaxima32 = With[MaximaParams]{Kernel{entries: &entriesColumnMaxima32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}}
+var entriesColumnMaxima32 entryTable
 
 // PairMaxima gives the larger of each two int32s.
 var PairMaxima = Kernel{entries: &entriesPairMaxima, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 64, 0}, streams: true}
 var entriesPairMaxima entryTable
-
-// RowMaxima gives the larger of two int32s, one from each source.
-var RowMaxima = Kernel{entries: &entriesRowMaxima, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}
-var entriesRowMaxima entryTable
 
 // Rescale takes away the zero point, and multiplies by both factors.
 var Rescale = Kernel{entries: &entriesRescale, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true, streams: true}
@@ -46,6 +58,34 @@ var entriesDivideByPower entryTable
 var DivideWhole = Kernel{entries: &entriesDivideWhole, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true, streams: true}
 var entriesDivideWhole entryTable
 
+// RescaleAny is Rescale for any scale.
+var RescaleAny = Kernel{entries: &entriesRescaleAny, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true, streams: true}
+var entriesRescaleAny entryTable
+
+// RescaleAnyOdd is RescaleOdd for any scale.
+var RescaleAnyOdd = Kernel{entries: &entriesRescaleAnyOdd, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true, streams: true}
+var entriesRescaleAnyOdd entryTable
+
+// RescaleAnyToDouble is RescaleToDouble for any scale.
+var RescaleAnyToDouble = Kernel{entries: &entriesRescaleAnyToDouble, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{64, 32, 2}, auxIsShared: true, streams: true}
+var entriesRescaleAnyToDouble entryTable
+
+// DivideAny divides by both factors, and rounds to odd. A scale of NaN gives zero.
+var DivideAny = Kernel{entries: &entriesDivideAny, step: [4]uint16{0, 32, 32, 32}, bits: [3]uint16{32, 32, 2}, auxIsShared: true, streams: true}
+var entriesDivideAny entryTable
+
+// CheckScales multiplies scales by a factor, and notes the unusual ones.
+var CheckScales = With[CheckParams]{Kernel{entries: &entriesCheckScales, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}, accumulates: true}}
+var entriesCheckScales entryTable
+
+// SpreadRanges gives float64 scales from the sums of two float32s.
+var SpreadRanges = With[SpreadParams]{Kernel{entries: &entriesSpreadRanges, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 32, 32}}}
+var entriesSpreadRanges entryTable
+
+// ZeroPoints gives the element for zero, from a block's extreme below it and its scale.
+var ZeroPoints = With[SpreadParams]{Kernel{entries: &entriesZeroPoints, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}}
+var entriesZeroPoints entryTable
+
 // PowerCodes gives the F8E8M0 code for each maximum, from its exponent.
 var PowerCodes = With[PowerParams]{Kernel{entries: &entriesPowerCodes, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 32, 0}, streams: true}}
 var entriesPowerCodes entryTable
@@ -58,18 +98,6 @@ var entriesDivideAndClamp entryTable
 var RepeatCodes = Kernel{entries: &entriesRepeatCodes, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 8, 0}, streams: true}
 var entriesRepeatCodes entryTable
 
-// MultiplyToFloat8 encodes finite values times their row's float32.
-var MultiplyToFloat8 = With[EncodeParams]{Kernel{entries: &entriesMultiplyToFloat8, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
-var entriesMultiplyToFloat8 entryTable
-
-// DivideToFloat8 encodes finite values over their row's float32.
-var DivideToFloat8 = With[EncodeParams]{Kernel{entries: &entriesDivideToFloat8, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
-var entriesDivideToFloat8 entryTable
-
-// MultiplyFloat8 decodes elements, and multiplies them by their row's float32.
-var MultiplyFloat8 = With[DecodeParams]{Kernel{entries: &entriesMultiplyFloat8, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
-var entriesMultiplyFloat8 entryTable
-
 // RankNibbles counts the row's last 7 thresholds that a magnitude exceeds, and adds the sign.
 var RankNibbles = Kernel{entries: &entriesRankNibbles, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 16, 1}, auxIsShared: true, streams: true}
 var entriesRankNibbles entryTable
@@ -77,3 +105,322 @@ var entriesRankNibbles entryTable
 // LookUpNibbles gives each 4-bit code the row's entry for its magnitude, with its sign.
 var LookUpNibbles = Kernel{entries: &entriesLookUpNibbles, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
 var entriesLookUpNibbles entryTable
+
+// ScaleFloat8ExactToBF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleFloat8ExactToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat8ExactToBF16 entryTable
+
+// ScaleFloat8ToBF16 dequantizes.
+var ScaleFloat8ToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat8ToBF16 entryTable
+
+// ScaleFloat6ExactToBF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleFloat6ExactToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat6ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 6, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat6ExactToBF16 entryTable
+
+// ScaleFloat4ExactToBF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleFloat4ExactToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat4ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat4ExactToBF16 entryTable
+
+// ScaleI8ExactToBF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleI8ExactToBF16 = Kernel{entries: &entriesScaleI8ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var entriesScaleI8ExactToBF16 entryTable
+
+// ScaleI8ToBF16 dequantizes.
+var ScaleI8ToBF16 = Kernel{entries: &entriesScaleI8ToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var entriesScaleI8ToBF16 entryTable
+
+// ScaleU8ExactToBF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleU8ExactToBF16 = Kernel{entries: &entriesScaleU8ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var entriesScaleU8ExactToBF16 entryTable
+
+// ScaleU8ToBF16 dequantizes.
+var ScaleU8ToBF16 = Kernel{entries: &entriesScaleU8ToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var entriesScaleU8ToBF16 entryTable
+
+// ScaleI4ExactToBF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleI4ExactToBF16 = Kernel{entries: &entriesScaleI4ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var entriesScaleI4ExactToBF16 entryTable
+
+// ScaleI4ToBF16 dequantizes.
+var ScaleI4ToBF16 = Kernel{entries: &entriesScaleI4ToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var entriesScaleI4ToBF16 entryTable
+
+// ScaleU4ExactToBF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleU4ExactToBF16 = Kernel{entries: &entriesScaleU4ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var entriesScaleU4ExactToBF16 entryTable
+
+// ScaleU4ToBF16 dequantizes.
+var ScaleU4ToBF16 = Kernel{entries: &entriesScaleU4ToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var entriesScaleU4ToBF16 entryTable
+
+// ScaleBF16ToFloat8 quantizes.
+var ScaleBF16ToFloat8 = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFloat8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleBF16ToFloat8 entryTable
+
+// ScaleBF16ToFloat4 quantizes.
+var ScaleBF16ToFloat4 = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFloat4, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleBF16ToFloat4 entryTable
+
+// ScaleBF16ToFloat8Exact quantizes.
+var ScaleBF16ToFloat8Exact = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFloat8Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleBF16ToFloat8Exact entryTable
+
+// ScaleBF16ToFloat6Exact quantizes.
+var ScaleBF16ToFloat6Exact = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFloat6Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{6, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleBF16ToFloat6Exact entryTable
+
+// ScaleBF16ToFloat4Exact quantizes.
+var ScaleBF16ToFloat4Exact = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFloat4Exact, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleBF16ToFloat4Exact entryTable
+
+// ScaleBF16ToInteger8 quantizes.
+var ScaleBF16ToInteger8 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleBF16ToInteger8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleBF16ToInteger8 entryTable
+
+// ScaleBF16ToInteger4 quantizes.
+var ScaleBF16ToInteger4 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleBF16ToInteger4, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleBF16ToInteger4 entryTable
+
+// ScaleFloat8ExactToF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleFloat8ExactToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat8ExactToF16 entryTable
+
+// ScaleFloat8ToF16 dequantizes.
+var ScaleFloat8ToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat8ToF16 entryTable
+
+// ScaleFloat6ExactToF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleFloat6ExactToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat6ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 6, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat6ExactToF16 entryTable
+
+// ScaleFloat4ExactToF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleFloat4ExactToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat4ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat4ExactToF16 entryTable
+
+// ScaleI8ExactToF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleI8ExactToF16 = Kernel{entries: &entriesScaleI8ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var entriesScaleI8ExactToF16 entryTable
+
+// ScaleI8ToF16 dequantizes.
+var ScaleI8ToF16 = Kernel{entries: &entriesScaleI8ToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var entriesScaleI8ToF16 entryTable
+
+// ScaleU8ExactToF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleU8ExactToF16 = Kernel{entries: &entriesScaleU8ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var entriesScaleU8ExactToF16 entryTable
+
+// ScaleU8ToF16 dequantizes.
+var ScaleU8ToF16 = Kernel{entries: &entriesScaleU8ToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var entriesScaleU8ToF16 entryTable
+
+// ScaleI4ExactToF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleI4ExactToF16 = Kernel{entries: &entriesScaleI4ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var entriesScaleI4ExactToF16 entryTable
+
+// ScaleI4ToF16 dequantizes.
+var ScaleI4ToF16 = Kernel{entries: &entriesScaleI4ToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var entriesScaleI4ToF16 entryTable
+
+// ScaleU4ExactToF16 dequantizes, if a float32 holds each product or is the result.
+var ScaleU4ExactToF16 = Kernel{entries: &entriesScaleU4ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var entriesScaleU4ExactToF16 entryTable
+
+// ScaleU4ToF16 dequantizes.
+var ScaleU4ToF16 = Kernel{entries: &entriesScaleU4ToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var entriesScaleU4ToF16 entryTable
+
+// ScaleF16ToFloat8 quantizes.
+var ScaleF16ToFloat8 = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloat8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF16ToFloat8 entryTable
+
+// ScaleF16ToFloat4 quantizes.
+var ScaleF16ToFloat4 = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloat4, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF16ToFloat4 entryTable
+
+// ScaleF16ToFloat8Exact quantizes.
+var ScaleF16ToFloat8Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloat8Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF16ToFloat8Exact entryTable
+
+// ScaleF16ToFloat6Exact quantizes.
+var ScaleF16ToFloat6Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloat6Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{6, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF16ToFloat6Exact entryTable
+
+// ScaleF16ToFloat4Exact quantizes.
+var ScaleF16ToFloat4Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloat4Exact, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF16ToFloat4Exact entryTable
+
+// ScaleF16ToInteger8 quantizes.
+var ScaleF16ToInteger8 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF16ToInteger8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF16ToInteger8 entryTable
+
+// ScaleF16ToInteger4 quantizes.
+var ScaleF16ToInteger4 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF16ToInteger4, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF16ToInteger4 entryTable
+
+// ScaleFloat8ExactToF32 dequantizes, if a float32 holds each product or is the result.
+var ScaleFloat8ExactToF32 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 8, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat8ExactToF32 entryTable
+
+// ScaleFloat6ExactToF32 dequantizes, if a float32 holds each product or is the result.
+var ScaleFloat6ExactToF32 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat6ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 6, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat6ExactToF32 entryTable
+
+// ScaleFloat4ExactToF32 dequantizes, if a float32 holds each product or is the result.
+var ScaleFloat4ExactToF32 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat4ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 4, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat4ExactToF32 entryTable
+
+// ScaleI8ExactToF32 dequantizes, if a float32 holds each product or is the result.
+var ScaleI8ExactToF32 = Kernel{entries: &entriesScaleI8ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 8, 1}, auxIsShared: true, streams: true}
+var entriesScaleI8ExactToF32 entryTable
+
+// ScaleU8ExactToF32 dequantizes, if a float32 holds each product or is the result.
+var ScaleU8ExactToF32 = Kernel{entries: &entriesScaleU8ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 8, 1}, auxIsShared: true, streams: true}
+var entriesScaleU8ExactToF32 entryTable
+
+// ScaleI4ExactToF32 dequantizes, if a float32 holds each product or is the result.
+var ScaleI4ExactToF32 = Kernel{entries: &entriesScaleI4ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 4, 1}, auxIsShared: true, streams: true}
+var entriesScaleI4ExactToF32 entryTable
+
+// ScaleU4ExactToF32 dequantizes, if a float32 holds each product or is the result.
+var ScaleU4ExactToF32 = Kernel{entries: &entriesScaleU4ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 4, 1}, auxIsShared: true, streams: true}
+var entriesScaleU4ExactToF32 entryTable
+
+// ScaleF32ToFloat8 quantizes.
+var ScaleF32ToFloat8 = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloat8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 32, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF32ToFloat8 entryTable
+
+// ScaleF32ToFloat4 quantizes.
+var ScaleF32ToFloat4 = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloat4, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 32, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF32ToFloat4 entryTable
+
+// ScaleF32ToFloat8Exact quantizes.
+var ScaleF32ToFloat8Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloat8Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 32, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF32ToFloat8Exact entryTable
+
+// ScaleF32ToFloat6Exact quantizes.
+var ScaleF32ToFloat6Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloat6Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{6, 32, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF32ToFloat6Exact entryTable
+
+// ScaleF32ToFloat4Exact quantizes.
+var ScaleF32ToFloat4Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloat4Exact, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 32, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF32ToFloat4Exact entryTable
+
+// ScaleF32ToInteger8 quantizes.
+var ScaleF32ToInteger8 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF32ToInteger8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 32, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF32ToInteger8 entryTable
+
+// ScaleF32ToInteger4 quantizes.
+var ScaleF32ToInteger4 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF32ToInteger4, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 32, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF32ToInteger4 entryTable
+
+// FusedScaling returns the kernel for a pair such as "I4 F16", or nil.
+func FusedScaling(pair string) *Kernel {
+	switch pair {
+	case "Float8Exact BF16":
+		return &ScaleFloat8ExactToBF16.Kernel
+	case "Float8 BF16":
+		return &ScaleFloat8ToBF16.Kernel
+	case "Float6Exact BF16":
+		return &ScaleFloat6ExactToBF16.Kernel
+	case "Float4Exact BF16":
+		return &ScaleFloat4ExactToBF16.Kernel
+	case "I8Exact BF16":
+		return &ScaleI8ExactToBF16
+	case "I8 BF16":
+		return &ScaleI8ToBF16
+	case "U8Exact BF16":
+		return &ScaleU8ExactToBF16
+	case "U8 BF16":
+		return &ScaleU8ToBF16
+	case "I4Exact BF16":
+		return &ScaleI4ExactToBF16
+	case "I4 BF16":
+		return &ScaleI4ToBF16
+	case "U4Exact BF16":
+		return &ScaleU4ExactToBF16
+	case "U4 BF16":
+		return &ScaleU4ToBF16
+	case "BF16 Float8":
+		return &ScaleBF16ToFloat8.Kernel
+	case "BF16 Float4":
+		return &ScaleBF16ToFloat4.Kernel
+	case "BF16 Float8Exact":
+		return &ScaleBF16ToFloat8Exact.Kernel
+	case "BF16 Float6Exact":
+		return &ScaleBF16ToFloat6Exact.Kernel
+	case "BF16 Float4Exact":
+		return &ScaleBF16ToFloat4Exact.Kernel
+	case "BF16 Integer8":
+		return &ScaleBF16ToInteger8.Kernel
+	case "BF16 Integer4":
+		return &ScaleBF16ToInteger4.Kernel
+	case "Float8Exact F16":
+		return &ScaleFloat8ExactToF16.Kernel
+	case "Float8 F16":
+		return &ScaleFloat8ToF16.Kernel
+	case "Float6Exact F16":
+		return &ScaleFloat6ExactToF16.Kernel
+	case "Float4Exact F16":
+		return &ScaleFloat4ExactToF16.Kernel
+	case "I8Exact F16":
+		return &ScaleI8ExactToF16
+	case "I8 F16":
+		return &ScaleI8ToF16
+	case "U8Exact F16":
+		return &ScaleU8ExactToF16
+	case "U8 F16":
+		return &ScaleU8ToF16
+	case "I4Exact F16":
+		return &ScaleI4ExactToF16
+	case "I4 F16":
+		return &ScaleI4ToF16
+	case "U4Exact F16":
+		return &ScaleU4ExactToF16
+	case "U4 F16":
+		return &ScaleU4ToF16
+	case "F16 Float8":
+		return &ScaleF16ToFloat8.Kernel
+	case "F16 Float4":
+		return &ScaleF16ToFloat4.Kernel
+	case "F16 Float8Exact":
+		return &ScaleF16ToFloat8Exact.Kernel
+	case "F16 Float6Exact":
+		return &ScaleF16ToFloat6Exact.Kernel
+	case "F16 Float4Exact":
+		return &ScaleF16ToFloat4Exact.Kernel
+	case "F16 Integer8":
+		return &ScaleF16ToInteger8.Kernel
+	case "F16 Integer4":
+		return &ScaleF16ToInteger4.Kernel
+	case "Float8Exact F32":
+		return &ScaleFloat8ExactToF32.Kernel
+	case "Float6Exact F32":
+		return &ScaleFloat6ExactToF32.Kernel
+	case "Float4Exact F32":
+		return &ScaleFloat4ExactToF32.Kernel
+	case "I8Exact F32":
+		return &ScaleI8ExactToF32
+	case "U8Exact F32":
+		return &ScaleU8ExactToF32
+	case "I4Exact F32":
+		return &ScaleI4ExactToF32
+	case "U4Exact F32":
+		return &ScaleU4ExactToF32
+	case "F32 Float8":
+		return &ScaleF32ToFloat8.Kernel
+	case "F32 Float4":
+		return &ScaleF32ToFloat4.Kernel
+	case "F32 Float8Exact":
+		return &ScaleF32ToFloat8Exact.Kernel
+	case "F32 Float6Exact":
+		return &ScaleF32ToFloat6Exact.Kernel
+	case "F32 Float4Exact":
+		return &ScaleF32ToFloat4Exact.Kernel
+	case "F32 Integer8":
+		return &ScaleF32ToInteger8.Kernel
+	case "F32 Integer4":
+		return &ScaleF32ToInteger4.Kernel
+	}
+	return nil
+}

@@ -109,6 +109,9 @@ type isa interface {
 	broadcast(address string) *node
 	// tableRow is the operand for the table's row whose number is at an offset of aux.
 	tableRow(offset int) operand
+	// broadcastEntry loads into every lane the 4-byte entry whose number is at an offset
+	// of aux. The entries start at table bytes from the parameters.
+	broadcastEntry(offset, table int) *node
 	storeBlock(block int, address string) string
 	// oneBlock is this back end with registers of 16 bytes.
 	oneBlock() isa

@@ -34,7 +34,7 @@ func families() []family {
 	return []family{
 		{"casts", append(casts, stageSpecs()...)},
 		{"moves", moveSpecs()},
-		{"quantize", slices.Concat(scalingSpecs(), tableSpecs())},
+		{"quantize", slices.Concat(scalingSpecs(), tableSpecs(), fusedKernels())},
 		{"math", slices.Concat(arithmeticSpecs(), estimateSpecs(), activationSpecs())},
 		{"exponentials", slices.Concat(exponentialSpecs(), logarithmSpecs(), powerSpecs())},
 		{"reductions", slices.Concat(reductionSpecs(), summarySpecs())},
@@ -77,6 +77,7 @@ func generate(arm *neon) map[string]string {
 		files["z"+f.name+".go"] = header + "package simd\n" + declarations.String()
 	}
 	files["zcasts.go"] += castTable()
+	files["zquantize.go"] += fusedTable()
 	files["zencodings_arm64.h"] = header + arm.macros()
 	files["zconstants.go"] = goConstants(g.constants)
 	files["zparams.go"] = header + "package simd\n"

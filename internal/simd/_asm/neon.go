@@ -68,6 +68,12 @@ func (a *neon) tableRow(offset int) operand {
 	return operand{fmt.Sprintf("MOVHU %d(R2), R13\nADD R13<<4, R3, R13\n", offset), fmt.Sprintf("%d(R13)", tableOffset)}
 }
 
+func (a *neon) broadcastEntry(offset, table int) *node {
+	n := a.broadcast(fmt.Sprintf("%d(R13)", table))
+	n.args[0].text = fmt.Sprintf("MOVHU %d(R2), R13\nADD R13<<2, R3, R13\n", offset) + n.args[0].text
+	return n
+}
+
 func (a *neon) storeBlock(_ int, address string) string { return a.store(address, false) }
 func (a *neon) oneBlock() isa                           { return a }
 

@@ -1,6 +1,9 @@
 package main
 
-import "math"
+import (
+	"fmt"
+	"math"
+)
 
 // The kernels of package quant. They work on float32 values in groups of 16,
 // for each of which aux has a scale in two factors, and a zero point.
@@ -21,6 +24,12 @@ var (
 	maximaParams = newParams("Maxima", "Flip is XORed with each value.", "Mask is then ANDed with it.")
 	powerParams  = newParams("Power", "Carry is added to a maximum's code, to round its exponent.", "Offset is then taken from the exponent.")
 	divideParams = newParams("Divide", "First is a divisor.", "Second is another.", "Low is the least result.", "High is the largest.")
+	checkParams  = newParams("Check", "Factor multiplies each scale.", "Mask is ANDed with a product before it is compared.",
+		"Low is the least product that is in range.", "High is the largest.",
+		"Found gains bit 0 for a product that is out of range, and bit 1 for a NaN.")
+	// These are float64s.
+	spreadParams = newParams("Spread", "Steps divides a range.", "LeastNormal is the least normal scale.", "Tiniest is the least scale.",
+		"Least is the least element.", "Largest is the largest.")
 )
 
 func scalingSpecs() []spec {
@@ -30,23 +39,29 @@ func scalingSpecs() []spec {
 			body: func(k *kernel) { k.store(dst, f(k.load(src, 32))) },
 		}
 	}
-	maxima := func(name, doc string, srcBits int, f func(vec) vec) spec {
+	maxima := func(name, doc string, srcBits, size int, f func(vec) vec) spec {
 		return spec{
-			name: name, doc: doc, bits: [3]int{dst: 32 / groupSize, src: srcBits},
-			body: func(k *kernel) { k.store(dst, f(k.load(src, srcBits))) },
+			name: name, doc: doc, bits: [3]int{dst: 32 / size, src: srcBits},
+			body: func(k *kernel) { k.store(dst, f(foldGroups(flipped(k.load(src, srcBits)), size))) },
+		}
+	}
+	columns := func(bits int) spec {
+		return spec{
+			name: fmt.Sprint("ColumnMaxima", bits), doc: "raises each integer of dst to that of src, flipped and masked.",
+			bits: [3]int{dst: bits, src: bits}, vectors: 4, isIdempotent: true,
+			body: func(k *kernel) { k.store(dst, flipped(k.load(src, bits)).max(k.load(dst, bits))) },
 		}
 	}
 	return []spec{
-		maxima("GroupMaxima", "gives the largest of 0 and each 16 int32s, each first flipped and masked.", 32, groupMaxima),
-		maxima("BFloatGroupMaxima", "gives the largest magnitude of each 16 bfloat16s, as a float32.", 16, bfloatGroupMaxima),
-		maxima("HalfGroupMaxima", "gives the largest magnitude of each 16 float16s, as a float32.", 16,
-			func(h vec) vec { return foldGroups(h.widenFloat().abs()) }),
+		maxima("GroupMaxima", "gives the largest of 0 and each 16 int32s, each first flipped and masked.", 32, groupSize,
+			func(x vec) vec { return x.max(x.splat(0)) }),
+		maxima("BFloatGroupMaxima", "is GroupMaxima for bfloat16s, and gives float32s.", 16, groupSize, largerBFloat),
+		maxima("HalfGroupMaxima", "is GroupMaxima for float16s, and gives float32s.", 16, groupSize, largerHalf),
+		maxima("BFloatRunMaxima", "is BFloatGroupMaxima for each 32.", 16, 2*groupSize, largerBFloat),
+		maxima("HalfRunMaxima", "is HalfGroupMaxima for each 32.", 16, 2*groupSize, largerHalf),
+		columns(16), columns(32),
 		mapping("PairMaxima", "gives the larger of each two int32s.", 32, 64,
 			func(x vec) vec { return x.lowHalves().max(x.highHalves()) }),
-		{
-			name: "RowMaxima", doc: "gives the larger of two int32s, one from each source.", bits: [3]int{32, 32, 32},
-			body: func(k *kernel) { k.store(dst, k.load(src, 32).max(k.load(aux, 32))) },
-		},
 		scaled("Rescale", "takes away the zero point, and multiplies by both factors.", 32,
 			func(x vec) vec { return exactPart(x).floatMul(x.k.perGroup(longFactor)) }),
 		scaled("RescaleOdd", "is Rescale, rounded to odd.", 32, rescaleOdd),
@@ -55,6 +70,16 @@ func scalingSpecs() []spec {
 		scaled("DivideSticky", "divides by both factors, so that rounding to 5 bits or fewer is as if done once.", 32, divideSticky),
 		scaled("DivideByPower", "divides by the long factor, which is a power of two from 2^-127 to 2^127.", 32, divideByPower),
 		scaled("DivideWhole", "divides by both factors, rounds to a whole number, and adds the zero point.", 32, divideWhole),
+		scaled("RescaleAny", "is Rescale for any scale.", 32, func(x vec) vec { return rescaleAny(x).narrowFloat() }),
+		scaled("RescaleAnyOdd", "is RescaleOdd for any scale.", 32, func(x vec) vec { return doubleToSingleOdd(rescaleAny(x)) }),
+		scaled("RescaleAnyToDouble", "is RescaleToDouble for any scale.", 64, rescaleAny),
+		scaled("DivideAny", "divides by both factors, and rounds to odd. A scale of NaN gives zero.", 32, func(x vec) vec {
+			scale := wideScale(x.k)
+			return doubleToSingleOdd(x.widenFloat().floatDiv(scale).and(scale.notNaN()))
+		}),
+		{name: "CheckScales", doc: "multiplies scales by a factor, and notes the unusual ones.", bits: [3]int{dst: 32, src: 32}, body: checkScales},
+		{name: "SpreadRanges", doc: "gives float64 scales from the sums of two float32s.", bits: [3]int{64, 32, 32}, body: spreadRanges},
+		{name: "ZeroPoints", doc: "gives the element for zero, from a block's extreme below it and its scale.", bits: [3]int{32, 32, 32}, body: zeroPoints},
 		mapping("PowerCodes", "gives the F8E8M0 code for each maximum, from its exponent.", 8, 32,
 			func(amax vec) vec {
 				p := amax.k.fields(powerParams)
@@ -78,20 +103,63 @@ func (k *kernel) perGroup(array int) vec {
 	return vec{k: k, bits: 32}.with(regs)
 }
 
-func groupMaxima(x vec) vec {
+func flipped(x vec) vec {
 	p := x.k.fields(maximaParams)
-	return foldGroups(x.xor(p("Flip")).and(p("Mask"))).max(x.splat(0))
+	return x.xor(p("Flip")).and(p("Mask"))
 }
 
-func bfloatGroupMaxima(h vec) vec {
-	pairs := foldGroups(h.abs())
-	return pairs.as(16).max(pairs.shl(16)).as(32).mask(0xffff0000)
+// largerBFloat gives the largest of 0 and the two halves of each lane, in its high half.
+func largerBFloat(pairs vec) vec {
+	return pairs.as(16).max(pairs.shl(16)).max(pairs.splat(0)).as(32).mask(0xffff0000)
 }
 
-// foldGroups takes maxima until each group is down to 32 bits.
-func foldGroups(x vec) vec {
+// largerHalf gives Inf for a NaN too.
+func largerHalf(pairs vec) vec {
+	h := largerBFloat(pairs)
+	return h.greater(h.splat(0x7bff<<16)).choose(h.splat(0x7f800000), h.shr(3).floatMul(h.floatSplat(0x1p112)))
+}
+
+func checkScales(k *kernel) {
+	p := k.fields(checkParams)
+	x := k.load(src, 32).floatMul(p("Factor"))
+	size := x.and(p("Mask"))
+	outside := size.floatGreater(p("High")).or(p("Low").floatGreater(size))
+	k.accumulate(p("Found"), outside.mask(1).or(x.splat(2).clear(x.notNaN())), vec.or)
+	k.store(dst, x)
+}
+
+// spreadRanges gives 1 for a range of zero, and NaN for one that is not finite. It rounds a subnormal scale up.
+func spreadRanges(k *kernel) {
+	p := k.fields(spreadParams)
+	scale := k.load(src, 32).widenFloat().floatAdd(k.load(aux, 32).widenFloat()).floatDiv(p("Steps"))
+	// Dividing by a power of two is multiplying by the one whose exponent is negated.
+	tiny := lanewise(opCeil, scale.floatMul(scale.splat(2046<<52).sub(align(scale, p("Tiniest"))[1]))).floatMul(p("Tiniest"))
+	usable := scale.floatEqual(scale.splat(0)).choose(scale.floatSplat(1), p("LeastNormal").floatGreater(scale).choose(tiny, scale))
+	k.store(dst, scale.floatSplat(math.Inf(1)).floatGreater(scale).choose(usable, scale.splat(0x7ff8<<48)))
+}
+
+func zeroPoints(k *kernel) {
+	p, scale := k.fields(spreadParams), k.load(aux, 32).widenFloat()
+	steps := lanewise(opRoundEven, k.load(src, 32).widenFloat().floatDiv(scale))
+	k.store(dst, steps.floatAdd(p("Least")).floatMin(p("Largest")).and(scale.notNaN()).narrowFloat())
+}
+
+func wideScale(k *kernel) vec {
+	return k.perGroup(shortFactor).widenFloat().floatMul(k.perGroup(longFactor).widenFloat())
+}
+
+// rescaleAny gives the positive quiet NaN for any NaN under a scale of NaN, Inf or zero.
+func rescaleAny(x vec) vec {
+	scale := wideScale(x.k)
+	product := x.floatSub(x.k.perGroup(zeroPoint)).widenFloat().floatMul(scale)
+	isUsual := scale.abs().floatGreater(scale.splat(0)).and(scale.floatSplat(math.Inf(1)).floatGreater(scale.abs()))
+	return isUsual.or(product.notNaN()).choose(product, product.splat(0x7ff8<<48))
+}
+
+// foldGroups takes maxima until each run of so many lanes is down to 32 bits.
+func foldGroups(x vec, size int) vec {
 	var regs []*node
-	for each, i := max(len(x.regs)*groupSize/x.k.step, 1), 0; i < len(x.regs); i += each {
+	for each, i := max(len(x.regs)*size/x.k.step, 1), 0; i < len(x.regs); i += each {
 		regs = append(regs, x.with(x.regs[i : i+each]).combine(vec.max).regs[0])
 	}
 	bits := x.bits

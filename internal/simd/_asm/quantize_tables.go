@@ -1,10 +1,14 @@
 package main
 
-// The fused kernels of package quant, between 16-bit floats and elements. For each
+// The kernels of package quant between 16-bit floats and a code book. For each
 // group of 16 elements, aux has a uint16 that picks a 16-byte row from a table,
 // which follows the parameters. The rows hold whatever a scale comes down to.
 
-const tableOffset = 1024
+const (
+	tableOffset = 1024
+	// An encoder's source is in cache, from the search for maxima. It fetches what that reads next, so many values ahead.
+	usualTileLen = 8192
+)
 
 func tableSpecs() []spec {
 	coded := func(name, doc string, dstBits, srcBits int, f func(vec) vec) spec {
@@ -13,29 +17,15 @@ func tableSpecs() []spec {
 			body: func(k *kernel) { k.store(dst, f(k.load(src, max(srcBits, 8)))) },
 		}
 	}
-	// An encoder's source is in cache, from the search for maxima. It fetches what that reads next.
-	const nextRun = 16 << 10
-	fetching := func(s spec) spec {
-		s.ahead = nextRun
-		return s
-	}
-	encodeWith := func(scale func(x, row vec) vec) func(vec) vec {
-		return func(h vec) vec {
-			code := roundSmall(scale(bfloatForNarrowing(h.abs()), h.k.rowsAsFloats()).asMagnitude())
-			return code.or(h.packSigned().mask(0x80))
-		}
-	}
+	rank := coded("RankNibbles", "counts the row's last 7 thresholds that a magnitude exceeds, and adds the sign.", 4, 16, rankNibbles)
+	rank.ahead = 2 * usualTileLen
 	return []spec{
 		mapping("RepeatCodes", "widens each byte to a uint16, and gives it twice.", 32, 8,
 			func(x vec) vec {
 				wide := x.extend(32, false)
 				return wide.or(wide.shl(16))
 			}),
-		fetching(coded("MultiplyToFloat8", "encodes finite values times their row's float32.", 8, 16, encodeWith(vec.floatMul))),
-		coded("DivideToFloat8", "encodes finite values over their row's float32.", 8, 16,
-			encodeWith(func(x, row vec) vec { return stickyQuotient(x, row, nil) })),
-		coded("MultiplyFloat8", "decodes elements, and multiplies them by their row's float32.", 16, 8, multiplyFloat8),
-		fetching(coded("RankNibbles", "counts the row's last 7 thresholds that a magnitude exceeds, and adds the sign.", 4, 16, rankNibbles)),
+		rank,
 		coded("LookUpNibbles", "gives each 4-bit code the row's entry for its magnitude, with its sign.", 16, 4, lookUpNibbles),
 	}
 }
@@ -52,24 +42,6 @@ func (k *kernel) rows() vec {
 		regs = append(regs, k.blocks(16, func(i int) operand { return k.isa.tableRow((first + 8*i) / groupSize * 2) }).regs[0])
 	}
 	return vec{k: k, bits: 16, regs: regs}
-}
-
-// rowsAsFloats is rows, in the order of bfloatForNarrowing.
-func (k *kernel) rowsAsFloats() vec {
-	rows := k.rows()
-	floats := bfloatForNarrowing(rows)
-	for i := range floats.regs {
-		floats.regs[i] = rows.regs[i/2]
-	}
-	return floats
-}
-
-func multiplyFloat8(codes vec) vec {
-	x, factor := bfloatForNarrowing(decodeSmall(codes.beforeZips(1))), codes.k.rowsAsFloats()
-	if codes.k.isFastPath {
-		return assumeNoTie(x.floatMul(factor))
-	}
-	return singleToBFloat(multiplyOdd(x, factor).asNumber())
 }
 
 // word is the shuffle that fills 16 bytes with one of their 16-bit lanes.

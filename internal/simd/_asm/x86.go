@@ -87,6 +87,10 @@ func (x x86) tableRow(offset int) operand {
 	return operand{fmt.Sprintf("MOVWLZX %d(DX), R13\nADDL R13, R13\n", offset), fmt.Sprintf("%d(BX)(R13*8)", tableOffset)}
 }
 
+func (x x86) broadcastEntry(offset, table int) *node {
+	return &node{text: fmt.Sprintf("MOVWLZX %d(DX), R13\nVBROADCASTSS %d(BX)(R13*4), {d}", offset, table)}
+}
+
 func (x x86) storeBlock(block int, address string) string {
 	if block == 0 {
 		return "VMOVUPS {0:16}, " + address

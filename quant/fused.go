@@ -1,0 +1,202 @@
+package quant
+
+import (
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/cast"
+	"github.com/tensorbuf/tensorbuf/internal/loop"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
+)
+
+// A fused kernel does the scaling and both casts in one stage. It gives the same
+// bits as [tile.rescale], which takes any tile that it declines.
+
+// fusedNames has the names under which the generator lists the kernels that decode and encode an element.
+var fusedNames = map[dtype.DType]struct{ decoder, encoder string }{
+	dtype.F8E4M3FN: {"Float8", "Float8"}, dtype.F8E5M2: {"Float8", "Float8"},
+	dtype.F6E2M3: {"Float6", "Float6"}, dtype.F6E3M2: {"Float6", "Float6"}, dtype.F4E2M1: {"Float4", "Float4"},
+	dtype.I8: {"I8", "Integer8"}, dtype.U8: {"U8", "Integer8"}, dtype.I4: {"I4", "Integer4"}, dtype.U4: {"U4", "Integer4"},
+}
+
+// pickFused returns the kernel for a call, or nil.
+func (j *job) pickFused(values dtype.DType) *simd.Kernel {
+	// Within these limits, a tensor's scale keeps the remainder of a quotient exact.
+	const leastTensorScale, largestTensorScale = 0x1p-114, 0x1p118
+	names, ok := fusedNames[j.element]
+	if !ok || !simd.Enabled() ||
+		j.hasTensorScale && (j.element != dtype.F4E2M1 || !(j.tensorScale >= leastTensorScale && j.tensorScale <= largestTensorScale)) {
+		return nil
+	}
+	variant := ""
+	if j.direction == decoding {
+		if j.productsAreExact() || values == dtype.F32 {
+			variant = "Exact"
+		}
+		return simd.FusedScaling(names.decoder + variant + " " + values.String())
+	}
+	if j.scalesArePowers && j.element.IsFloat() {
+		variant = "Exact"
+	} else if j.element == dtype.F4E2M1 && !j.hasTensorScale { // its kernel needs block scales of few bits
+		return nil
+	}
+	return simd.FusedScaling(values.String() + " " + names.encoder + variant)
+}
+
+// productsAreExact reports whether an element of 8 bits times its scales has few enough bits for a float32.
+func (s *storage) productsAreExact() bool { return s.scale != dtype.F32 && !s.hasTensorScale }
+
+// tables is what a thread keeps for the kernels, from one tile and call to the next.
+type tables struct {
+	table table
+	fused fusedTable
+}
+
+// A fusedTable starts with what a fused kernel reads through its parameters.
+type fusedTable struct {
+	params             [15]simd.Vector
+	tensorScale        simd.Vector
+	scales, zeroPoints [maxGroups]float32
+	// indices has each group's block. A padded step reads beyond the tile's, which are stale but in range.
+	indices [maxGroups + 16]uint16
+	limits  simd.CheckParams
+
+	// These say what the table holds.
+	key           tableKey
+	pitch, width  int
+	hasZeroPoints bool
+}
+
+// runFused takes the tile from one operand to the other by the job's fused kernel, and reports whether it could.
+func (t *tile) runFused(dst, src loop.Role) bool {
+	if t.fused == nil {
+		return false
+	}
+	tab := &loop.Kept[tables](t.Iter, tableTile).fused
+	if key := (tableKey{t.direction, t.Views[loop.Values].DType(), t.element, t.scale, math.Float32bits(t.tensorScale)}); tab.key != key {
+		tab.key = key
+		t.fillFused(tab)
+	}
+	found := t.checkScales(&tab.scales, &tab.limits)
+	if found&outOfRange != 0 || t.direction == encoding && t.element.IsFloat() && !t.valuesAreFinite() {
+		return false
+	}
+	if t.Has(loop.ZeroPoints) {
+		copy(tab.zeroPoints[:], t.zeroPoints[:t.Count])
+	} else if tab.hasZeroPoints {
+		clear(tab.zeroPoints[:])
+	}
+	if tab.hasZeroPoints = t.Has(loop.ZeroPoints); tab.pitch != t.Pitch || tab.width < t.Width {
+		tab.pitch, tab.width = t.Pitch, t.Width
+		for g := range t.Width / groupLen {
+			tab.indices[g] = uint16(g * groupLen / t.Pitch)
+		}
+	}
+	t.RunInPlace(t.fused.StageWith(unsafe.Pointer(tab), nil), dst, src, unsafe.Pointer(&tab.indices))
+	if found&hasNaN != 0 {
+		t.fillNaNBlocks(dst)
+	}
+	return true
+}
+
+// valuesAreFinite is for scales that were given. One that was chosen is NaN where they are not.
+func (t *tile) valuesAreFinite() bool {
+	t.findExtremes()
+	return !slices.ContainsFunc(t.widen(&t.spare, &t.above), func(amax float64) bool { return !isFinite(amax) })
+}
+
+// fillFused sets the kernel's parameters, and the limits of the scales that it takes.
+func (t *tile) fillFused(tab *fusedTable) {
+	const quotientBias = 1 << 14 // as in the generator
+	f, params := t.element.Format(), unsafe.Pointer(&tab.params)
+	bias, mantissa := int(f.Bias), int(f.MantissaBits)
+	// From this scale up, the remainder of a product with any element, or with any tie between two, is exact.
+	least := power(-125 + bias + mantissa)
+	if t.scalesArePowers || t.hasTensorScale {
+		least = 0x1p-127
+	}
+	tab.tensorScale = simd.SplatFloat32(t.tensorScale)
+	switch {
+	case t.element.IsInteger():
+		low, high := int64(0), int64(f.MaxBits)
+		if t.element.IsSigned() {
+			low = -high - 1
+		}
+		*(*simd.SmallIntegerParams)(params) = simd.SmallIntegerParams{
+			Origin: simd.Splat(16, uint64(quotientBias+low)), Span: simd.Splat(8, uint64(high-low)), Least: simd.Splat(8, uint64(low)),
+		}
+		tab.limits = newLimits(float64(t.unit), 0, 0x1p127, true)
+	case t.direction == decoding:
+		p := simd.SmallFloatParams{
+			Shift: simd.Splat(16, 1<<(10-mantissa)), Mask: simd.Splat(16, 0x8000|(1<<(t.element.BitSize()-1)-1)<<(10-mantissa)),
+			NaNCode: simd.Splat(16, 0x7f),
+		}
+		nan, _ := dtype.ConvertBits(dtype.F16, t.element, 0x7f, dtype.Mode{Rounding: dtype.NearestEven})
+		p.NaN = simd.Splat(16, nan)
+		*(*simd.SmallFloatParams)(params) = p
+		factor := power(15 - bias)
+		tab.limits = newLimits(factor, least*factor, 0x1p127, true)
+	default:
+		*(*simd.EncodeParams)(params) = *cast.EncodeParams(t.element)
+		tab.limits = newLimits(1, least, 0x1p127, false)
+	}
+}
+
+// What [tile.checkScales] may find.
+const (
+	outOfRange = 1 << iota
+	hasNaN
+)
+
+// newLimits bounds the scales times factor, or their magnitudes if they may be negative.
+func newLimits(factor, low, high float64, mayBeNegative bool) simd.CheckParams {
+	mask := uint64(1<<32 - 1)
+	if mayBeNegative {
+		mask >>= 1
+	}
+	return simd.CheckParams{
+		Factor: simd.SplatFloat32(float32(factor)), Mask: simd.Splat(32, mask), Low: simd.SplatFloat32(float32(low)), High: simd.SplatFloat32(float32(high)),
+	}
+}
+
+// checkScales puts the stored scales in out, as float32s times the limits' factor.
+func (t *tile) checkScales(out *[maxGroups]float32, limits *simd.CheckParams) (found uint64) {
+	n := roomFor(t.Count)
+	t.readScales()
+	for b := t.Count; b < n; b++ {
+		t.scales[b] = t.scales[0]
+	}
+	limits.Found = simd.Vector{}
+	simd.CheckScales.Stage(limits, nil).Run(unsafe.Pointer(out), unsafe.Pointer(&t.scales), nil, nil, n)
+	for _, lanes := range &limits.Found {
+		found |= lanes | lanes>>32
+	}
+	return found
+}
+
+// fillNaNBlocks gives each block whose scale is NaN values of NaN, or elements of zero.
+func (t *tile) fillNaNBlocks(dst loop.Role) {
+	dt := t.Views[dst].DType()
+	var pattern [256]byte
+	if dst == loop.Values {
+		nan := math.Float32frombits(0x7fc00000)
+		convert(unsafe.Pointer(&pattern), dt, unsafe.Pointer(&nan), dtype.F32, 1)
+		for n := dt.BitSize() / 8; n < len(pattern); n *= 2 {
+			copy(pattern[n:], pattern[:n])
+		}
+	}
+	scales, blockBytes := t.readScales(), t.Pitch*dt.BitSize()/8
+	for b := 0; b < len(scales); b++ {
+		first := b
+		for b < len(scales) && scales[b] != scales[b] {
+			b++
+		}
+		for row := 0; row < t.Rows && b > first; row++ {
+			for rest := simd.Slice[byte](t.Row(dst, row), b*blockBytes)[first*blockBytes:]; len(rest) > 0; {
+				rest = rest[copy(rest, pattern[:]):]
+			}
+		}
+	}
+}
