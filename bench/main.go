@@ -35,7 +35,7 @@ var suites = []suite{
 	permuteSuite, oddPermuteSuite, imagesSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
 	scopeSuite, scopeOverheadSuite,
-	runtimeSuite, convertSuite, quantizeSuite, openSuite, quantSuite,
+	runtimeSuite, convertSuite, quantizeSuite, openSuite, quantSuite, quantLargeSuite,
 	sortingSuite,
 	integersSuite,
 	drawnSuite,

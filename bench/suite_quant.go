@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/quant"
@@ -13,6 +14,11 @@ var quantSuite = suite{
 	cases: quantCases,
 }
 
+var quantLargeSuite = suite{
+	name: "quant-large", about: "Every scheme from and to BF16, F16 and F32 in memory, against a plain copy, two threads",
+	cases: quantLargeCases,
+}
+
 // A quantRace is a scheme, with the same steps in PyTorch if it has them.
 type quantRace struct {
 	name   string
@@ -20,6 +26,38 @@ type quantRace struct {
 	// Python statements between x, which is [rows, blocks, side], and its
 	// elements and scales. They leave out the care for NaN and zero blocks.
 	quantize, dequantize string
+	// odd, if it has a name, changes the values from their usual ones.
+	odd oddity
+}
+
+// An oddity changes value i of a standard normal sample.
+type oddity struct {
+	name   string
+	change func(i int, x float32) float32
+}
+
+func timesOddity(factor float32) oddity {
+	return oddity{fmt.Sprint("values near ", factor), func(_ int, x float32) float32 { return x * factor }}
+}
+
+func sparseOddity(value float64, period int) oddity {
+	return oddity{fmt.Sprintf("%v in each %d", value, period), func(i int, x float32) float32 {
+		if i%period == 0 {
+			return float32(value)
+		}
+		return x
+	}}
+}
+
+func (o oddity) sample(dt dtype.DType, shape [2]int) *tensor.Tensor {
+	if o.change == nil {
+		return standardNormal.sample(dt, shape[:]...)
+	}
+	values := must(tensor.ToSlice[float32](standardNormal.sample(dtype.F32, shape[:]...)))
+	for i, x := range values {
+		values[i] = o.change(i, x)
+	}
+	return must(must(tensor.FromSlice(values, shape[:]...)).Cast(dt))
 }
 
 var (
@@ -66,6 +104,37 @@ func quantCases() []raceCase {
 		cases = append(cases, r.bothWays(dtype.BF16, middling)...)
 		cases = append(cases, r.bothWays(dtype.F32, middling)...)
 	}
+	for _, r := range []quantRace{
+		{name: "NVFP4", scheme: quant.NVFP4, odd: sparseOddity(math.Inf(1), 1000000)},
+		{name: "MXFP8", scheme: quant.MXFP8E4M3, odd: sparseOddity(math.NaN(), 1000)},
+		{name: "MXINT8", scheme: quant.MXINT8, odd: timesOddity(0)},
+		{name: "FP8Block", scheme: quant.FP8Block, odd: timesOddity(1e30)},
+		{name: "FP8Block", scheme: quant.FP8Block, odd: timesOddity(1e-30)},
+		{name: "I4 per 32", scheme: int4Race.scheme, odd: timesOddity(1e-39)},
+	} {
+		cases = append(cases, r.bothWays(dtype.BF16, middling)...)
+	}
+	return cases
+}
+
+func quantLargeCases() (cases []raceCase) {
+	races := []quantRace{
+		{name: "MXFP8E4M3", scheme: quant.MXFP8E4M3}, {name: "MXFP8E5M2", scheme: quant.MXFP8E5M2},
+		{name: "MXFP6E2M3", scheme: quant.MXFP6E2M3}, {name: "MXFP6E3M2", scheme: quant.MXFP6E3M2},
+		{name: "MXFP4", scheme: quant.MXFP4}, {name: "MXINT8", scheme: quant.MXINT8}, {name: "NVFP4", scheme: quant.NVFP4},
+		{name: "FP8Block", scheme: quant.FP8Block}, {name: "FP8 per row", scheme: quant.FP8(quant.PerAxis(0))},
+		{name: "FP8 per tensor", scheme: quant.FP8(quant.PerTensor())}, {name: int8Race.name, scheme: int8Race.scheme},
+	}
+	for _, element := range []dtype.DType{dtype.I4, dtype.U4} {
+		for _, run := range []int{32, 128} {
+			races = append(races, quantRace{name: fmt.Sprint(element, " per ", run), scheme: quant.Affine(element, quant.Runs(-1, run))})
+		}
+	}
+	for _, r := range races {
+		for _, dt := range []dtype.DType{dtype.BF16, dtype.F16, dtype.F32} {
+			cases = append(cases, r.bothWays(dt, [2]int{5120, 7168})...)
+		}
+	}
 	return cases
 }
 
@@ -73,9 +142,13 @@ const quantThreads = 2
 
 func (r quantRace) bothWays(dt dtype.DType, shape [2]int) []raceCase {
 	oneWay := func(from, to string, quantizing bool) raceCase {
+		name := fmt.Sprintf("%s to %s, %d×%d", from, to, shape[0], shape[1])
+		if r.odd.name != "" {
+			name += ", " + r.odd.name
+		}
 		return raceCase{
-			name: fmt.Sprintf("%s to %s, %d×%d", from, to, shape[0], shape[1]), threads: quantThreads, elements: shape[0] * shape[1],
-			build: func() lineup { return r.lineup(standardNormal.sample(dt, shape[:]...), quantizing) },
+			name: name, threads: quantThreads, elements: shape[0] * shape[1],
+			build: func() lineup { return r.lineup(r.odd.sample(dt, shape), quantizing) },
 		}
 	}
 	return []raceCase{oneWay(dt.String(), r.name, true), oneWay(r.name, dt.String(), false)}

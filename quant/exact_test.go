@@ -2,6 +2,7 @@ package quant_test
 
 import (
 	"errors"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"math/big"
@@ -257,32 +258,67 @@ func TestEverySchemeMatchesExactArithmetic(t *testing.T) {
 	}
 }
 
-// Dense BF16 in a published scheme takes the fused kernels.
+// Dense values in a published scheme take the fused kernels.
 func TestFusedKernelsMatchExactArithmetic(t *testing.T) {
-	rng := rand.New(rand.NewPCG(9, 9))
-	rounds := 8
+	rng, run := rand.New(rand.NewPCG(9, 9)), func(n int) quant.Block { return quant.Runs(-1, n) }
+	rounds, rows := 6, 5
 	if testing.Short() {
-		rounds = 1
+		rounds, rows = 1, 1
 	}
-	for round := range rounds {
-		for _, s := range []quant.Scheme{quant.MXFP8E4M3, quant.MXFP8E5M2, quant.MXFP4, quant.NVFP4, quant.FP8Block} {
-			c := testCase{s, []int{5 + rng.IntN(4), 32 * (110 + rng.IntN(30))}, []int{1, 32}}
-			switch s {
-			case quant.NVFP4:
-				c.sides[1] = 16
-			case quant.FP8Block:
-				c.shape, c.sides = []int{130 + rng.IntN(9), 16 * (16 + rng.IntN(9))}, []int{128, 128}
-				if round%4 == 1 {
-					c.shape = []int{9, 2704}
+	for _, c := range []testCase{
+		{scheme: quant.MXFP8E4M3}, {scheme: quant.MXFP8E5M2}, {scheme: quant.MXFP6E2M3}, {scheme: quant.MXFP6E3M2},
+		{scheme: quant.MXFP4}, {scheme: quant.MXINT8}, {scheme: quant.NVFP4, sides: []int{1, 16}},
+		{scheme: quant.FP8Block, sides: []int{128, 128}}, {scheme: quant.FP8(run(48)), sides: []int{1, 48}},
+		{scheme: quant.Affine(dtype.I8, run(32))}, {scheme: quant.Affine(dtype.U8, run(32))},
+		{scheme: quant.Affine(dtype.I4, run(32))}, {scheme: quant.Affine(dtype.U4, run(32))},
+		{scheme: quant.Affine(dtype.U8, quant.Tiles(2, 16)), sides: []int{2, 16}},
+		{scheme: quant.Scheme{Element: dtype.F8E5M2, Scale: dtype.BF16, Block: run(32), Rule: quant.AbsMax}},
+		{scheme: quant.Scheme{Element: dtype.I8, Scale: dtype.BF16, Block: run(32), Rule: quant.FullRange}},
+		{scheme: quant.Scheme{Element: dtype.U8, Scale: dtype.BF16, Block: run(32), Rule: quant.MinMax}},
+		{scheme: quant.Scheme{Element: dtype.I4, Scale: dtype.BF16, Block: run(32), Rule: quant.MinMax}},
+		{scheme: quant.Scheme{Element: dtype.U4, Scale: dtype.BF16, Block: run(32), Rule: quant.MinMax}},
+	} {
+		if c.sides == nil {
+			c.sides = []int{1, 32}
+		}
+		for round := range rounds {
+			for _, dt := range []dtype.DType{dtype.BF16, dtype.F16, dtype.F32} {
+				c.shape = []int{rows + 1, 32 * (9 + rng.IntN(1+10*round))}
+				x := normalValues(rng, dt, c.shape...)
+				if round > 0 {
+					x = must(randomValues(rng, c.shape).Cast(dt))
 				}
-			default:
-				c.scheme.Rule += quant.Rule(rng.IntN(4))
+				c.check(t, x, dt, rng)
 			}
-			x := randomValues(rng, c.shape)
-			for round == 0 && must(tensor.Stats(x)).FirstNonFinite >= 0 {
-				x = randomValues(rng, c.shape)
+		}
+	}
+}
+
+// The kernels have fast paths and limits on their scales. Any bits must give what the Go loops give.
+func TestFusedKernelsTakeAnyBits(t *testing.T) {
+	rng := rand.New(rand.NewPCG(10, 10))
+	for _, s := range []quant.Scheme{
+		quant.MXFP8E4M3, quant.MXFP8E5M2, quant.MXFP6E3M2, quant.MXFP4, quant.MXINT8, quant.NVFP4, quant.FP8(quant.Runs(-1, 32)),
+		quant.Affine(dtype.I8, quant.Runs(-1, 32)), quant.Affine(dtype.U4, quant.Runs(-1, 32)),
+	} {
+		for _, dt := range []dtype.DType{dtype.BF16, dtype.F16, dtype.F32} {
+			q := must(quant.Quantize(normalValues(rng, dt, 2, 160), s))
+			values, elements := randomBits(t, rng, zeros(dt, 2, 160)), randomBits(t, rng, q.Elements)
+			if rng.IntN(2) == 0 {
+				q.Scales = randomBits(t, rng, q.Scales)
 			}
-			c.check(t, must(x.Cast(dtype.BF16)), dtype.BF16, rng)
+			var want []byte
+			simdtest.EachTier(t, func(t *testing.T) {
+				must(0, tensor.Copy(q.Elements, elements))
+				got := must(must(q.Dequantize(dt)).AppendBytes(nil, binary.LittleEndian))
+				must(0, quant.EncodeInto(q, values))
+				if got = must(q.Elements.AppendBytes(got, binary.LittleEndian)); want == nil {
+					want = got
+				}
+				if !slices.Equal(got, want) {
+					t.Errorf("%v with %v values differs between tiers", s, dt)
+				}
+			})
 		}
 	}
 }

@@ -32,12 +32,15 @@ func (j *job) pickFused(values dtype.DType) *simd.Kernel {
 	}
 	variant := ""
 	if j.direction == decoding {
+		if k := simd.FusedScaling(names.decoder + "Power " + values.String()); k != nil && j.scalesArePowers {
+			return k
+		}
 		if j.productsAreExact() || values == dtype.F32 {
 			variant = "Exact"
 		}
 		return simd.FusedScaling(names.decoder + variant + " " + values.String())
 	}
-	if j.scalesArePowers && j.element.IsFloat() {
+	if j.scalesArePowers {
 		variant = "Exact"
 	} else if j.element == dtype.F4E2M1 && !j.hasTensorScale { // its kernel needs block scales of few bits
 		return nil
@@ -56,12 +59,14 @@ type tables struct {
 
 // A fusedTable starts with what a fused kernel reads through its parameters.
 type fusedTable struct {
-	params             [15]simd.Vector
-	tensorScale        simd.Vector
-	scales, zeroPoints [maxGroups]float32
+	params                       [15]simd.Vector
+	tensorScale                  simd.Vector
+	scales, zeroPoints, inverses [maxGroups]float32
 	// indices has each group's block. A padded step reads beyond the tile's, which are stale but in range.
 	indices [maxGroups + 16]uint16
 	limits  simd.CheckParams
+	// dividend gives the inverses, when divided by the scales.
+	dividend simd.ValueParams
 
 	// These say what the table holds.
 	key           tableKey
@@ -82,6 +87,9 @@ func (t *tile) runFused(dst, src loop.Role) bool {
 	found := t.checkScales(&tab.scales, &tab.limits)
 	if found&outOfRange != 0 || t.direction == encoding && t.element.IsFloat() && !t.valuesAreFinite() {
 		return false
+	}
+	if t.direction != decoding && (t.element.IsFloat() || t.scalesArePowers) {
+		simd.DivideValue.Stage(&tab.dividend, nil).Run(unsafe.Pointer(&tab.inverses), unsafe.Pointer(&tab.scales), nil, nil, roomFor(t.Count))
 	}
 	if t.Has(loop.ZeroPoints) {
 		copy(tab.zeroPoints[:], t.zeroPoints[:t.Count])
@@ -117,7 +125,7 @@ func (t *tile) fillFused(tab *fusedTable) {
 	if t.scalesArePowers || t.hasTensorScale {
 		least = 0x1p-127
 	}
-	tab.tensorScale = simd.SplatFloat32(t.tensorScale)
+	tab.tensorScale, tab.dividend.Value = simd.SplatFloat32(t.tensorScale), simd.SplatFloat32(1)
 	switch {
 	case t.element.IsInteger():
 		low, high := int64(0), int64(f.MaxBits)
@@ -128,6 +136,9 @@ func (t *tile) fillFused(tab *fusedTable) {
 			Origin: simd.Splat(16, uint64(quotientBias+low)), Span: simd.Splat(8, uint64(high-low)), Least: simd.Splat(8, uint64(low)),
 		}
 		tab.limits = newLimits(float64(t.unit), 0, 0x1p127, true)
+		if t.scalesArePowers && t.direction != decoding { // the inverse of a scale times the unit might overflow
+			tab.limits.Factor, tab.tensorScale = simd.SplatFloat32(1), simd.SplatFloat32(1/t.unit)
+		}
 	case t.direction == decoding:
 		p := simd.SmallFloatParams{
 			Shift: simd.Splat(16, 1<<(10-mantissa)), Mask: simd.Splat(16, 0x8000|(1<<(t.element.BitSize()-1)-1)<<(10-mantissa)),
@@ -141,6 +152,9 @@ func (t *tile) fillFused(tab *fusedTable) {
 	default:
 		*(*simd.EncodeParams)(params) = *cast.EncodeParams(t.element)
 		tab.limits = newLimits(1, least, 0x1p127, false)
+		if !t.scalesArePowers { // the kernel needs inverses that are too large, even after their rounding
+			tab.dividend.Value = simd.SplatFloat32((1 + 0x1p-18) / t.tensorScale)
+		}
 	}
 }
 

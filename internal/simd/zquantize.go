@@ -78,6 +78,10 @@ var entriesDivideAny entryTable
 var CheckScales = With[CheckParams]{Kernel{entries: &entriesCheckScales, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}, accumulates: true}}
 var entriesCheckScales entryTable
 
+// DivideValue divides the Value by each float32.
+var DivideValue = With[ValueParams]{Kernel{entries: &entriesDivideValue, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}, streams: true}}
+var entriesDivideValue entryTable
+
 // SpreadRanges gives float64 scales from the sums of two float32s.
 var SpreadRanges = With[SpreadParams]{Kernel{entries: &entriesSpreadRanges, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 32, 32}}}
 var entriesSpreadRanges entryTable
@@ -107,55 +111,67 @@ var LookUpNibbles = Kernel{entries: &entriesLookUpNibbles, step: [4]uint16{0, 32
 var entriesLookUpNibbles entryTable
 
 // ScaleFloat8ExactToBF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleFloat8ExactToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
+var ScaleFloat8ExactToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ExactToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
 var entriesScaleFloat8ExactToBF16 entryTable
 
 // ScaleFloat8ToBF16 dequantizes.
-var ScaleFloat8ToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
+var ScaleFloat8ToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
 var entriesScaleFloat8ToBF16 entryTable
 
+// ScaleFloat8PowerToBF16 dequantizes under scales that are powers of two.
+var ScaleFloat8PowerToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8PowerToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat8PowerToBF16 entryTable
+
 // ScaleFloat6ExactToBF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleFloat6ExactToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat6ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 6, 1}, auxIsShared: true, streams: true}}
+var ScaleFloat6ExactToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat6ExactToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 6, 1}, auxIsShared: true, streams: true}}
 var entriesScaleFloat6ExactToBF16 entryTable
 
+// ScaleFloat6PowerToBF16 dequantizes under scales that are powers of two.
+var ScaleFloat6PowerToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat6PowerToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 6, 1}, auxIsShared: true, streams: true}}
+var entriesScaleFloat6PowerToBF16 entryTable
+
 // ScaleFloat4ExactToBF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleFloat4ExactToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat4ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}}
+var ScaleFloat4ExactToBF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat4ExactToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}}
 var entriesScaleFloat4ExactToBF16 entryTable
 
 // ScaleI8ExactToBF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleI8ExactToBF16 = Kernel{entries: &entriesScaleI8ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var ScaleI8ExactToBF16 = Kernel{entries: &entriesScaleI8ExactToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
 var entriesScaleI8ExactToBF16 entryTable
 
 // ScaleI8ToBF16 dequantizes.
-var ScaleI8ToBF16 = Kernel{entries: &entriesScaleI8ToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var ScaleI8ToBF16 = Kernel{entries: &entriesScaleI8ToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
 var entriesScaleI8ToBF16 entryTable
 
+// ScaleI8PowerToBF16 dequantizes under scales that are powers of two.
+var ScaleI8PowerToBF16 = Kernel{entries: &entriesScaleI8PowerToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var entriesScaleI8PowerToBF16 entryTable
+
 // ScaleU8ExactToBF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleU8ExactToBF16 = Kernel{entries: &entriesScaleU8ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var ScaleU8ExactToBF16 = Kernel{entries: &entriesScaleU8ExactToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
 var entriesScaleU8ExactToBF16 entryTable
 
 // ScaleU8ToBF16 dequantizes.
-var ScaleU8ToBF16 = Kernel{entries: &entriesScaleU8ToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var ScaleU8ToBF16 = Kernel{entries: &entriesScaleU8ToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
 var entriesScaleU8ToBF16 entryTable
 
 // ScaleI4ExactToBF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleI4ExactToBF16 = Kernel{entries: &entriesScaleI4ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var ScaleI4ExactToBF16 = Kernel{entries: &entriesScaleI4ExactToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
 var entriesScaleI4ExactToBF16 entryTable
 
 // ScaleI4ToBF16 dequantizes.
-var ScaleI4ToBF16 = Kernel{entries: &entriesScaleI4ToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var ScaleI4ToBF16 = Kernel{entries: &entriesScaleI4ToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
 var entriesScaleI4ToBF16 entryTable
 
 // ScaleU4ExactToBF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleU4ExactToBF16 = Kernel{entries: &entriesScaleU4ExactToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var ScaleU4ExactToBF16 = Kernel{entries: &entriesScaleU4ExactToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
 var entriesScaleU4ExactToBF16 entryTable
 
 // ScaleU4ToBF16 dequantizes.
-var ScaleU4ToBF16 = Kernel{entries: &entriesScaleU4ToBF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var ScaleU4ToBF16 = Kernel{entries: &entriesScaleU4ToBF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
 var entriesScaleU4ToBF16 entryTable
 
 // ScaleBF16ToFloat8 quantizes.
-var ScaleBF16ToFloat8 = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFloat8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var ScaleBF16ToFloat8 = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFloat8, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
 var entriesScaleBF16ToFloat8 entryTable
 
 // ScaleBF16ToFloat4 quantizes.
@@ -163,11 +179,11 @@ var ScaleBF16ToFloat4 = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFl
 var entriesScaleBF16ToFloat4 entryTable
 
 // ScaleBF16ToFloat8Exact quantizes.
-var ScaleBF16ToFloat8Exact = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFloat8Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var ScaleBF16ToFloat8Exact = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFloat8Exact, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
 var entriesScaleBF16ToFloat8Exact entryTable
 
 // ScaleBF16ToFloat6Exact quantizes.
-var ScaleBF16ToFloat6Exact = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFloat6Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{6, 16, 1}, auxIsShared: true, streams: true}}
+var ScaleBF16ToFloat6Exact = With[EncodeParams]{Kernel{entries: &entriesScaleBF16ToFloat6Exact, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{6, 16, 1}, auxIsShared: true, streams: true}}
 var entriesScaleBF16ToFloat6Exact entryTable
 
 // ScaleBF16ToFloat4Exact quantizes.
@@ -175,63 +191,67 @@ var ScaleBF16ToFloat4Exact = With[EncodeParams]{Kernel{entries: &entriesScaleBF1
 var entriesScaleBF16ToFloat4Exact entryTable
 
 // ScaleBF16ToInteger8 quantizes.
-var ScaleBF16ToInteger8 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleBF16ToInteger8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var ScaleBF16ToInteger8 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleBF16ToInteger8, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
 var entriesScaleBF16ToInteger8 entryTable
 
 // ScaleBF16ToInteger4 quantizes.
 var ScaleBF16ToInteger4 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleBF16ToInteger4, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 16, 1}, auxIsShared: true, streams: true}}
 var entriesScaleBF16ToInteger4 entryTable
 
+// ScaleBF16ToInteger8Exact quantizes.
+var ScaleBF16ToInteger8Exact = With[SmallIntegerParams]{Kernel{entries: &entriesScaleBF16ToInteger8Exact, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleBF16ToInteger8Exact entryTable
+
 // ScaleFloat8ExactToF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleFloat8ExactToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
+var ScaleFloat8ExactToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ExactToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
 var entriesScaleFloat8ExactToF16 entryTable
 
 // ScaleFloat8ToF16 dequantizes.
-var ScaleFloat8ToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
+var ScaleFloat8ToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}}
 var entriesScaleFloat8ToF16 entryTable
 
 // ScaleFloat6ExactToF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleFloat6ExactToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat6ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 6, 1}, auxIsShared: true, streams: true}}
+var ScaleFloat6ExactToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat6ExactToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 6, 1}, auxIsShared: true, streams: true}}
 var entriesScaleFloat6ExactToF16 entryTable
 
 // ScaleFloat4ExactToF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleFloat4ExactToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat4ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}}
+var ScaleFloat4ExactToF16 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat4ExactToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}}
 var entriesScaleFloat4ExactToF16 entryTable
 
 // ScaleI8ExactToF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleI8ExactToF16 = Kernel{entries: &entriesScaleI8ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var ScaleI8ExactToF16 = Kernel{entries: &entriesScaleI8ExactToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
 var entriesScaleI8ExactToF16 entryTable
 
 // ScaleI8ToF16 dequantizes.
-var ScaleI8ToF16 = Kernel{entries: &entriesScaleI8ToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var ScaleI8ToF16 = Kernel{entries: &entriesScaleI8ToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
 var entriesScaleI8ToF16 entryTable
 
 // ScaleU8ExactToF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleU8ExactToF16 = Kernel{entries: &entriesScaleU8ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var ScaleU8ExactToF16 = Kernel{entries: &entriesScaleU8ExactToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
 var entriesScaleU8ExactToF16 entryTable
 
 // ScaleU8ToF16 dequantizes.
-var ScaleU8ToF16 = Kernel{entries: &entriesScaleU8ToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
+var ScaleU8ToF16 = Kernel{entries: &entriesScaleU8ToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 8, 1}, auxIsShared: true, streams: true}
 var entriesScaleU8ToF16 entryTable
 
 // ScaleI4ExactToF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleI4ExactToF16 = Kernel{entries: &entriesScaleI4ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var ScaleI4ExactToF16 = Kernel{entries: &entriesScaleI4ExactToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
 var entriesScaleI4ExactToF16 entryTable
 
 // ScaleI4ToF16 dequantizes.
-var ScaleI4ToF16 = Kernel{entries: &entriesScaleI4ToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var ScaleI4ToF16 = Kernel{entries: &entriesScaleI4ToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
 var entriesScaleI4ToF16 entryTable
 
 // ScaleU4ExactToF16 dequantizes, if a float32 holds each product or is the result.
-var ScaleU4ExactToF16 = Kernel{entries: &entriesScaleU4ExactToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var ScaleU4ExactToF16 = Kernel{entries: &entriesScaleU4ExactToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
 var entriesScaleU4ExactToF16 entryTable
 
 // ScaleU4ToF16 dequantizes.
-var ScaleU4ToF16 = Kernel{entries: &entriesScaleU4ToF16, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
+var ScaleU4ToF16 = Kernel{entries: &entriesScaleU4ToF16, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{16, 4, 1}, auxIsShared: true, streams: true}
 var entriesScaleU4ToF16 entryTable
 
 // ScaleF16ToFloat8 quantizes.
-var ScaleF16ToFloat8 = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloat8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var ScaleF16ToFloat8 = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloat8, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
 var entriesScaleF16ToFloat8 entryTable
 
 // ScaleF16ToFloat4 quantizes.
@@ -239,11 +259,11 @@ var ScaleF16ToFloat4 = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloa
 var entriesScaleF16ToFloat4 entryTable
 
 // ScaleF16ToFloat8Exact quantizes.
-var ScaleF16ToFloat8Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloat8Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var ScaleF16ToFloat8Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloat8Exact, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
 var entriesScaleF16ToFloat8Exact entryTable
 
 // ScaleF16ToFloat6Exact quantizes.
-var ScaleF16ToFloat6Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloat6Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{6, 16, 1}, auxIsShared: true, streams: true}}
+var ScaleF16ToFloat6Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF16ToFloat6Exact, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{6, 16, 1}, auxIsShared: true, streams: true}}
 var entriesScaleF16ToFloat6Exact entryTable
 
 // ScaleF16ToFloat4Exact quantizes.
@@ -251,43 +271,47 @@ var ScaleF16ToFloat4Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF16T
 var entriesScaleF16ToFloat4Exact entryTable
 
 // ScaleF16ToInteger8 quantizes.
-var ScaleF16ToInteger8 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF16ToInteger8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var ScaleF16ToInteger8 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF16ToInteger8, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
 var entriesScaleF16ToInteger8 entryTable
 
 // ScaleF16ToInteger4 quantizes.
 var ScaleF16ToInteger4 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF16ToInteger4, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 16, 1}, auxIsShared: true, streams: true}}
 var entriesScaleF16ToInteger4 entryTable
 
+// ScaleF16ToInteger8Exact quantizes.
+var ScaleF16ToInteger8Exact = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF16ToInteger8Exact, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 16, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF16ToInteger8Exact entryTable
+
 // ScaleFloat8ExactToF32 dequantizes, if a float32 holds each product or is the result.
-var ScaleFloat8ExactToF32 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 8, 1}, auxIsShared: true, streams: true}}
+var ScaleFloat8ExactToF32 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat8ExactToF32, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{32, 8, 1}, auxIsShared: true, streams: true}}
 var entriesScaleFloat8ExactToF32 entryTable
 
 // ScaleFloat6ExactToF32 dequantizes, if a float32 holds each product or is the result.
-var ScaleFloat6ExactToF32 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat6ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 6, 1}, auxIsShared: true, streams: true}}
+var ScaleFloat6ExactToF32 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat6ExactToF32, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{32, 6, 1}, auxIsShared: true, streams: true}}
 var entriesScaleFloat6ExactToF32 entryTable
 
 // ScaleFloat4ExactToF32 dequantizes, if a float32 holds each product or is the result.
-var ScaleFloat4ExactToF32 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat4ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 4, 1}, auxIsShared: true, streams: true}}
+var ScaleFloat4ExactToF32 = With[SmallFloatParams]{Kernel{entries: &entriesScaleFloat4ExactToF32, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{32, 4, 1}, auxIsShared: true, streams: true}}
 var entriesScaleFloat4ExactToF32 entryTable
 
 // ScaleI8ExactToF32 dequantizes, if a float32 holds each product or is the result.
-var ScaleI8ExactToF32 = Kernel{entries: &entriesScaleI8ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 8, 1}, auxIsShared: true, streams: true}
+var ScaleI8ExactToF32 = Kernel{entries: &entriesScaleI8ExactToF32, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{32, 8, 1}, auxIsShared: true, streams: true}
 var entriesScaleI8ExactToF32 entryTable
 
 // ScaleU8ExactToF32 dequantizes, if a float32 holds each product or is the result.
-var ScaleU8ExactToF32 = Kernel{entries: &entriesScaleU8ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 8, 1}, auxIsShared: true, streams: true}
+var ScaleU8ExactToF32 = Kernel{entries: &entriesScaleU8ExactToF32, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{32, 8, 1}, auxIsShared: true, streams: true}
 var entriesScaleU8ExactToF32 entryTable
 
 // ScaleI4ExactToF32 dequantizes, if a float32 holds each product or is the result.
-var ScaleI4ExactToF32 = Kernel{entries: &entriesScaleI4ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 4, 1}, auxIsShared: true, streams: true}
+var ScaleI4ExactToF32 = Kernel{entries: &entriesScaleI4ExactToF32, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{32, 4, 1}, auxIsShared: true, streams: true}
 var entriesScaleI4ExactToF32 entryTable
 
 // ScaleU4ExactToF32 dequantizes, if a float32 holds each product or is the result.
-var ScaleU4ExactToF32 = Kernel{entries: &entriesScaleU4ExactToF32, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{32, 4, 1}, auxIsShared: true, streams: true}
+var ScaleU4ExactToF32 = Kernel{entries: &entriesScaleU4ExactToF32, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{32, 4, 1}, auxIsShared: true, streams: true}
 var entriesScaleU4ExactToF32 entryTable
 
 // ScaleF32ToFloat8 quantizes.
-var ScaleF32ToFloat8 = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloat8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 32, 1}, auxIsShared: true, streams: true}}
+var ScaleF32ToFloat8 = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloat8, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 32, 1}, auxIsShared: true, streams: true}}
 var entriesScaleF32ToFloat8 entryTable
 
 // ScaleF32ToFloat4 quantizes.
@@ -295,11 +319,11 @@ var ScaleF32ToFloat4 = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloa
 var entriesScaleF32ToFloat4 entryTable
 
 // ScaleF32ToFloat8Exact quantizes.
-var ScaleF32ToFloat8Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloat8Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 32, 1}, auxIsShared: true, streams: true}}
+var ScaleF32ToFloat8Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloat8Exact, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 32, 1}, auxIsShared: true, streams: true}}
 var entriesScaleF32ToFloat8Exact entryTable
 
 // ScaleF32ToFloat6Exact quantizes.
-var ScaleF32ToFloat6Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloat6Exact, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{6, 32, 1}, auxIsShared: true, streams: true}}
+var ScaleF32ToFloat6Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF32ToFloat6Exact, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{6, 32, 1}, auxIsShared: true, streams: true}}
 var entriesScaleF32ToFloat6Exact entryTable
 
 // ScaleF32ToFloat4Exact quantizes.
@@ -307,12 +331,16 @@ var ScaleF32ToFloat4Exact = With[EncodeParams]{Kernel{entries: &entriesScaleF32T
 var entriesScaleF32ToFloat4Exact entryTable
 
 // ScaleF32ToInteger8 quantizes.
-var ScaleF32ToInteger8 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF32ToInteger8, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 32, 1}, auxIsShared: true, streams: true}}
+var ScaleF32ToInteger8 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF32ToInteger8, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 32, 1}, auxIsShared: true, streams: true}}
 var entriesScaleF32ToInteger8 entryTable
 
 // ScaleF32ToInteger4 quantizes.
 var ScaleF32ToInteger4 = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF32ToInteger4, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 32, 1}, auxIsShared: true, streams: true}}
 var entriesScaleF32ToInteger4 entryTable
+
+// ScaleF32ToInteger8Exact quantizes.
+var ScaleF32ToInteger8Exact = With[SmallIntegerParams]{Kernel{entries: &entriesScaleF32ToInteger8Exact, step: [4]uint16{0, 32, 32, 64}, bits: [3]uint16{8, 32, 1}, auxIsShared: true, streams: true}}
+var entriesScaleF32ToInteger8Exact entryTable
 
 // FusedScaling returns the kernel for a pair such as "I4 F16", or nil.
 func FusedScaling(pair string) *Kernel {
@@ -321,14 +349,20 @@ func FusedScaling(pair string) *Kernel {
 		return &ScaleFloat8ExactToBF16.Kernel
 	case "Float8 BF16":
 		return &ScaleFloat8ToBF16.Kernel
+	case "Float8Power BF16":
+		return &ScaleFloat8PowerToBF16.Kernel
 	case "Float6Exact BF16":
 		return &ScaleFloat6ExactToBF16.Kernel
+	case "Float6Power BF16":
+		return &ScaleFloat6PowerToBF16.Kernel
 	case "Float4Exact BF16":
 		return &ScaleFloat4ExactToBF16.Kernel
 	case "I8Exact BF16":
 		return &ScaleI8ExactToBF16
 	case "I8 BF16":
 		return &ScaleI8ToBF16
+	case "I8Power BF16":
+		return &ScaleI8PowerToBF16
 	case "U8Exact BF16":
 		return &ScaleU8ExactToBF16
 	case "U8 BF16":
@@ -355,6 +389,8 @@ func FusedScaling(pair string) *Kernel {
 		return &ScaleBF16ToInteger8.Kernel
 	case "BF16 Integer4":
 		return &ScaleBF16ToInteger4.Kernel
+	case "BF16 Integer8Exact":
+		return &ScaleBF16ToInteger8Exact.Kernel
 	case "Float8Exact F16":
 		return &ScaleFloat8ExactToF16.Kernel
 	case "Float8 F16":
@@ -393,6 +429,8 @@ func FusedScaling(pair string) *Kernel {
 		return &ScaleF16ToInteger8.Kernel
 	case "F16 Integer4":
 		return &ScaleF16ToInteger4.Kernel
+	case "F16 Integer8Exact":
+		return &ScaleF16ToInteger8Exact.Kernel
 	case "Float8Exact F32":
 		return &ScaleFloat8ExactToF32.Kernel
 	case "Float6Exact F32":
@@ -421,6 +459,8 @@ func FusedScaling(pair string) *Kernel {
 		return &ScaleF32ToInteger8.Kernel
 	case "F32 Integer4":
 		return &ScaleF32ToInteger4.Kernel
+	case "F32 Integer8Exact":
+		return &ScaleF32ToInteger8Exact.Kernel
 	}
 	return nil
 }

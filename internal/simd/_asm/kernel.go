@@ -17,6 +17,8 @@ type spec struct {
 	vectors int
 	// elements, if set, is the work of one iteration on every back end.
 	elements int
+	// bytewise makes an iteration take an element for each byte of a register, and at least 32.
+	bytewise bool
 	// auxIsShort is set when an iteration reads less than a register of aux, which then does not
 	// decide the step.
 	auxIsShort bool
@@ -64,6 +66,9 @@ func (s spec) on(target isa) isa {
 func (s spec) step(target isa) int {
 	if s.elements > 0 {
 		return s.elements
+	}
+	if s.bytewise {
+		return max(target.vectorBytes(), 32)
 	}
 	if s.auxIsShort {
 		s.bits[aux] = 0

@@ -8,7 +8,7 @@ import (
 
 // The fused kernels of package quant, between values of any of three dtypes and elements.
 // For each group of 16 elements, aux has a uint16: the number of its block. The
-// blocks' scales and zero points follow the parameters. Nothing is promised of
+// blocks' scales, zero points and inverse scales follow the parameters. Nothing is promised of
 // a block whose scale is NaN.
 
 // These are offsets from the parameters.
@@ -16,6 +16,7 @@ const (
 	tensorScaleOffset = tableOffset - 64
 	scalesOffset      = tableOffset
 	zeroPointsOffset  = scalesOffset + planeBytes
+	inversesOffset    = zeroPointsOffset + planeBytes
 )
 
 var (
@@ -31,8 +32,8 @@ type valueType struct {
 	name string
 	// widen gives float32s that will be narrowed again, and narrow rounds float32s that are exact.
 	widen, narrow func(vec) vec
-	// product rounds a times b once. It is nil if multiplying does that.
-	product func(a, b vec) vec
+	// product rounds a times b once, where a may be known to be whole. It is nil if multiplying does that.
+	product func(a, b vec, isWhole bool) vec
 }
 
 var valueTypes = []valueType{
@@ -63,7 +64,7 @@ type encoder struct {
 var encoders = []encoder{
 	{"Float8", 8, floatCodes}, {"Float4", 4, floatCodes},
 	{"Float8Exact", 8, exactFloatCodes}, {"Float6Exact", 6, exactFloatCodes}, {"Float4Exact", 4, exactFloatCodes},
-	{"Integer8", 8, integerCodes}, {"Integer4", 4, integerCodes},
+	{"Integer8", 8, integerCodes}, {"Integer4", 4, integerCodes}, {"Integer8Exact", 8, exactIntegerCodes},
 }
 
 // A fusedSpec is a kernel that package quant finds by its key.
@@ -76,7 +77,7 @@ func fusedSpecs() (list []fusedSpec) {
 	add := func(from, to, doc string, dstBits, srcBits int, body func(k *kernel)) *spec {
 		list = append(list, fusedSpec{spec{
 			name: "Scale" + from + "To" + to, doc: doc, body: body,
-			bits: [3]int{dst: dstBits, src: srcBits, aux: 16 / groupSize}, elements: 64, streams: true, auxIsShort: true,
+			bits: [3]int{dst: dstBits, src: srcBits, aux: 16 / groupSize}, bytewise: true, streams: true, auxIsShort: true,
 		}, from + " " + to})
 		return &list[len(list)-1].spec
 	}
@@ -87,8 +88,16 @@ func fusedSpecs() (list []fusedSpec) {
 				a, b := d.factors(k)
 				k.store(dst, v.narrow(a.floatMul(b)))
 			})
-			if v.product != nil && (d.bits == 8 || !strings.HasPrefix(d.name, "Float")) {
-				add(d.name, v.name, "dequantizes.", bits, d.bits, func(k *kernel) { k.store(dst, v.product(d.factors(k))) })
+			isWhole := !strings.HasPrefix(d.name, "Float")
+			if v.product != nil && (isWhole || d.bits == 8) {
+				add(d.name, v.name, "dequantizes.", bits, d.bits, func(k *kernel) {
+					a, b := d.factors(k)
+					k.store(dst, v.product(a, b, isWhole))
+				})
+			}
+			if v.name == "BF16" && d.name[0] != 'U' && d.bits > 4 {
+				add(d.name+"Power", v.name, "dequantizes under scales that are powers of two.", bits, d.bits,
+					func(k *kernel) { k.store(dst, shortProduct(d.factors(k))) })
 			}
 		}
 		for _, e := range encoders {
@@ -101,7 +110,7 @@ func fusedSpecs() (list []fusedSpec) {
 				k.storeCodes(e.codes(v.widen(x), sign))
 			})
 			if s.ahead = usualTileLen * bits / 8; e.bits == 4 {
-				s.elements = 0 // a step fills a register
+				s.bytewise = false // a step fills a register
 			}
 		}
 	}
@@ -215,37 +224,54 @@ func floatFactors(k *kernel) (a, b vec) {
 	return x, perBlock(x, scalesOffset)
 }
 
-func bfloatProduct(a, b vec) vec {
+// shortProduct is for factors whose product is a bfloat16, unless it is subnormal.
+func shortProduct(a, b vec) vec {
+	product := a.floatMul(b)
+	if !a.k.isFastPath {
+		return singleToBFloat(product.asNumber())
+	}
+	a.k.leaveIf(product, 0xffff)
+	return product.highHalves()
+}
+
+func bfloatProduct(a, b vec, _ bool) vec {
 	if a.k.isFastPath {
 		return assumeNoTie(a.floatMul(b))
 	}
 	return singleToBFloat(multiplyOdd(a, b).asNumber())
 }
 
-// halfProduct rounds a product that is slightly too large and one that is slightly too small.
-// Nearly always they agree, and the exact one lies between them.
-func halfProduct(a, b vec) vec {
+func halfProduct(a, b vec, isWhole bool) vec {
 	if !a.k.isFastPath {
 		return multiplyOdd(a, b).narrowFloat()
 	}
+	if isWhole { // under a normal scale no product is subnormal, so a tie always has the same last bits
+		product := a.floatMul(b)
+		dropped, scale := product.shl(19).combine(vec.min), b.abs().combine(vec.min)
+		a.k.leaveIf(dropped.equal(dropped.splat(1<<31)).or(scale.floatSplat(0x1p-14).greater(scale)), 1)
+		return product.narrowFloat()
+	}
+	// A product that is slightly too large and one that is slightly too small nearly
+	// always round alike, and the exact one lies between them.
 	times := func(f float64) vec { return a.floatMul(b.floatMul(b.floatSplat(f))).narrowFloat() }
 	above := times(1 + 0x1p-22)
 	a.k.leaveIf(above.xor(times(1-0x1p-22)), 0xffff)
 	return above
 }
 
-// floatCodes takes finite magnitudes, and bytes with their signs.
+// floatCodes takes finite magnitudes, and bytes with their signs. The inverse is slightly
+// too large, so cutting the quotient short never drops it below a tie that the exact one reaches.
 func floatCodes(x, sign vec) vec {
-	scale := perBlock(x, scalesOffset)
+	near, scale := x.floatMul(perBlock(x, inversesOffset)).mask(0xffff0000), perBlock(x, scalesOffset)
 	if x.k.bits[dst] == 4 {
-		return signedCodes(stickyQuotient(x, align(x, x.k.tensorScale())[1], &scale), sign)
+		return signedCodes(towardExact(near, x.mulSub(near.floatMul(scale), x.k.tensorScale())), sign)
 	}
-	return signedCodes(stickyQuotient(x, scale, nil), sign)
+	return signedCodes(towardExact(near, x.mulSub(near, scale)), sign)
 }
 
-// exactFloatCodes is floatCodes for scales that are powers of two.
+// exactFloatCodes is floatCodes for scales that are powers of two, whose inverses are exact.
 func exactFloatCodes(x, sign vec) vec {
-	return signedCodes(x.floatMul(x.floatSplat(1).floatDiv(perBlock(x, scalesOffset))), sign)
+	return signedCodes(x.floatMul(perBlock(x, inversesOffset)), sign)
 }
 
 func signedCodes(magnitude, sign vec) vec {
@@ -259,15 +285,26 @@ func signedCodes(magnitude, sign vec) vec {
 // quotientBias is added to a rounded quotient, so that any near the elements' range has 15 bits and no sign.
 const quotientBias = 1 << 14
 
+// wholeMagic has a last place of 1, so adding it rounds to a whole number.
+const wholeMagic = 0x1.8p23
+
 // integerCodes rounds as divideWhole does, and takes any value and scale.
 func integerCodes(x, _ vec) vec {
-	const magic = 0x1.8p23
-	k, zero := x.k, x.floatSplat(magic+quotientBias)
-	sum := x.floatDiv(perBlock(x, scalesOffset)).floatAdd(zero).floatAdd(perBlock(x, zeroPointsOffset))
+	return wholeCodes(x.floatDiv(perBlock(x, scalesOffset)).floatAdd(x.floatSplat(wholeMagic + quotientBias)))
+}
+
+// exactIntegerCodes is for scales that are powers of two. The inverse of the elements' unit stands for the tensor's scale.
+func exactIntegerCodes(x, _ vec) vec {
+	return wholeCodes(x.floatMul(perBlock(x, inversesOffset)).timesPlus(x.k.tensorScale(), x.floatSplat(wholeMagic+quotientBias)))
+}
+
+// wholeCodes takes quotients plus wholeMagic and quotientBias.
+func wholeCodes(x vec) vec {
+	k, zero, sum := x.k, x.floatSplat(wholeMagic+quotientBias), x.floatAdd(perBlock(x, zeroPointsOffset))
 	if !k.isFastPath {
-		sum = sum.notNaN().choose(sum, zero).floatMax(x.floatSplat(magic)).floatMin(x.floatSplat(magic + 2*quotientBias - 2))
+		sum = sum.notNaN().choose(sum, zero).floatMax(x.floatSplat(wholeMagic)).floatMin(x.floatSplat(wholeMagic + 2*quotientBias - 2))
 	}
-	words := sum.sub(x.floatSplat(magic)).packSigned()
+	words := sum.sub(x.floatSplat(wholeMagic)).packSigned()
 	if k.isFastPath { // what is out of range has become negative, or the largest word
 		k.leaveIf(words.add(words.splat(1)).or(words), 0x8000)
 	}
@@ -307,9 +344,8 @@ func (k *kernel) storeSixBits(codes vec) {
 		return fours.with(fours.regs[r : r+1]).shuffle(k.bytes(picks...))
 	}
 	if size == 16 {
-		for i := range 3 {
-			store(joined(i, 4*i).or(joined(i+1, 4*i-12)), 0, 16*i)
-		}
+		store(joined(0, 0).or(joined(1, -12)), 0, 0)
+		store(joined(0, 8).or(joined(1, -4)), 0, 8)
 		return
 	}
 	total := size * 3 / 4

@@ -48,7 +48,7 @@ func scalingSpecs() []spec {
 	columns := func(bits int) spec {
 		return spec{
 			name: fmt.Sprint("ColumnMaxima", bits), doc: "raises each integer of dst to that of src, flipped and masked.",
-			bits: [3]int{dst: bits, src: bits}, vectors: 4, isIdempotent: true,
+			bits: [3]int{dst: bits, src: bits}, vectors: 2,
 			body: func(k *kernel) { k.store(dst, flipped(k.load(src, bits)).max(k.load(dst, bits))) },
 		}
 	}
@@ -78,6 +78,7 @@ func scalingSpecs() []spec {
 			return doubleToSingleOdd(x.widenFloat().floatDiv(scale).and(scale.notNaN()))
 		}),
 		{name: "CheckScales", doc: "multiplies scales by a factor, and notes the unusual ones.", bits: [3]int{dst: 32, src: 32}, body: checkScales},
+		mapping("DivideValue", "divides the Value by each float32.", 32, 32, func(x vec) vec { return align(x, x.k.value())[1].floatDiv(x) }),
 		{name: "SpreadRanges", doc: "gives float64 scales from the sums of two float32s.", bits: [3]int{64, 32, 32}, body: spreadRanges},
 		{name: "ZeroPoints", doc: "gives the element for zero, from a block's extreme below it and its scale.", bits: [3]int{32, 32, 32}, body: zeroPoints},
 		mapping("PowerCodes", "gives the F8E8M0 code for each maximum, from its exponent.", 8, 32,
@@ -189,27 +190,18 @@ func multiplyOdd(a, b vec) vec {
 
 func rescaleOdd(x vec) vec { return multiplyOdd(exactPart(x), x.k.perGroup(longFactor)) }
 
-// stickyQuotient rounds the quotient to 8 bits, where every tie of the target
-// lies, and then moves it by one last place towards the exact quotient. The
-// sign of the remainder says which way, and one fused step gives that exactly.
-// The divisor is long, times short if there is one.
-func stickyQuotient(magnitude, long vec, short *vec) vec {
-	timesShort := func(v vec) vec {
-		if short == nil {
-			return v
-		}
-		return v.floatMul(*short)
-	}
-	near := magnitude.floatDiv(timesShort(long)).add(long.splat(0x8000)).mask(0xffff0000)
-	remainder := magnitude.mulSub(timesShort(near), long)
-	return near.add(remainder.max(long.splat(math.MaxUint32)).min(long.splat(1)))
+// towardExact takes a quotient of 8 bits, where every tie of the target lies, and moves
+// it by one last place toward the exact quotient. The sign of the remainder says which way.
+func towardExact(near, remainder vec) vec {
+	return near.add(remainder.max(near.splat(math.MaxUint32)).min(near.splat(1)))
 }
 
-// divideSticky passes on a quotient that is huge or NaN.
+// divideSticky passes on a quotient that is huge or NaN. One fused step gives the remainder exactly.
 func divideSticky(x vec) vec {
 	short, long := x.k.perGroup(shortFactor), x.k.perGroup(longFactor)
 	plain := x.abs().floatDiv(long.floatMul(short))
-	return x.floatSplat(0x1p30).floatGreater(plain).choose(stickyQuotient(x.abs(), long, &short), plain).or(x.mask(x.signBit()))
+	near := plain.add(x.splat(0x8000)).mask(0xffff0000)
+	return x.floatSplat(0x1p30).floatGreater(plain).choose(towardExact(near, x.abs().mulSub(near.floatMul(short), long)), plain).or(x.mask(x.signBit()))
 }
 
 // divideByPower multiplies by the reciprocal, which has the exponent negated.
