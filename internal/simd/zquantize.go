@@ -23,11 +23,11 @@ var HalfRunMaxima = With[MaximaParams]{Kernel{entries: &entriesHalfRunMaxima, st
 var entriesHalfRunMaxima entryTable
 
 // ColumnMaxima16 raises each integer of dst to that of src, flipped and masked.
-var ColumnMaxima16 = With[MaximaParams]{Kernel{entries: &entriesColumnMaxima16, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{16, 16, 0}}}
+var ColumnMaxima16 = With[MaximaParams]{Kernel{entries: &entriesColumnMaxima16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 0}, accumulates: true}}
 var entriesColumnMaxima16 entryTable
 
 // ColumnMaxima32 raises each integer of dst to that of src, flipped and masked.
-var ColumnMaxima32 = With[MaximaParams]{Kernel{entries: &entriesColumnMaxima32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}}
+var ColumnMaxima32 = With[MaximaParams]{Kernel{entries: &entriesColumnMaxima32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 0}, accumulates: true}}
 var entriesColumnMaxima32 entryTable
 
 // PairMaxima gives the larger of each two int32s.

@@ -555,7 +555,7 @@ GLOBL ·entriesSumRowsBF16(SB), RODATA, $40
 KERNEL(·entriesSizeColumnsBF16, 1, SizeColumnsBF16_neon)
 	POOL(0, F0)
 	POOL(640, F1)
-	POOL(6016, F2)
+	POOL(7040, F2)
 	POOL(14336, F3)
 	LOOP(32)
 	FMOVQ 0(R1), F4
@@ -741,7 +741,7 @@ KERNEL(·entriesSizeRowsBF16, 1, SizeRowsBF16_neon)
 	FMOVQ 112(R3), F7
 	POOL(0, F8)
 	POOL(640, F9)
-	POOL(6016, F10)
+	POOL(7040, F10)
 	POOL(14336, F11)
 	LOOP(32)
 	FMOVQ 0(R1), F12
@@ -1172,7 +1172,7 @@ GLOBL ·entriesSumRowsF32(SB), RODATA, $40
 KERNEL(·entriesSizeColumnsF32, 1, SizeColumnsF32_neon)
 	POOL(0, F0)
 	POOL(640, F1)
-	POOL(6016, F2)
+	POOL(7040, F2)
 	POOL(14336, F3)
 	LOOP(32)
 	FMOVQ 0(R1), F4
@@ -1350,7 +1350,7 @@ KERNEL(·entriesSizeRowsF32, 1, SizeRowsF32_neon)
 	FMOVQ 112(R3), F7
 	POOL(0, F8)
 	POOL(640, F9)
-	POOL(6016, F10)
+	POOL(7040, F10)
 	POOL(14336, F11)
 	LOOP(32)
 	FMOVQ 0(R1), F12
