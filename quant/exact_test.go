@@ -273,7 +273,7 @@ func TestFusedKernelsMatchExactArithmetic(t *testing.T) {
 		{scheme: quant.Affine(dtype.I4, run(32))}, {scheme: quant.Affine(dtype.U4, run(32))},
 		{scheme: quant.Affine(dtype.U8, quant.Tiles(2, 16)), sides: []int{2, 16}},
 		{scheme: quant.Scheme{Element: dtype.F8E5M2, Scale: dtype.BF16, Block: run(32), Rule: quant.AbsMax}},
-		{scheme: quant.Scheme{Element: dtype.I8, Scale: dtype.BF16, Block: run(32), Rule: quant.FullRange}},
+		{scheme: quant.Scheme{Element: dtype.I8, Scale: dtype.BF16, Block: run(32), Rule: quant.AbsMax}},
 		{scheme: quant.Scheme{Element: dtype.U8, Scale: dtype.BF16, Block: run(32), Rule: quant.MinMax}},
 		{scheme: quant.Scheme{Element: dtype.I4, Scale: dtype.BF16, Block: run(32), Rule: quant.MinMax}},
 		{scheme: quant.Scheme{Element: dtype.U4, Scale: dtype.BF16, Block: run(32), Rule: quant.MinMax}},
