@@ -2364,8 +2364,8 @@ GLOBL ·entriesCountToMatch64(SB), RODATA, $40
 
 KERNEL(·entriesCanonicalF64, 1, CanonicalF64_neon)
 	POOL(704, F0)
-	POOL(4672, F1)
-	POOL(4736, F2)
+	POOL(3968, F1)
+	POOL(4032, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	AND_16B(4,3,0)
@@ -2394,8 +2394,8 @@ GLOBL ·entriesCanonicalF64(SB), RODATA, $40
 KERNEL(·entriesOverF64, 1, OverF64_neon)
 	FMOVQ 0(R3), F0
 	POOL(704, F1)
-	POOL(4672, F2)
-	POOL(4736, F3)
+	POOL(3968, F2)
+	POOL(4032, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	FDIV_2D(4,4,0)
