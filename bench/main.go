@@ -37,6 +37,7 @@ var suites = []suite{
 	scopeSuite, scopeOverheadSuite,
 	runtimeSuite, convertSuite, quantizeSuite, openSuite, quantSuite, quantLargeSuite,
 	sortingSuite,
+	copyCliffsSuite,
 	integersSuite,
 	drawnSuite,
 	opsSuite, logitsSuite, opsRestSuite, opsSingleSuite, mixedSuite, callsSuite, commandsSuite,

@@ -64,7 +64,7 @@ func (t *Tensor) AppendBinary(dst []byte) ([]byte, error) {
 	}
 	header = binary.AppendUvarint(append(header, tagDataType), dataType(t.DType()))
 	header = binary.AppendUvarint(append(header, tagRawData), uint64(size))
-	grown, err := appendPacked(dst, header, t.view())
+	grown, err := appendPacked(dst, header, t.view(), false)
 	if err != nil {
 		return dst, err
 	}

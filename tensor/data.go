@@ -6,7 +6,6 @@ import (
 	"math"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/summary"
@@ -103,12 +102,9 @@ func (t *Tensor) AppendBytes(dst []byte, order binary.ByteOrder) ([]byte, error)
 	if order == nil {
 		return dst, fmt.Errorf("%w: the byte order", ErrNil)
 	}
-	grown, err := appendPacked(dst, nil, t.view())
+	grown, err := appendPacked(dst, nil, t.view(), order.Uint16(littleEndianOne) != 1)
 	if err != nil {
 		return dst, err
-	}
-	if width := t.DType().Real().BitSize() / 8; width > 1 && order.Uint16(littleEndianOne) != 1 {
-		cast.SwapBytes(grown[len(dst):], width)
 	}
 	return grown, nil
 }
@@ -117,7 +113,7 @@ func (t *Tensor) AppendBytes(dst []byte, order binary.ByteOrder) ([]byte, error)
 var littleEndianOne = []byte{1, 0}
 
 // appendPacked appends a header and then the elements of src, and grows dst at most once.
-func appendPacked(dst, header []byte, src *view.View) (_ []byte, err error) {
+func appendPacked(dst, header []byte, src *view.View, bigEndian bool) (_ []byte, err error) {
 	hold, err := src.Hold()
 	if err != nil {
 		return nil, err
@@ -135,7 +131,12 @@ func appendPacked(dst, header []byte, src *view.View) (_ []byte, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", src.Describe(), err)
 	}
-	if err := planner.Pack(view.Pointer(grown[len(dst)+len(header):]), src.DType(), src); err != nil {
+	if room := grown[len(dst)+len(header):]; bigEndian {
+		err = planner.PackSwapped(room, src)
+	} else {
+		err = planner.Pack(view.Pointer(room), src.DType(), src)
+	}
+	if err != nil {
 		return nil, err
 	}
 	copy(grown[len(dst):], header)

@@ -70,6 +70,8 @@ func AllClose(a, b *Tensor, rtol, atol float64) (bool, error) {
 	m := matching{rule: closeValues, as: dtype.F64, rtol: rtol, atol: atol}
 	if a.DType().IsComplex() || b.DType().IsComplex() {
 		m.as = dtype.C128
+	} else if fitsFloat32(a.DType()) && fitsFloat32(b.DType()) {
+		m.as = dtype.F32
 	}
 	return m.all(a, b)
 }

@@ -35,7 +35,11 @@ func (m matching) all(a, b *Tensor) (bool, error) {
 	w.State = m
 	w.Add(a.view())
 	w.Add(b.view())
-	_ = w.Plan(loop.Tiling{Len: loop.TileLen(m.as), Cost: wideningCost(a.DType(), m.as)}) // the shapes are checked
+	length := loop.TileLen(m.as)
+	if m.rule == closeValues { // a tile that is in doubt is read again as float64
+		length = min(length, loop.TileLen(dtype.F64))
+	}
+	_ = w.Plan(loop.Tiling{Len: length, Cost: wideningCost(a.DType(), m.as)}) // the shapes are checked
 	ok, err := w.Map(func(w *loop.Worker[matching]) bool { return w.State.tileMatches(&w.Iter) })
 	return ok && err == nil, err
 }
@@ -62,7 +66,10 @@ func (m *matching) tileMatches(it *loop.Iter) bool {
 			return x == y || !cmplx.IsInf(x) && m.within(cmplx.Abs(x-y), cmplx.Abs(y))
 		})
 	case m.rule == closeValues:
-		return m.allClose(both[float64](it, m.as))
+		if m.as == dtype.F32 && surelyClose[float32](it, m) || m.as == dtype.F64 && surelyClose[float64](it, m) {
+			return true
+		}
+		return m.allClose(both[float64](it, dtype.F64))
 	case m.as == dtype.U8:
 		return bytes.Equal(both[byte](it, m.as))
 	case m.as.Real() == dtype.F64: // complex numbers are equal if both parts are
@@ -70,6 +77,11 @@ func (m *matching) tileMatches(it *loop.Iter) bool {
 	default:
 		return slices.Equal(both[float32](it, m.as))
 	}
+}
+
+func surelyClose[F float32 | float64](it *loop.Iter, m *matching) bool {
+	xs, ys := both[F](it, m.as)
+	return summary.SurelyClose(xs, ys, m.rtol, m.atol)
 }
 
 func (m *matching) within(distance, size float64) bool {

@@ -145,7 +145,7 @@ func newPlan(to, from dtype.DType, dstBits, srcBits int, stages []stage, check *
 	}
 	p.block = blockBytes * 8 / between
 	p.perCall = simd.MaxCallBytes * 8 / max(dstBits, srcBits, 8)
-	if check != nil {
+	if check != nil && check.fused == nil {
 		p.perCall /= 16 // the source is read twice, so it should stay in L1
 	}
 	if s := stages[0]; len(stages) == 1 && check == nil && s.eighths == 8 && min(dstBits, srcBits) >= 8 {
@@ -191,6 +191,9 @@ func (p *Plan) MinRun() int { return p.minRun }
 // kernel. Unlike a kernel, it accepts a.Stream at any alignment, as a hint. It
 // reports false when a strict cast meets a value that does not fit.
 func (p *Plan) Run(a *simd.Args) bool {
+	if p.check != nil && p.check.castAndCheck(p, a) {
+		return true
+	}
 	fit := p.check == nil || p.check.quickCheck(p, a)
 	if len(p.stages) == 1 && fit {
 		p.stages[0].run(a)

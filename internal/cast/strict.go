@@ -24,9 +24,13 @@ type checker struct {
 	bits    int // of one element, once it is wide
 	nanFits bool
 	infFits bool
-	// safeTop allows a quick check of floats. If it is set, a value fits when the top 16 bits of its
-	// magnitude are at most safeTop.
-	safeTop uint16
+	// limit allows a quick check of floats, by their top 16 bits. It is nil if there is none.
+	limit *simd.ExcessParams
+	// fused is a kernel that does the cast and that check at once, or nil.
+	fused *simd.Kernel
+	// highBits allows a quick check of integers, as summary.NoHighBits takes it. It is 0 if there is none.
+	highBits     uint64
+	signedResult bool
 }
 
 // newChecker returns nil for a cast that cannot fail.
@@ -39,6 +43,7 @@ func newChecker(to, from dtype.DType, m dtype.Mode) *checker {
 		c.wide = dtype.F32
 	}
 	c.bits = c.wide.BitSize() * partsOf(from)
+	isReal := !to.IsComplex()
 	to, from = to.Real(), from.Real()
 	c.nanFits = c.fits(to, math.NaN())
 	c.infFits = c.fits(to, math.Inf(1)) && c.fits(to, math.Inf(-1))
@@ -57,31 +62,95 @@ func newChecker(to, from dtype.DType, m dtype.Mode) *checker {
 		return nil
 	}
 	c.widen = Default(c.wide, from)
-	if from.IsFloat() && from.BitSize() >= 16 && to.IsSigned() {
-		c.safeTop = safeTop(to, from, m)
+	switch {
+	case isIEEE(from) && to != dtype.F8E8M0:
+		c.setLimit(to, from, m, isReal)
+	case from.IsInteger() && from.BitSize() >= 8 && to != dtype.F8E8M0:
+		c.setHighBits(to, from, m)
 	}
 	return c
 }
 
+func (c *checker) setLimit(to, from dtype.DType, m dtype.Mode, isReal bool) {
+	bits, top := from.BitSize(), safeTop(to, from, m)
+	if top == 0 {
+		return
+	}
+	c.limit = new(simd.ExcessParams)
+	summary.SetMagnitudeLimit(c.limit, bits, top)
+	if !to.IsSigned() { // the sign bit then counts as an excess
+		c.limit.Mask = simd.Splat(bits, 0xffff<<(bits-16))
+	}
+	if simd.Enabled() && m.Rounding == dtype.NearestEven && !m.Saturate && isReal {
+		if stages := findStage(to, from, to.String(), from.String(), "Checked", nil); stages != nil {
+			c.fused, _ = stages[0].Kernel()
+		}
+	}
+}
+
+// setHighBits finds the most bits of magnitude that always fit.
+func (c *checker) setHighBits(to, from dtype.DType, m dtype.Mode) {
+	bits := from.BitSize()
+	c.signedResult = to.IsSigned() && from.IsSigned()
+	all := uint64(math.MaxUint64) >> (64 - bits)
+	for low := bits - 1; low > 0; low-- {
+		high := all >> low << low
+		_, fits := dtype.ConvertBits(to, from, all&^high, m)
+		if c.signedResult {
+			_, negativeFits := dtype.ConvertBits(to, from, high, m)
+			fits, high = fits && negativeFits, high<<1&all
+		}
+		if fits {
+			c.highBits = simd.Splat(bits, high)[0]
+			return
+		}
+	}
+}
+
+// safeTop returns the largest top 16 bits of a magnitude that always fits, or 0.
 func safeTop(to, from dtype.DType, m dtype.Mode) uint16 {
 	below := from.BitSize() - 16
 	firstOutOfRange := sort.Search(int(from.Format().MaxBits>>below)+1, func(top int) bool {
 		largest := uint64(top+1)<<below - 1
 		_, fits := dtype.ConvertBits(to, from, largest, m)
 		_, negativeFits := dtype.ConvertBits(to, from, largest|0x8000<<below, m)
-		return !fits || !negativeFits
+		return !fits || !negativeFits && to.IsSigned()
 	})
 	return uint16(max(firstOutOfRange-1, 0))
 }
 
-// quickCheck reports whether safeTop proves that every value fits. If not, they still may, and
-// allFit decides. Unlike allFit, it takes more than one block.
+// quickCheck reports whether a few bits of each value prove that it fits. If not, they all still may,
+// and allFit decides. Unlike allFit, it takes more than one block.
 func (c *checker) quickCheck(p *Plan, a *simd.Args) bool {
-	sure := c.safeTop != 0
-	for row := 0; sure && row < a.Rows; row++ {
-		sure = summary.MagnitudesAtMost(slice[byte](unsafe.Add(a.Src, row*a.SrcStride), a.N*p.SrcBits/8), p.From.Real().BitSize(), c.safeTop)
+	if c.limit == nil && c.highBits == 0 {
+		return false
 	}
-	return sure
+	rows, size := a.Rows, a.N*p.SrcBits/8
+	if a.SrcStride == size {
+		rows, size = 1, rows*size
+	}
+	var params simd.ExcessParams
+	if c.limit != nil {
+		params = *c.limit
+	}
+	for row := range rows {
+		data := slice[byte](unsafe.Add(a.Src, row*a.SrcStride), size)
+		if c.limit != nil && !summary.NoExcess(data, &params) || c.limit == nil && !summary.NoHighBits(data, c.highBits, c.signedResult) {
+			return false
+		}
+	}
+	return true
+}
+
+// castAndCheck does a cast and its quick check in one kernel. If it reports false, dst may not be written.
+func (c *checker) castAndCheck(p *Plan, a *simd.Args) bool {
+	if c.fused == nil || a.N < c.fused.Step() {
+		return false
+	}
+	params := *c.limit
+	s := kernelStage(c.fused.StageWith(simd.Hide(unsafe.Pointer(&params)), nil), p.DstBits, p.SrcBits)
+	s.run(a)
+	return summary.IsZero(&params.Found)
 }
 
 func partsOf(dt dtype.DType) int { return 1 + bit(dt.IsComplex()) }

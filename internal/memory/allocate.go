@@ -22,6 +22,7 @@ func Zeroed(size int) ([]byte, error) {
 func Unzeroed(size int) ([]byte, error) {
 	data, err := obtain(size, staleBytes)
 	if len(data) > 0 {
+		mapSmallPages(data)
 		data[size-1] = 0
 	}
 	return data, err
@@ -51,6 +52,31 @@ func clearPiece(data []byte) { clear(data) }
 
 // hugeThreshold is the smallest size that must contain a whole 2 MiB page.
 const hugeThreshold = 4 << 20
+
+const (
+	hugePage = 2 << 20
+	// mappedThreshold is the smallest size for which a system call costs little beside writing the bytes.
+	mappedThreshold = 128 << 10
+)
+
+// mapSmallPages maps fresh pages that will not be huge in one call, which is faster than a fault for each.
+// Huge pages are left to the threads that will write them, which then share the work of clearing them.
+func mapSmallPages(data []byte) {
+	if len(data) < hugeThreshold {
+		mapIfFresh(data)
+		return
+	}
+	middle := alignUp(data, hugePage)
+	mapIfFresh(data[:len(data)-len(middle)])
+	mapIfFresh(middle[len(middle)&^(hugePage-1):])
+}
+
+// mapIfFresh takes zeros in the middle as the sign of fresh pages. On pages that are mapped already, the call would be a loss.
+func mapIfFresh(data []byte) {
+	if len(data) >= mappedThreshold && [256]byte(data[len(data)/2:]) == [256]byte{} {
+		populate(data)
+	}
+}
 
 // prepare cuts size aligned bytes out of a block that has Alignment to spare.
 func prepare(block []byte, size int) []byte {

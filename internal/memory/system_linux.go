@@ -21,6 +21,9 @@ func machineMemory() (size uint64, known bool) {
 // adviseHugePages saves most of the page faults of a large fresh block.
 func adviseHugePages(data []byte) { advise(data, unix.MADV_HUGEPAGE) }
 
+// populate maps the pages under data for writing, from Linux 5.14 on. It keeps their contents.
+func populate(data []byte) { advise(data, unix.MADV_POPULATE_WRITE) }
+
 // discardPages gives the memory under data back to the system. It stays mapped, and reads as zeros.
 func discardPages(data []byte) { advise(data, unix.MADV_DONTNEED) }
 

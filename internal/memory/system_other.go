@@ -10,4 +10,6 @@ func spareUnderUlimit() uint64 { return 0 }
 
 func adviseHugePages([]byte) {}
 
+func populate([]byte) {}
+
 func discardPages([]byte) {}

@@ -34,19 +34,24 @@ func strided(p *cast.Plan, dst, src *view.View) bool {
 		}
 	}
 	axes = simplify(axes)
+	if p.DstBits < 8 && p.IsCopy() {
+		axes = j.asBytes(axes)
+		p = j.plan
+	}
 
-	bytes := p.Traffic(to.Len())
-	distinct := 1 // a source element that repeats takes room in the cache only once
+	total, distinct := 1, 1 // a source element that repeats takes room in the cache only once
 	for _, a := range axes {
-		if a.src != 0 {
+		if total *= a.n; a.src != 0 {
 			distinct *= a.n
 		}
 	}
-	j.stream = cast.Streams(bytes - int64(to.Len()-distinct)*int64(p.SrcBits)/8)
-	j.path = choosePath(p, axes)
-	capacity := j.path.capacity(p)
-	if to.Len() <= capacity {
-		if len(axes) == 2 && j.path.count == 1 && j.path.passes[0] == movePass { // one plane, where set-up is much of the cost
+	bytes := p.Traffic(total)
+	j.stream = cast.Streams(bytes - int64(total-distinct)*int64(p.SrcBits)/8)
+	j.choosePath(axes)
+	capacity := j.path.capacity(p, axes)
+	if total <= capacity {
+		if len(axes) <= 2 && j.path.count == 1 && j.path.passes[0] == movePass { // one plane, where set-up is much of the cost
+			axes = append(axes, axis{n: 1})
 			var whole plane
 			whole.set(j.dst, j.src, &axes[0], &axes[1], p.SrcBits/8)
 			whole.move(false)

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
@@ -60,10 +61,34 @@ func Chunk(v *view.View, chunks *layout.Chunks, i int) (chunk view.View) {
 	return chunk
 }
 
+// smallPack is the most elements that Pack copies itself.
+const smallPack = 1024
+
 // Pack casts src, which the caller holds, to row-major elements of dt at dst.
 func Pack(dst unsafe.Pointer, dt dtype.DType, src *view.View, opts ...dtype.Option) error {
+	// A small plain copy would cost less than its planning.
+	if dt == src.DType() && dt.BitSize() >= 8 && len(opts) == 0 && src.IsContiguous() && src.Layout().Len() <= smallPack {
+		from := src.Dense()
+		copy(bytesAt(dst, 0, len(from)), from)
+		return nil
+	}
 	var packed view.View
 	packed.SetMemory(dst, dt)
 	packed.Layout().Set(0, src.Layout().Shape(), nil)
 	return Copy(&packed, src, opts...)
+}
+
+// PackSwapped is Pack without a cast, that reverses the bytes of each real number.
+func PackSwapped(dst []byte, src *view.View) error {
+	var packed view.View
+	packed.SetMemory(view.Pointer(dst), src.DType())
+	packed.Layout().Set(0, src.Layout().Shape(), nil)
+	width := src.DType().Real().BitSize() / 8
+	if width > 1 && len(dst) > 0 && src.IsContiguous() && !Overlap(&packed, src) {
+		cast.CopySwapped(dst, src.Dense(), width)
+		return nil
+	}
+	err := Copy(&packed, src)
+	cast.SwapBytes(dst, width)
+	return err
 }

@@ -5,7 +5,8 @@
 // Each box goes from source to destination in one pass, or in a few by way of
 // scratch that stays in cache (passes.go). A pass is a loop around a
 // two-dimensional cast or move (moves.go), which picks a kernel (transpose.go,
-// shuffles.go) or a plain loop (words.go).
+// shuffles.go, fill.go) or a plain loop (words.go). Elements of less than a byte
+// are unpacked for that, unless they can move as they are (packed.go).
 //
 // Join, Take and Pad copy many small parts. Where those have dense rows, they go
 // to the same loops without planning (rowset.go, take_rows.go).

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"unsafe"
 
@@ -30,11 +29,12 @@ func (p *plane) move(stream bool) {
 		if args := p.rows(); !simd.Enabled() || !run(&simd.CopyBytes, &args) {
 			copyByteRows(&args)
 		}
+	case a.dst == size && a.src == 0:
+		p.fill(stream)
 	case a.dst != size || !simd.Enabled():
 		p.moveEach()
-	case a.src == 0 && p.fill(stream):
 	case p.b.src == size && (p.interleave() || p.deinterleave() || p.transpose(stream)):
-	case a.src == -size && p.reverse():
+	case a.src == -size && p.reverse(&simd.Reverse.Kernel):
 	case p.pick():
 	default:
 		p.moveEach()
@@ -78,45 +78,6 @@ func moveWords[T word](dst, src unsafe.Pointer, inner, outer axis) {
 	for row := range outer.n {
 		moveRow[T](unsafe.Add(dst, row*outer.dst), unsafe.Add(src, row*outer.src), inner.n, inner.dst, inner.src)
 	}
-}
-
-// fill serves a source that is broadcast along axis a.
-func (p *plane) fill(stream bool) bool {
-	args := p.rows()
-	if args.N < simd.Fill.Step() {
-		return false
-	}
-	var pattern simd.Vector
-	args.Params = unsafe.Pointer(&pattern)
-	args.Stream = stream && (int(uintptr(p.dst))|p.b.dst|args.N)%128 == 0
-	rows := 1
-	if p.b.src != 0 { // each row has a value of its own
-		rows, args.Rows = p.b.n, 1
-	}
-	for row := range rows {
-		low, high := repeated(unsafe.Add(p.src, row*p.b.src), p.size)
-		for i := 0; i < len(pattern); i += 2 {
-			pattern[i], pattern[i+1] = low, high
-		}
-		args.Dst = unsafe.Add(p.dst, row*p.b.dst)
-		simd.Fill.Run(&args)
-	}
-	return true
-}
-
-// repeated returns 16 bytes of copies of one element.
-func repeated(p unsafe.Pointer, size int) (low, high uint64) {
-	switch element := bytesAt(p, 0, size); size {
-	case 1:
-		low = uint64(element[0]) * 0x0101010101010101
-	case 2:
-		low = uint64(binary.LittleEndian.Uint16(element)) * 0x0001000100010001
-	case 4:
-		low = uint64(binary.LittleEndian.Uint32(element)) * 0x0000000100000001
-	default:
-		return binary.LittleEndian.Uint64(element), binary.LittleEndian.Uint64(element[size-8:])
-	}
-	return low, low
 }
 
 // sizeIndex returns the base-2 logarithm of an element size.

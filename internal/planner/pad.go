@@ -17,6 +17,12 @@ type Element [16]byte
 
 // Fill writes a value of dst's dtype to all of dst, which the caller has checked and holds.
 func Fill(dst *view.View, value Element) {
+	// A small dense fill would cost less than its planning.
+	if size, n := dst.DType().BitSize()/8, dst.Layout().Len(); size > 0 && n > 0 && n <= TileBytes/size && dst.IsContiguous() {
+		whole := plane{start(dst), unsafe.Pointer(&value), axis{n, size, 0}, axis{n: 1}, size}
+		whole.fill(false)
+		return
+	}
 	tile := newTile() // Other threads may read the source, so it cannot be on this stack.
 	defer tile.release()
 	copy(tile[:], value[:])
@@ -28,7 +34,9 @@ func broadcast(dst *view.View, tile *Tile) {
 	var source view.View
 	source.SetMemory(unsafe.Pointer(tile), dst.DType())
 	source.Layout().Repeat(dst.Layout().Shape())
-	_ = Copy(dst, &source) // a plain copy cannot fail
+	if dst.Layout().Len() > 0 {
+		strided(cast.Default(dst.DType(), dst.DType()), dst, &source)
+	}
 }
 
 // Pad casts src into dst from the index starts on, and fills the rest of dst with

@@ -17,12 +17,12 @@ var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 func (s *scratch) tile(i int) unsafe.Pointer { return unsafe.Pointer(&s[i&1]) }
 
 // A path lists the passes that take each box from src to dst. Between two passes
-// the box is dense in a tile, with its axes in the order of dst. If sourceOrder is
-// set, the first tile has them in the order of src instead.
+// the box is dense in a tile, with its axes in the order of dst. The first few passes
+// instead write each distinct element once, in the order of src.
 type path struct {
-	passes      [4]pass
-	count       int
-	sourceOrder bool
+	passes        [5]pass
+	count         int
+	inSourceOrder int // how many of the passes do so
 }
 
 type pass uint8
@@ -32,6 +32,7 @@ const (
 	castPass             // converts, and is fast only along rows that are dense on both sides
 	unpackPass
 	packPass
+	nibblePass // rearranges 4-bit elements without unpacking them
 )
 
 func (p *path) add(step pass) {
@@ -40,33 +41,52 @@ func (p *path) add(step pass) {
 }
 
 // capacity returns the most elements in a box.
-func (p *path) capacity(plan *cast.Plan) int {
+func (p *path) capacity(plan *cast.Plan, axes []axis) int {
 	size := max(plan.Unpacked.DstBits, plan.Unpacked.SrcBits) / 8
-	if p.count == 1 {
+	switch {
+	case p.count == 1:
 		return 2 * TileBytes >> sizeIndex(size)
+	case p.passes[0] == unpackPass:
+		return TileBytes / max(size, spannedStep(axes))
 	}
 	return TileBytes >> sizeIndex(size)
 }
 
-func choosePath(plan *cast.Plan, axes []axis) (p path) {
+func (j *job) choosePath(axes []axis) {
+	p, plan := &j.path, j.plan
 	unpacked, inner := plan.Unpacked, axes[0]
 	castsIntoDst := plan.DstBits >= 8 && inner.dst == 1 && inner.n >= unpacked.MinRun()
 	switch {
 	case plan == unpacked && castsIntoDst && inner.src == 1:
 		p.add(castPass)
-		return p
+		return
 	case plan == unpacked && unpacked.IsCopy():
 		p.add(movePass)
-		return p
+		return
+	case plan.IsCopy() && j.suitsNibblePass(axes):
+		p.add(nibblePass)
+		return
+	case inner.src == 0 && !unpacked.IsCopy():
+		// Each distinct element is cast once, and then repeated.
+		if plan.SrcBits < 8 {
+			p.add(unpackPass)
+		}
+		p.add(movePass)
+		p.add(castPass)
+		p.inSourceOrder = p.count
+		p.add(movePass)
+		if plan.DstBits < 8 {
+			p.add(packPass)
+		}
+		return
 	case plan == unpacked && (!castsIntoDst || narrowsCheaply(plan, axes)) && sourceRun(axes) >= 4*unpacked.MinRun():
 		// Casting first leaves fewer bytes to move, or saves a pass.
 		p.add(castPass)
 		p.add(movePass)
-		p.sourceOrder = true
-		return p
+		p.inSourceOrder = 1
+		return
 	case plan.SrcBits < 8:
 		p.add(unpackPass)
-		p.sourceOrder = true
 	}
 	p.add(movePass)
 	if !unpacked.IsCopy() {
@@ -78,7 +98,6 @@ func choosePath(plan *cast.Plan, axes []axis) (p path) {
 	if plan.DstBits < 8 {
 		p.add(packPass)
 	}
-	return p
 }
 
 // narrowsCheaply reports whether the result of a cast is cheaper to transpose than
@@ -119,35 +138,43 @@ func (j *job) copyBox(dst, src place, box []axis) bool {
 	if j.path.count == 1 {
 		return j.runPass(j.path.passes[0], unpacked.SrcBits/8, dst, src, box, j.stream)
 	}
-	axes := append(make([]axis, 0, usualRank), box...)
+	room := make([]axis, 0, usualRank)
 	s := scratchPool.Get().(*scratch)
 	size, ok := unpacked.SrcBits/8, true
 	strides := append(make([]axis, 0, usualRank), box...) // the src strides are those of where the box is now
 	for i, step := range j.path.passes[:j.path.count] {
 		to, last := place{base: s.tile(i)}, i == j.path.count-1
-		if last {
+		switch {
+		case step == unpackPass:
+			src = j.unpackBox(to, src, strides)
+			continue
+		case last:
 			to = dst
 			for k := range strides {
 				strides[k].dst = box[k].dst
 			}
-		} else {
-			layOutTile(strides, i == 0 && j.path.sourceOrder)
+		default:
+			layOutTile(strides, i < j.path.inSourceOrder)
 		}
-		copy(axes, strides)
-		ok = j.runPass(step, size, to, src, axes, j.stream && last) && ok
-		if step == castPass {
-			size = unpacked.DstBits / 8
-		}
-		src = to
+		axes := room
 		for k := range strides {
-			strides[k].src = strides[k].dst
+			a := &strides[k]
+			if a.dst != 0 {
+				axes = append(axes, axis{a.n, a.dst, a.src})
+			}
+			a.src = a.dst
+		}
+		ok = j.runPass(step, size, to, src, axes, j.stream && last) && ok
+		if src = to; step == castPass {
+			size = unpacked.DstBits / 8
 		}
 	}
 	scratchPool.Put(s)
 	return ok
 }
 
-// layOutTile sets the dst strides of a box to those of a dense tile.
+// layOutTile sets the dst strides of a box to those of a dense tile. In the
+// order of the source, an axis that is broadcast stays so.
 func layOutTile(box []axis, sourceOrder bool) {
 	var order []int
 	if sourceOrder {
@@ -156,7 +183,10 @@ func layOutTile(box []axis, sourceOrder bool) {
 	next := 1
 	for k := range box {
 		if sourceOrder {
-			k = order[k]
+			if k = order[k]; box[k].src == 0 {
+				box[k].dst = 0
+				continue
+			}
 		}
 		box[k].dst = next
 		next *= box[k].n
@@ -199,6 +229,8 @@ func (j *job) runPass(step pass, size int, dst, src place, axes []axis, stream b
 			unpackRows(dst, src, a, b, j.plan.SrcBits)
 		case packPass:
 			packRows(dst, src, a, b, j.plan.DstBits)
+		case nibblePass:
+			moveNibbles(dst, src, a, b)
 		}
 		k := 0
 		for ; k < len(outer) && index[k] == outer[k].n-1; k++ {
@@ -243,18 +275,4 @@ func castRows(p *cast.Plan, dst, src place, a, b axis, stream bool) bool {
 		}
 	}
 	return true
-}
-
-func unpackRows(dst, src place, a, b axis, bits int) {
-	for row := range b.n {
-		codes := unsafe.Slice((*byte)(dst.plus(row*b.dst).pointer(1)), a.n)
-		cast.Unpack(codes, src.base, src.at+row*b.src, a.src, bits)
-	}
-}
-
-func packRows(dst, src place, a, b axis, bits int) {
-	for row := range b.n {
-		codes := unsafe.Slice((*byte)(src.plus(row*b.src).pointer(1)), a.n)
-		cast.Pack(dst.base, dst.at+row*b.dst, a.dst, codes, bits)
-	}
 }

@@ -76,8 +76,8 @@ func (p *plane) pick() bool {
 	return true
 }
 
-func (p *plane) reverse() bool {
+func (p *plane) reverse(k *simd.Kernel) bool {
 	args := p.rows()
 	args.Src, args.Params = unsafe.Add(p.src, p.size-1), unsafe.Pointer(&p.shuffles().reverse)
-	return run(&simd.Reverse.Kernel, &args)
+	return run(k, &args)
 }

@@ -123,13 +123,17 @@ func (t *takeJob) gather(p *cast.Plan, out unsafe.Pointer, at, first, stop int) 
 		outer, k := row/count, row%count
 		from := l.Offset() + offsetOf(outer, shape[:t.along], strides[:t.along])
 		n := min(t.run-within%t.run, stop-first)
-		if inBulk && n == t.entry && (bits >= 8 || (at|from|n|step|t.repStep*min(t.rep-1, 1))&7*bits%8 == 0) {
+		if inBulk && n == t.entry {
 			rows, reps := min(count-k, (stop-first)/n), 1
 			if rows == count {
 				reps = min(t.rep-outer%t.rep, (stop-first)/(n*count))
 			}
-			pickRows(unsafe.Add(out, bytesIn(at, bits)), unsafe.Add(t.src.Base(), bytesIn(from, bits)), t.indices[k:k+rows], bytesIn(n, bits),
-				pickStrides{bytesIn(step, bits), reps, bytesIn(n*count, bits), bytesIn(t.repStep, bits)})
+			if indices := t.indices[k : k+rows]; bits >= 8 || (at|from|n|step|t.repStep*min(t.rep-1, 1))&7*bits%8 == 0 {
+				pickRows(unsafe.Add(out, bytesIn(at, bits)), unsafe.Add(t.src.Base(), bytesIn(from, bits)), indices, bytesIn(n, bits),
+					pickStrides{bytesIn(step, bits), reps, bytesIn(n*count, bits), bytesIn(t.repStep, bits)})
+			} else {
+				t.pickCodes(place{out, at}, from, indices, reps)
+			}
 			n *= rows * reps
 		} else {
 			from += int(t.indices[k])*step + offsetOf(within, shape[t.along+1:], strides[t.along+1:])
@@ -146,11 +150,14 @@ func (t *takeJob) copyRun(p *cast.Plan, out unsafe.Pointer, at, from, n int) boo
 	switch size := p.SrcBits / 8; {
 	case size == 0:
 		var codes [256]byte
-		for done := 0; done < n; done += len(codes) {
-			part := codes[:min(len(codes), n-done)]
-			cast.Unpack(part, t.src.Base(), from+done*t.runStep, t.runStep, p.SrcBits)
-			cast.Pack(out, at+done, 1, part, p.SrcBits)
+		if n > len(codes) { // long enough to repay planning
+			var dst, src view.View
+			rowSet{out, at, n, 1, 1}.asView(&dst, p.To)
+			rowSet{t.src.Base(), from, n, 1, t.runStep}.asView(&src, p.From)
+			return strided(p, &dst, &src)
 		}
+		cast.Unpack(codes[:n], t.src.Base(), from, t.runStep, p.SrcBits)
+		cast.Pack(out, at, 1, codes[:n], p.SrcBits)
 	case t.runStep == 1:
 		return copyRows(p, rowSet{out, at, 1, n, n}, rowSet{t.src.Base(), from, 1, n, n}, false)
 	default:

@@ -66,15 +66,17 @@ func pickShort[T word](dst, src unsafe.Pointer, indices []int64, size int, p pic
 
 // pickWhole is a function of its own so that its loop stays in registers.
 func pickWhole[T word](row []T, from unsafe.Pointer, indices []int64, step int) {
-	for ; len(indices) >= 4 && len(row) >= 4; row, indices = row[4:], indices[4:] {
-		row[0] = *(*T)(unsafe.Add(from, int(indices[0])*step))
-		row[1] = *(*T)(unsafe.Add(from, int(indices[1])*step))
-		row[2] = *(*T)(unsafe.Add(from, int(indices[2])*step))
-		row[3] = *(*T)(unsafe.Add(from, int(indices[3])*step))
-	}
 	row = row[:len(indices)]
-	for k, i := range indices {
-		row[k] = *(*T)(unsafe.Add(from, int(i)*step))
+	k := 0
+	for ; k < len(indices)-3; k += 4 {
+		to, i := (*[4]T)(unsafe.Pointer(&row[k])), (*[4]int64)(unsafe.Pointer(&indices[k]))
+		to[0] = *(*T)(unsafe.Add(from, int(i[0])*step))
+		to[1] = *(*T)(unsafe.Add(from, int(i[1])*step))
+		to[2] = *(*T)(unsafe.Add(from, int(i[2])*step))
+		to[3] = *(*T)(unsafe.Add(from, int(i[3])*step))
+	}
+	for ; k < len(indices); k++ {
+		row[k] = *(*T)(unsafe.Add(from, int(indices[k])*step))
 	}
 }
 

@@ -26,6 +26,22 @@ var entriesF16ToBF16 entryTable
 var BF16ToF16 = Kernel{entries: &entriesBF16ToF16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 0}, streams: true}
 var entriesBF16ToF16 entryTable
 
+// F32ToF16Checked is a cast that also does the work of Excess, with a Mask that drops the sign.
+var F32ToF16Checked = With[ExcessParams]{Kernel{entries: &entriesF32ToF16Checked, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 32, 0}, streams: true}}
+var entriesF32ToF16Checked entryTable
+
+// F32ToBF16Checked is a cast that also does the work of Excess, with a Mask that drops the sign.
+var F32ToBF16Checked = With[ExcessParams]{Kernel{entries: &entriesF32ToBF16Checked, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 32, 0}, streams: true}}
+var entriesF32ToBF16Checked entryTable
+
+// BF16ToF16Checked is a cast that also does the work of Excess, with a Mask that drops the sign.
+var BF16ToF16Checked = With[ExcessParams]{Kernel{entries: &entriesBF16ToF16Checked, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 0}, streams: true}}
+var entriesBF16ToF16Checked entryTable
+
+// F64ToF32Checked is a cast that also does the work of Excess, with a Mask that drops the sign.
+var F64ToF32Checked = With[ExcessParams]{Kernel{entries: &entriesF64ToF32Checked, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 64, 0}, streams: true}}
+var entriesF64ToF32Checked entryTable
+
 // F32ToF16Directed is a cast.
 var F32ToF16Directed = With[DirectedParams]{Kernel{entries: &entriesF32ToF16Directed, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{16, 32, 0}, streams: true}}
 var entriesF32ToF16Directed entryTable
@@ -382,6 +398,22 @@ var entriesUnpackNibbles entryTable
 var PackNibbles = Kernel{entries: &entriesPackNibbles, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 8, 0}, streams: true}
 var entriesPackNibbles entryTable
 
+// UnpackCrumbs gives each 2-bit element a byte.
+var UnpackCrumbs = Kernel{entries: &entriesUnpackCrumbs, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{8, 2, 0}, streams: true}
+var entriesUnpackCrumbs entryTable
+
+// PackCrumbs joins the low 2 bits of each four bytes.
+var PackCrumbs = Kernel{entries: &entriesPackCrumbs, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 8, 0}, streams: true}
+var entriesPackCrumbs entryTable
+
+// UnpackSixes gives each 6-bit element a byte. It reads 4 bytes too many.
+var UnpackSixes = Kernel{entries: &entriesUnpackSixes, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{8, 6, 0}}
+var entriesUnpackSixes entryTable
+
+// PackSixes joins the low 6 bits of each byte. It spoils the 4 bytes that follow.
+var PackSixes = Kernel{entries: &entriesPackSixes, step: [4]uint16{0, 64, 64, 64}, bits: [3]uint16{6, 8, 0}}
+var entriesPackSixes entryTable
+
 // Lookup16 looks bytes under 16 up in the Value.
 var Lookup16 = With[ValueParams]{Kernel{entries: &entriesLookup16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 8, 0}, streams: true}}
 var entriesLookup16 entryTable
@@ -418,6 +450,10 @@ var Casts = [...]Cast{
 	{"F32", "BF16", "", &F32ToBF16},
 	{"F16", "BF16", "", &F16ToBF16},
 	{"BF16", "F16", "", &BF16ToF16},
+	{"F32", "F16", "Checked", &F32ToF16Checked.Kernel},
+	{"F32", "BF16", "Checked", &F32ToBF16Checked.Kernel},
+	{"BF16", "F16", "Checked", &BF16ToF16Checked.Kernel},
+	{"F64", "F32", "Checked", &F64ToF32Checked.Kernel},
 	{"F32", "F16", "Directed", &F32ToF16Directed.Kernel},
 	{"F32", "BF16", "Directed", &F32ToBF16Directed.Kernel},
 	{"F32", "F64", "", &F32ToF64},

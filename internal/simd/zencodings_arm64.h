@@ -81,7 +81,9 @@
 #define SHL_4S_20(d, n) WORD $(0x4f345400|d|n<<5) // shl vD.4s, vN.4s, #20
 #define SHL_4S_23(d, n) WORD $(0x4f375400|d|n<<5) // shl vD.4s, vN.4s, #23
 #define SHL_4S_24(d, n) WORD $(0x4f385400|d|n<<5) // shl vD.4s, vN.4s, #24
+#define SHL_4S_4(d, n) WORD $(0x4f245400|d|n<<5) // shl vD.4s, vN.4s, #4
 #define SHL_4S_8(d, n) WORD $(0x4f285400|d|n<<5) // shl vD.4s, vN.4s, #8
+#define SHL_8H_2(d, n) WORD $(0x4f125400|d|n<<5) // shl vD.8h, vN.8h, #2
 #define SHL_8H_4(d, n) WORD $(0x4f145400|d|n<<5) // shl vD.8h, vN.8h, #4
 #define SHL_8H_6(d, n) WORD $(0x4f165400|d|n<<5) // shl vD.8h, vN.8h, #6
 #define SHL_8H_8(d, n) WORD $(0x4f185400|d|n<<5) // shl vD.8h, vN.8h, #8
@@ -139,10 +141,13 @@
 #define USHR_4S_28(d, n) WORD $(0x6f240400|d|n<<5) // ushr vD.4s, vN.4s, #28
 #define USHR_4S_3(d, n) WORD $(0x6f3d0400|d|n<<5) // ushr vD.4s, vN.4s, #3
 #define USHR_4S_31(d, n) WORD $(0x6f210400|d|n<<5) // ushr vD.4s, vN.4s, #31
+#define USHR_4S_4(d, n) WORD $(0x6f3c0400|d|n<<5) // ushr vD.4s, vN.4s, #4
 #define USHR_4S_8(d, n) WORD $(0x6f380400|d|n<<5) // ushr vD.4s, vN.4s, #8
 #define USHR_8H_1(d, n) WORD $(0x6f1f0400|d|n<<5) // ushr vD.8h, vN.8h, #1
+#define USHR_8H_2(d, n) WORD $(0x6f1e0400|d|n<<5) // ushr vD.8h, vN.8h, #2
 #define USHR_8H_4(d, n) WORD $(0x6f1c0400|d|n<<5) // ushr vD.8h, vN.8h, #4
 #define USHR_8H_5(d, n) WORD $(0x6f1b0400|d|n<<5) // ushr vD.8h, vN.8h, #5
+#define USHR_8H_6(d, n) WORD $(0x6f1a0400|d|n<<5) // ushr vD.8h, vN.8h, #6
 #define USHR_8H_7(d, n) WORD $(0x6f190400|d|n<<5) // ushr vD.8h, vN.8h, #7
 #define USHR_8H_8(d, n) WORD $(0x6f180400|d|n<<5) // ushr vD.8h, vN.8h, #8
 #define USHR_8H_9(d, n) WORD $(0x6f170400|d|n<<5) // ushr vD.8h, vN.8h, #9

@@ -2,6 +2,46 @@
 
 package simd
 
+// Fill8 fills N bytes of each row with copies of the 8 bits at its src.
+var Fill8 = Kernel{entries: &entriesFill8, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{8, 0, 0}, streams: true}
+var entriesFill8 entryTable
+
+// Fill8Short is Fill8 with the shortest step.
+var Fill8Short = Kernel{entries: &entriesFill8Short, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{8, 0, 0}}
+var entriesFill8Short entryTable
+
+// Fill16 fills N bytes of each row with copies of the 16 bits at its src.
+var Fill16 = Kernel{entries: &entriesFill16, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{8, 0, 0}, streams: true}
+var entriesFill16 entryTable
+
+// Fill16Short is Fill16 with the shortest step.
+var Fill16Short = Kernel{entries: &entriesFill16Short, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{8, 0, 0}}
+var entriesFill16Short entryTable
+
+// Fill32 fills N bytes of each row with copies of the 32 bits at its src.
+var Fill32 = Kernel{entries: &entriesFill32, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{8, 0, 0}, streams: true}
+var entriesFill32 entryTable
+
+// Fill32Short is Fill32 with the shortest step.
+var Fill32Short = Kernel{entries: &entriesFill32Short, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{8, 0, 0}}
+var entriesFill32Short entryTable
+
+// Fill64 fills N bytes of each row with copies of the 64 bits at its src.
+var Fill64 = Kernel{entries: &entriesFill64, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{8, 0, 0}, streams: true}
+var entriesFill64 entryTable
+
+// Fill64Short is Fill64 with the shortest step.
+var Fill64Short = Kernel{entries: &entriesFill64Short, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{8, 0, 0}}
+var entriesFill64Short entryTable
+
+// Fill128 fills N bytes of each row with copies of the 128 bits at its src.
+var Fill128 = Kernel{entries: &entriesFill128, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{8, 0, 0}, streams: true}
+var entriesFill128 entryTable
+
+// Fill128Short is Fill128 with the shortest step.
+var Fill128Short = Kernel{entries: &entriesFill128Short, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{8, 0, 0}}
+var entriesFill128Short entryTable
+
 // Transpose8 turns 8 columns of N rows of src, SrcPitch apart, into rows of dst, DstPitch apart.
 var Transpose8 = Kernel{entries: &entriesTranspose8, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 0, 0}, streams: true}
 var entriesTranspose8 entryTable
@@ -74,6 +114,10 @@ var entriesReverse entryTable
 var PickRows = Kernel{entries: &entriesPickRows, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 0, 0}}
 var entriesPickRows entryTable
 
-// Fill repeats the Value.
-var Fill = With[ValueParams]{Kernel{entries: &entriesFill, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{8, 0, 0}, streams: true}}
-var entriesFill entryTable
+// ReverseNibbles is Reverse that also swaps the halves of each byte.
+var ReverseNibbles = With[ValueParams]{Kernel{entries: &entriesReverseNibbles, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 0, 0}}}
+var entriesReverseNibbles entryTable
+
+// PackHighNibbles joins the high 4 bits of each two bytes.
+var PackHighNibbles = Kernel{entries: &entriesPackHighNibbles, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{4, 8, 0}, streams: true}
+var entriesPackHighNibbles entryTable

@@ -4,6 +4,99 @@
 
 #include "zencodings_arm64.h"
 
+KERNEL(·entriesFill8, 1, Fill8_neon)
+	LOOP(32)
+	MOVBU 0(R1), R13
+	VDUP R13, V0.B16
+	FMOVQ F0, 0(R0)
+	FMOVQ F0, 16(R0)
+	NEXT(32, 8, 0)
+	DONE
+GLOBL ·entriesFill8(SB), RODATA, $40
+
+KERNEL(·entriesFill8Short, 1, Fill8Short_neon)
+	LOOP(16)
+	MOVBU 0(R1), R13
+	VDUP R13, V0.B16
+	FMOVQ F0, 0(R0)
+	NEXT(16, 8, 0)
+	DONE
+GLOBL ·entriesFill8Short(SB), RODATA, $40
+
+KERNEL(·entriesFill16, 1, Fill16_neon)
+	LOOP(32)
+	MOVHU 0(R1), R13
+	VDUP R13, V0.H8
+	FMOVQ F0, 0(R0)
+	FMOVQ F0, 16(R0)
+	NEXT(32, 8, 0)
+	DONE
+GLOBL ·entriesFill16(SB), RODATA, $40
+
+KERNEL(·entriesFill16Short, 1, Fill16Short_neon)
+	LOOP(16)
+	MOVHU 0(R1), R13
+	VDUP R13, V0.H8
+	FMOVQ F0, 0(R0)
+	NEXT(16, 8, 0)
+	DONE
+GLOBL ·entriesFill16Short(SB), RODATA, $40
+
+KERNEL(·entriesFill32, 1, Fill32_neon)
+	LOOP(32)
+	MOVWU 0(R1), R13
+	VDUP R13, V0.S4
+	FMOVQ F0, 0(R0)
+	FMOVQ F0, 16(R0)
+	NEXT(32, 8, 0)
+	DONE
+GLOBL ·entriesFill32(SB), RODATA, $40
+
+KERNEL(·entriesFill32Short, 1, Fill32Short_neon)
+	LOOP(16)
+	MOVWU 0(R1), R13
+	VDUP R13, V0.S4
+	FMOVQ F0, 0(R0)
+	NEXT(16, 8, 0)
+	DONE
+GLOBL ·entriesFill32Short(SB), RODATA, $40
+
+KERNEL(·entriesFill64, 1, Fill64_neon)
+	LOOP(32)
+	MOVD 0(R1), R13
+	VDUP R13, V0.D2
+	FMOVQ F0, 0(R0)
+	FMOVQ F0, 16(R0)
+	NEXT(32, 8, 0)
+	DONE
+GLOBL ·entriesFill64(SB), RODATA, $40
+
+KERNEL(·entriesFill64Short, 1, Fill64Short_neon)
+	LOOP(16)
+	MOVD 0(R1), R13
+	VDUP R13, V0.D2
+	FMOVQ F0, 0(R0)
+	NEXT(16, 8, 0)
+	DONE
+GLOBL ·entriesFill64Short(SB), RODATA, $40
+
+KERNEL(·entriesFill128, 1, Fill128_neon)
+	LOOP(32)
+	FMOVQ 0(R1), F0
+	FMOVQ F0, 0(R0)
+	FMOVQ F0, 16(R0)
+	NEXT(32, 8, 0)
+	DONE
+GLOBL ·entriesFill128(SB), RODATA, $40
+
+KERNEL(·entriesFill128Short, 1, Fill128Short_neon)
+	LOOP(16)
+	FMOVQ 0(R1), F0
+	FMOVQ F0, 0(R0)
+	NEXT(16, 8, 0)
+	DONE
+GLOBL ·entriesFill128Short(SB), RODATA, $40
+
 KERNEL(·entriesTranspose8, 1, Transpose8_neon)
 	PITCHES
 	LOOP(16)
@@ -688,11 +781,41 @@ KERNEL(·entriesPickRows, 1, PickRows_neon)
 	DONE
 GLOBL ·entriesPickRows(SB), RODATA, $40
 
-KERNEL(·entriesFill, 1, Fill_neon)
-	FMOVQ 0(R3), F0
-	LOOP(32)
-	FMOVQ F0, 0(R0)
-	FMOVQ F0, 16(R0)
-	NEXT(32, 8, 0)
+KERNEL(·entriesReverseNibbles, 1, ReverseNibbles_neon)
+	POOL(1408, F0)
+	FMOVQ 0(R3), F1
+	LOOP(16)
+	FMOVQ -15(R1), F2
+	TBL_16B(2,2,1)
+	AND_16B(3,2,0)
+	SHL_8H_4(3,3)
+	USHR_8H_4(2,2)
+	AND_16B(2,2,0)
+	ORR_16B(2,3,2)
+	FMOVQ F2, 0(R0)
+	NEXT_BACKWARD(16)
 	DONE
-GLOBL ·entriesFill(SB), RODATA, $40
+GLOBL ·entriesReverseNibbles(SB), RODATA, $40
+
+KERNEL(·entriesPackHighNibbles, 1, PackHighNibbles_neon)
+	POOL(1408, F0)
+	POOL(3520, F1)
+	LOOP(32)
+	FMOVQ 0(R1), F2
+	USHR_8H_4(2,2)
+	FMOVQ 16(R1), F3
+	USHR_8H_4(3,3)
+	AND_16B(2,2,0)
+	AND_16B(3,3,0)
+	USHR_8H_4(4,2)
+	USHR_8H_4(5,3)
+	ORR_16B(2,2,4)
+	ORR_16B(3,3,5)
+	AND_16B(2,2,1)
+	AND_16B(3,3,1)
+	SQXTUN_8B(2,2)
+	SQXTUN2_16B(2,3)
+	FMOVQ F2, 0(R0)
+	NEXT(32, 4, 8)
+	DONE
+GLOBL ·entriesPackHighNibbles(SB), RODATA, $40

@@ -2,6 +2,16 @@
 
 package simd
 
+// ExcessParams holds the parameters of the kernels of type With[ExcessParams].
+type ExcessParams struct {
+	// Found gets bits set by any excess.
+	Found Vector
+	// Mask selects the bits to test.
+	Mask Vector
+	// Limit is the most that they may be.
+	Limit Vector
+}
+
 // DirectedParams holds the parameters of the kernels of type With[DirectedParams].
 type DirectedParams struct {
 	// Positive says how positive values round.
@@ -256,6 +266,16 @@ type SummaryParams struct {
 	Sum Vector
 }
 
+// ToleranceParams holds the parameters of the kernels of type With[ToleranceParams].
+type ToleranceParams struct {
+	// Close stays all ones in a lane while its pairs are close.
+	Close Vector
+	// Relative is the tolerance for each unit of aux.
+	Relative Vector
+	// Absolute is added to that.
+	Absolute Vector
+}
+
 // DifferenceParams holds the parameters of the kernels of type With[DifferenceParams].
 type DifferenceParams struct {
 	// Largest is the largest error of a pair that is finite.
@@ -288,14 +308,12 @@ type FiniteDifferenceParams struct {
 	Magnitude Vector
 }
 
-// ExcessParams holds the parameters of the kernels of type With[ExcessParams].
-type ExcessParams struct {
-	// Found gets bits set by any excess.
+// HighBitsParams holds the parameters of the kernels of type With[HighBitsParams].
+type HighBitsParams struct {
+	// Found gets every bit that is set in any value.
 	Found Vector
-	// Mask selects the bits to test.
-	Mask Vector
-	// Limit is the most that they may be.
-	Limit Vector
+	// Signed selects the bits that count as set only if they differ from the bit below.
+	Signed Vector
 }
 
 // NegateParams holds the parameters of the kernels of type With[NegateParams].

@@ -146,9 +146,25 @@ var entriesShiftRows entryTable
 var Summarize32 = With[SummaryParams]{Kernel{entries: &entriesSummarize32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 32, 0}, accumulates: true}}
 var entriesSummarize32 entryTable
 
+// SummarizeFinite32 is Summarize for finite values, which it does not count. Any other value leaves a sum that is not finite.
+var SummarizeFinite32 = With[SummaryParams]{Kernel{entries: &entriesSummarizeFinite32, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 32, 0}, accumulates: true}}
+var entriesSummarizeFinite32 entryTable
+
+// AllClose32 tests that each pair of floats is equal, or differs by less than a tolerance.
+var AllClose32 = With[ToleranceParams]{Kernel{entries: &entriesAllClose32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{0, 32, 32}}}
+var entriesAllClose32 entryTable
+
 // Summarize64 keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.
 var Summarize64 = With[SummaryParams]{Kernel{entries: &entriesSummarize64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{0, 64, 0}, accumulates: true}}
 var entriesSummarize64 entryTable
+
+// SummarizeFinite64 is Summarize for finite values, which it does not count. Any other value leaves a sum that is not finite.
+var SummarizeFinite64 = With[SummaryParams]{Kernel{entries: &entriesSummarizeFinite64, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{0, 64, 0}, accumulates: true}}
+var entriesSummarizeFinite64 entryTable
+
+// AllClose64 tests that each pair of floats is equal, or differs by less than a tolerance.
+var AllClose64 = With[ToleranceParams]{Kernel{entries: &entriesAllClose64, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 64, 64}}}
+var entriesAllClose64 entryTable
 
 // Differences compares float64 results in aux with their originals in src.
 var Differences = With[DifferenceParams]{Kernel{entries: &entriesDifferences, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{0, 64, 64}, accumulates: true}}
@@ -157,6 +173,10 @@ var entriesDifferences entryTable
 // FiniteDifferences is Differences for float32s that are all finite and in range, which its largest magnitude shows.
 var FiniteDifferences = With[FiniteDifferenceParams]{Kernel{entries: &entriesFiniteDifferences, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{0, 32, 32}, accumulates: true}}
 var entriesFiniteDifferences entryTable
+
+// HighBits finds the bits that integers of any width need.
+var HighBits = With[HighBitsParams]{Kernel{entries: &entriesHighBits, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{0, 8, 0}}}
+var entriesHighBits entryTable
 
 // Excess looks for 16 bits of src that are above a limit.
 var Excess = With[ExcessParams]{Kernel{entries: &entriesExcess, step: [4]uint16{0, 32, 64, 128}, bits: [3]uint16{0, 16, 0}}}

@@ -37,9 +37,9 @@ func Of[F float32 | float64](values []F) Summary {
 	case len(values) < shortestForKernel:
 		add(&s, values)
 	case unsafe.Sizeof(values[0]) == 4:
-		s = summarize[F, int32](&simd.Summarize32, summaryLoop[float32], values)
+		s = summarize[F, int32](&simd.Summarize32, &simd.SummarizeFinite32, summaryLoop[float32], values)
 	default:
-		s = summarize[F, int64](&simd.Summarize64, summaryLoop[float64], values)
+		s = summarize[F, int64](&simd.Summarize64, &simd.SummarizeFinite64, summaryLoop[float64], values)
 	}
 	// Which zero a minimum keeps differs between CPUs. Adding 0 makes it +0.
 	s.Min, s.Max = s.Min+0, s.Max+0
@@ -83,18 +83,36 @@ func summaryLoop[F float32 | float64](_, values, _, _, params unsafe.Pointer, n 
 	add(&state.portable, simd.Slice[F](values, n))
 }
 
-func summarize[F float32 | float64, Count int32 | int64](k *simd.With[simd.SummaryParams], portable simd.Loop, values []F) Summary {
+// addWhileFinite gives the first values to a kernel that is twice as fast, but takes only finite ones, and
+// returns how many. It works in pieces, so that little is wasted when it meets another kind.
+func addWhileFinite[F float32 | float64](k *simd.With[simd.SummaryParams], lanes *simd.SummaryParams, values []F) (done int) {
+	const piece = 2048
+	for ; simd.Enabled() && len(values)-done >= piece; done += piece {
+		before := *lanes
+		k.Stage(lanes, nil).Run(nil, unsafe.Pointer(&values[done]), nil, nil, piece)
+		if !isFinite(total[float64](&lanes.Sum)) {
+			*lanes = before
+			break
+		}
+	}
+	return done
+}
+
+func summarize[F float32 | float64, Count int32 | int64](k, ofFinite *simd.With[simd.SummaryParams], portable simd.Loop, values []F) Summary {
 	state := summaryState{portable: Empty()}
 	lanes, s := &state.lanes, &state.portable
 	lows, highs := simd.Lanes[F](&lanes.Min), simd.Lanes[F](&lanes.Max)
 	for i := range lows {
 		lows[i], highs[i] = F(math.Inf(1)), F(math.Inf(-1))
 	}
-	k.Stage(lanes, portable).Run(nil, unsafe.Pointer(&values[0]), nil, nil, len(values))
+	done := addWhileFinite(ofFinite, lanes, values)
+	if rest := values[done:]; len(rest) > 0 {
+		k.Stage(lanes, portable).Run(nil, unsafe.Pointer(&rest[0]), nil, nil, len(rest))
+	}
 	finite := int(total[Count](&lanes.Finite))
 	s.Merge(Summary{
 		Min: float64(slices.Min(lows)), Max: float64(slices.Max(highs)), Sum: total[float64](&lanes.Sum),
-		Finite: finite, Inf: int(total[Count](&lanes.Numbers)) - finite, Zero: int(total[Count](&lanes.Zeros)),
+		Finite: done + finite, Inf: int(total[Count](&lanes.Numbers)) - finite, Zero: int(total[Count](&lanes.Zeros)),
 	})
 	s.NaN = len(values) - s.Finite - s.Inf
 	return *s

@@ -50,6 +50,19 @@ func (c castSpec) unrolled() castSpec {
 	return c
 }
 
+// checked also does the work of Excess on the source, which a strict cast would else read twice.
+func (c castSpec) checked() castSpec {
+	convert := c.body
+	c.name, c.variant, c.isIdempotent = c.name+"Checked", "Checked", true
+	c.doc = "is a cast that also does the work of Excess, with a Mask that drops the sign."
+	c.body = func(k *kernel) {
+		p := k.fields(excessParams)
+		k.accumulate(p("Found"), k.load(src, 16).and(p("Mask")).combine(vec.max).subSat(p("Limit")), vec.or)
+		convert(k)
+	}
+	return c
+}
+
 // with adds a variant for a CPU feature.
 func (c castSpec) with(feature string) castSpec {
 	c.feature = feature
@@ -68,6 +81,10 @@ func floatCasts() []castSpec {
 		cast("F32", "BF16", "", singleToBFloat).unrolled(),
 		cast("F16", "BF16", "", halfToBFloat).unrolled(),
 		cast("BF16", "F16", "", bfloatToSingle, narrow).unrolled(),
+		cast("F32", "F16", "", narrow).unrolled().checked(),
+		cast("F32", "BF16", "", singleToBFloat).unrolled().checked(),
+		cast("BF16", "F16", "", bfloatToSingle, narrow).unrolled().checked(),
+		cast("F64", "F32", "", narrow).unrolled().checked(),
 		cast("F32", "F16", "Directed", singleToHalfDirected),
 		cast("F32", "BF16", "Directed", singleToBFloatDirected),
 
@@ -163,6 +180,15 @@ func stageSpecs() []spec {
 	list := []spec{
 		mapping("UnpackNibbles", "gives each 4-bit element a byte.", 8, 4, unpackNibbles),
 		mapping("PackNibbles", "joins the low 4 bits of each two bytes.", 4, 8, packNibbles),
+		mapping("UnpackCrumbs", "gives each 2-bit element a byte.", 8, 2, unpackCrumbs),
+		mapping("PackCrumbs", "joins the low 2 bits of each four bytes.", 2, 8, packCrumbs),
+		{
+			name: "UnpackSixes", bits: [3]int{dst: 8, src: 6}, elements: 64, body: unpackSixes,
+			doc: "gives each 6-bit element a byte. It reads 4 bytes too many.",
+		}, {
+			name: "PackSixes", bits: [3]int{dst: 6, src: 8}, elements: 64, body: packSixes,
+			doc: "joins the low 6 bits of each byte. It spoils the 4 bytes that follow.",
+		},
 		mapping("Lookup16", "looks bytes under 16 up in the Value.", 8, 8,
 			func(v vec) vec { return v.lookup(v.k.value()) }),
 		mapping("ClampBytes", "clamps signed bytes to a range.", 8, 8,

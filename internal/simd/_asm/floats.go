@@ -32,8 +32,12 @@ func assumeNumbers(x vec) {
 func singleToBFloat(x vec) vec {
 	high, low := x.highHalves(), x.lowHalves()
 	// A tie rounds up only if the result is odd, so its last bit is added to the dropped ones.
-	up := low.or(high.mask(1)).xor(low.splat(0x8000)).greater(low.splat(0))
-	return carryUnlessNaN(x, high, up)
+	dropped := low.or(high.mask(1))
+	if x.k.isFastPath || x.isNumber { // This needs no mask, which would cost AVX-512 one more instruction.
+		assumeNumbers(x)
+		return high.add(dropped.subSat(low.splat(0x8000)).minU(low.splat(1)))
+	}
+	return carryUnlessNaN(x, high, dropped.xor(low.splat(0x8000)).greater(low.splat(0)))
 }
 
 var directedParams = newParams("Directed", "Positive says how positive values round.", "Negative says how negative values do.")

@@ -107,6 +107,8 @@ type isa interface {
 	loadBlocks(bytes int, from []operand) *node
 	// broadcast loads 4 bytes into every lane.
 	broadcast(address string) *node
+	// repeat loads one element of 1 to 8 bytes into every lane of that size.
+	repeat(bytes int, address string) *node
 	// tableRow is the operand for the table's row whose number is at an offset of aux.
 	tableRow(offset int) operand
 	// broadcastEntry loads into every lane the 4-byte entry whose number is at an offset

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 )
 
 // The kernels that rearrange elements without changing them. Each works on
@@ -10,7 +11,7 @@ import (
 // stores put those blocks in the right lanes.
 
 func moveSpecs() []spec {
-	var list []spec
+	list := fillSpecs()
 	for size := 1; size <= 8; size *= 2 {
 		s := spec{
 			name: fmt.Sprint("Transpose", 8*size), bits: [3]int{dst: 8 * size}, walk: down, pitched: true, streams: true,
@@ -38,17 +39,43 @@ func moveSpecs() []spec {
 		})
 	}
 	return append(list, spec{
-		name: "Reverse", bits: [3]int{dst: 8, src: 8}, walk: backward, body: reverse,
+		name: "Reverse", bits: [3]int{dst: 8, src: 8}, walk: backward, body: func(k *kernel) { k.store(dst, reversed(k)) },
 		doc: "copies bytes backwards from the one at Src, and shuffles each block as the Value says.",
 	}, spec{
 		name: "PickRows", bits: [3]int{dst: 8, src: 8}, walk: indexed, pitched: true,
 		doc:  "copies the rows of src, SrcPitch apart, whose numbers Aux lists.",
 		body: func(k *kernel) { k.store(dst, k.load(src, 8)) },
 	}, spec{
-		name: "Fill", bits: [3]int{dst: 8}, vectors: 2, streams: true,
-		doc:  "repeats the Value.",
-		body: func(k *kernel) { k.store(dst, vec{k: k, regs: []*node{k.value().regs[0], k.value().regs[0]}}) },
-	})
+		name: "ReverseNibbles", bits: [3]int{dst: 8, src: 8}, walk: backward,
+		doc: "is Reverse that also swaps the halves of each byte.",
+		body: func(k *kernel) {
+			x := reversed(k).as(16)
+			k.store(dst, x.mask(0x0f0f).shl(4).or(x.shr(4).mask(0x0f0f)))
+		},
+	}, mapping("PackHighNibbles", "joins the high 4 bits of each two bytes.", 4, 8, func(x vec) vec { return packNibbles(x.shrBytes(4)) }))
+}
+
+func fillSpecs() (list []spec) {
+	for size := 1; size <= 16; size *= 2 {
+		s := spec{
+			name: fmt.Sprint("Fill", 8*size), bits: [3]int{dst: 8}, vectors: 2, streams: true,
+			doc:  fmt.Sprintf("fills N bytes of each row with copies of the %d bits at its src.", 8*size),
+			body: func(k *kernel) { fill(k, size) },
+		}
+		list = append(list, s)
+		s.name, s.doc, s.vectors, s.oneBlock, s.streams = s.name+"Short", "is "+s.name+" with the shortest step.", 1, true, false
+		list = append(list, s)
+	}
+	return list
+}
+
+func fill(k *kernel, size int) {
+	at := k.isa.address(src, 0)
+	v := k.blocks(16, func(int) operand { return operand{address: at} })
+	if size < 16 {
+		v = v.with([]*node{k.isa.repeat(size, at)})
+	}
+	k.store(dst, v.with(slices.Repeat(v.regs, k.vectors)))
 }
 
 // columns is the width of a tile. Sixteen would not fit AVX2's registers.
@@ -124,7 +151,7 @@ func deinterleave(k *kernel, n, wanted int) {
 	}
 }
 
-func reverse(k *kernel) {
+func reversed(k *kernel) vec {
 	v := k.blocks(16, func(i int) operand { return operand{address: k.isa.address(src, 1-16*(i+1))} })
-	k.store(dst, v.shuffle(k.value()))
+	return v.shuffle(k.value())
 }

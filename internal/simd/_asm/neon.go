@@ -64,6 +64,12 @@ func (a *neon) broadcast(address string) *node {
 	return a.instruction("dup vD.4s, vN.s[0]", 0x4e040400, false, &node{text: "FMOVS " + address + ", F{d}"})
 }
 
+func (a *neon) repeat(bytes int, address string) *node {
+	i := sizeIndex(8 * bytes)
+	load, lanes := [...]string{"MOVBU", "MOVHU", "MOVWU", "MOVD"}[i], [...]string{"B16", "H8", "S4", "D2"}[i]
+	return &node{text: fmt.Sprintf("%s %s, R13\nVDUP R13, V{d}.%s", load, address, lanes)}
+}
+
 func (a *neon) tableRow(offset int) operand {
 	return operand{fmt.Sprintf("MOVHU %d(R2), R13\nADD R13<<4, R3, R13\n", offset), fmt.Sprintf("%d(R13)", tableOffset)}
 }

@@ -16,6 +16,10 @@ var (
 		"NonFinite counts those that were not finite, and changed.", "Low is the least value that does not overflow.", "High is the largest.")
 	finiteDifferenceParams = newParams("FiniteDifference", "Largest is the largest error, as a float64.", "Squares is the sum of squared errors.",
 		"Zeroed counts the values that became zero.", "Magnitude is the code of the largest magnitude on either side.")
+	highBitsParams = newParams("HighBits", "Found gets every bit that is set in any value.",
+		"Signed selects the bits that count as set only if they differ from the bit below.")
+	toleranceParams = newParams("Tolerance", "Close stays all ones in a lane while its pairs are close.",
+		"Relative is the tolerance for each unit of aux.", "Absolute is added to that.")
 	excessParams = newParams("Excess", "Found gets bits set by any excess.", "Mask selects the bits to test.", "Limit is the most that they may be.")
 )
 
@@ -26,6 +30,18 @@ func summarySpecs() []spec {
 			name: fmt.Sprint("Summarize", bits), bits: [3]int{src: bits},
 			doc:  "keeps the finite min and max, the counts of numbers, finite values and zeros, and a float64 sum.",
 			body: func(k *kernel) { summarize(k.load(src, bits)) },
+		}, spec{
+			name: fmt.Sprint("SummarizeFinite", bits), bits: [3]int{src: bits},
+			doc:  "is Summarize for finite values, which it does not count. Any other value leaves a sum that is not finite.",
+			body: func(k *kernel) { summarizeFinite(k.load(src, bits)) },
+		}, spec{
+			name: fmt.Sprint("AllClose", bits), bits: [3]int{src: bits, aux: bits}, vectors: 2, isIdempotent: true,
+			doc: "tests that each pair of floats is equal, or differs by less than a tolerance.",
+			body: func(k *kernel) {
+				x, y, p := k.load(src, bits), k.load(aux, bits), k.fields(toleranceParams)
+				near := y.abs().timesPlus(p("Relative"), p("Absolute")).floatGreater(x.floatSub(y).abs())
+				k.accumulate(p("Close"), near.or(x.floatEqual(y)).combine(vec.and), vec.and)
+			},
 		})
 	}
 	return append(list, spec{
@@ -34,6 +50,13 @@ func summarySpecs() []spec {
 	}, spec{
 		name: "FiniteDifferences", bits: [3]int{src: 32, aux: 32}, body: finiteDifferences,
 		doc: "is Differences for float32s that are all finite and in range, which its largest magnitude shows.",
+	}, spec{
+		name: "HighBits", bits: [3]int{src: 8}, vectors: 4, isIdempotent: true,
+		doc: "finds the bits that integers of any width need.",
+		body: func(k *kernel) {
+			x, p := k.load(src, 64), k.fields(highBitsParams)
+			k.accumulate(p("Found"), x.xor(x.add(x).and(p("Signed"))).combine(vec.or), vec.or)
+		},
 	}, spec{
 		name: "Excess", bits: [3]int{src: 16}, vectors: 4, isIdempotent: true,
 		doc: "looks for 16 bits of src that are above a limit.",
@@ -51,11 +74,20 @@ func summarize(x vec) {
 	k.accumulate(k.param(summaryParams, "Max"), isFinite.choose(x, x.floatSplat(math.Inf(-1))), vec.floatMax)
 	k.accumulate(k.param(summaryParams, "Numbers"), x.notNaN(), vec.sub)
 	k.accumulate(k.param(summaryParams, "Finite"), isFinite, vec.sub)
+	addZerosAndSum(x, x.and(isFinite))
+}
+
+func summarizeFinite(x vec) {
+	x.k.accumulate(x.k.param(summaryParams, "Min"), x, vec.floatMin)
+	x.k.accumulate(x.k.param(summaryParams, "Max"), x, vec.floatMax)
+	addZerosAndSum(x, x)
+}
+
+func addZerosAndSum(x, terms vec) {
+	k := x.k
 	k.accumulate(k.param(summaryParams, "Zeros"), x.floatEqual(x.splat(0)), vec.sub)
-	terms := x.and(isFinite)
 	if terms.bits == 32 {
-		wide := terms.widenFloat()
-		terms = wide.combine(vec.floatAdd)
+		terms = terms.widenFloat().combine(vec.floatAdd)
 	}
 	k.accumulate(k.param(summaryParams, "Sum"), terms, vec.floatAdd)
 }

@@ -83,6 +83,10 @@ func (x x86) loadBlocks(bytes int, from []operand) *node {
 
 func (x x86) broadcast(address string) *node { return &node{text: "VBROADCASTSS " + address + ", {d}"} }
 
+func (x x86) repeat(bytes int, address string) *node {
+	return &node{text: fmt.Sprintf("VPBROADCAST%c %s, {d}", "BWDQ"[sizeIndex(8*bytes)], address)}
+}
+
 func (x x86) tableRow(offset int) operand {
 	return operand{fmt.Sprintf("MOVWLZX %d(DX), R13\nADDL R13, R13\n", offset), fmt.Sprintf("%d(BX)(R13*8)", tableOffset)}
 }
