@@ -73,32 +73,35 @@ var Reciprocal = Builtin{
 // Degrees converts radians to degrees.
 var Degrees = Builtin{
 	name: "Degrees", args: "x", one: func(x float64) float64 { return x * (180 / math.Pi) },
-	stage: func(dt dtype.DType) simd.Stage { return times(dt, 180/math.Pi) },
+	stage: func(dt dtype.DType) simd.Stage { return times(dt, 180/math.Pi) }, kernels: kernels{f32: &simd.DegreesF32},
 }
 
 // Radians converts degrees to radians.
 var Radians = Builtin{
 	name: "Radians", args: "x", one: func(x float64) float64 { return x * (math.Pi / 180) },
-	stage: func(dt dtype.DType) simd.Stage { return times(dt, math.Pi/180) },
+	stage: func(dt dtype.DType) simd.Stage { return times(dt, math.Pi/180) }, kernels: kernels{f32: &simd.RadiansF32},
 }
 
-// times multiplies by a factor that is twice as wide as dt.
+// times multiplies a half by a float32.
 func times(dt dtype.DType, factor float64) simd.Stage {
 	params := &simd.ValueParams{Value: simd.SplatFloat32(float32(factor))}
-	if dt == dtype.F32 {
-		params.Value = simd.SplatFloat64(factor)
-	}
-	return withParams(byDType(dt, &simd.TimesF16, &simd.TimesBF16, &simd.TimesF32, nil), params, nil)
+	return withParams(byDType(dt, &simd.TimesF16, &simd.TimesBF16, nil, nil), params, nil)
 }
 
 // Hypot is Sqrt(x×x + y×y), without overflow on the way.
-var Hypot = Builtin{name: "Hypot", args: "x, y", two: math.Hypot, onHalves: hypotSingles}
+var Hypot = Builtin{
+	name: "Hypot", args: "x, y", two: math.Hypot, onHalves: hypotSingles,
+	shortKernel: &simd.ShortHypot, estimate: estimate{kernel: &simd.EstimateHypot},
+}
 
 // Atan2 is the arctangent of y/x, in the quadrant of the point (x, y).
-var Atan2 = Builtin{name: "Atan2", args: "y, x", two: atan2, onHalves: atan2Singles}
+var Atan2 = Builtin{name: "Atan2", args: "y, x", two: atan2, onHalves: atan2Singles, estimate: estimate{kernel: &simd.EstimateAtan2}}
 
 // Atan2Pi is Atan2(y, x) over π.
-var Atan2Pi = Builtin{name: "Atan2Pi", args: "y, x", two: func(y, x float64) float64 { return atan2(y, x) / math.Pi }}
+var Atan2Pi = Builtin{
+	name: "Atan2Pi", args: "y, x", two: func(y, x float64) float64 { return atan2(y, x) / math.Pi },
+	estimate: estimate{kernel: &simd.EstimateAtan2Pi},
+}
 
 // Pow is x**y.
 var Pow = Builtin{name: "Pow", args: "x, y", two: pow, onHalves: powSingles, estimate: estimate{kernel: &simd.EstimatePow, around: withWholePowers}}
@@ -141,12 +144,12 @@ var Rootn = Builtin{
 
 // Mod is the remainder of x / y with the sign of x, as C's fmod and Go's %.
 var Mod = Builtin{
-	name: "Mod", args: "x, y", two: math.Mod, fastLoop: fastMods, isExact: true, shortKernel: &simd.ShortMod,
+	name: "Mod", args: "x, y", two: math.Mod, fastLoop: fastMods, isExact: true, kernels: kernels{f32: &simd.ModF32},
 	divides: true, onIntegers: func(dt dtype.DType) simd.Stage { return divideIntegers(dt, truncatedRemainder) },
 }
 
 // Remainder is IEEE 754's remainder of x / y: x less the nearest multiple of y.
-var Remainder = Builtin{name: "Remainder", args: "x, y", two: math.Remainder, fastLoop: fastRemainders, isExact: true, shortKernel: &simd.ShortRemainder}
+var Remainder = Builtin{name: "Remainder", args: "x, y", two: math.Remainder, fastLoop: fastRemainders, isExact: true, kernels: kernels{f32: &simd.RemainderF32}}
 
 func fastMods(out, x, y []float64) int { return guessRemainders(out, x, y, false) }
 
@@ -171,10 +174,10 @@ func guessRemainders(out, x, y []float64, nearest bool) int {
 }
 
 // Dim is x - y where that is positive, and else 0, as C's fdim.
-var Dim = Builtin{name: "Dim", args: "x, y", two: dim, residual: differenceResidual}
+var Dim = Builtin{name: "Dim", args: "x, y", two: dim, residual: differenceResidual, kernels: kernels{&simd.DimF16, &simd.DimBF16, &simd.DimF32, &simd.DimF64}}
 
 // Mix is x + (y - x) × a.
-var Mix = Builtin{name: "Mix", args: "x, y, a", three: mix, kernels: kernels{f16: &simd.MixF16, bf16: &simd.MixBF16}, onHalves: mixSingles}
+var Mix = Builtin{name: "Mix", args: "x, y, a", three: mix, kernels: kernels{f16: &simd.MixF16, bf16: &simd.MixBF16, f32: &simd.MixF32}, onHalves: mixSingles}
 
 // SmoothStep rises from 0 at x = low to 1 at x = high, along a cubic.
-var SmoothStep = Builtin{name: "SmoothStep", args: "low, high, x", three: smoothStep}
+var SmoothStep = Builtin{name: "SmoothStep", args: "low, high, x", three: smoothStep, kernels: kernels{f32: &simd.SmoothStepF32}}

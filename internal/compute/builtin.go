@@ -49,6 +49,8 @@ type Builtin struct {
 	keepsNaN bool
 	// oddKeepsSign is set for a function of x and an integer, whose result has the sign of x if that is odd.
 	oddKeepsSign bool
+	// scales is set if the second operand is an integer that the kernel takes as a float32. Rounding it changes no result.
+	scales bool
 
 	// onIntegers, if set, gives the stage for an integer dtype of 8 bits or more, and onBools the one for Bool.
 	onIntegers func(dt dtype.DType) simd.Stage

@@ -35,6 +35,14 @@ func codeLoop(dt dtype.DType, half, single, double simd.Loop) simd.Stage {
 	return simd.Portable(unsafe.Pointer(codeParams(dt, 0, 0)), byDType(dt, half, half, single, double))
 }
 
+// onCodesOrLoop is onCodes with a loop for each width, as codeLoop takes them.
+func onCodesOrLoop(dt dtype.DType, half, single *simd.With[simd.CodeParams], halfLoop, singleLoop, doubleLoop simd.Loop) simd.Stage {
+	if dt == dtype.F64 {
+		return codeLoop(dt, nil, nil, doubleLoop)
+	}
+	return withParams(byDType(dt, half, half, single, nil), codeParams(dt, 0, 0), byDType(dt, halfLoop, halfLoop, singleLoop, nil))
+}
+
 // specialCodes reads what a loop needs of its parameters.
 func specialCodes[Code code](params unsafe.Pointer) (sign, inf, nan, one Code) {
 	p := (*simd.CodeParams)(params)

@@ -86,6 +86,9 @@ func (p *builder) apply(b *Builtin, from, to dtype.DType, args []value) value {
 	default: // A scalar needs float32.
 		from, args = dtype.F32, p.castAll(args, dtype.F32)
 	}
+	if b.scales && simd.Enabled() {
+		args = []value{args[0], p.cast(args[1], dtype.F32)}
+	}
 	if s, ok := b.direct(from); ok && b.result != 0 {
 		return p.stage(s, to, args)
 	} else if ok && (to == from || b.isExact) {

@@ -24,6 +24,11 @@ func estimatedFunctions() []estimatedFunction {
 		{"Log1p", &Log1p, math.Log1p}, {"Asinh", &Asinh, math.Asinh}, {"Acosh", &Acosh, math.Acosh}, {"Atanh", &Atanh, math.Atanh},
 		{"Log", &Log, log}, {"Log2", &Log2, log2}, {"Log10", &Log10, log10},
 		{"Sin", &Sin, math.Sin}, {"Cos", &Cos, math.Cos}, {"Tanh", &Tanh, math.Tanh}, {"Sigmoid", &Sigmoid, sigmoid},
+		{"Tan", &Tan, math.Tan}, {"Asin", &Asin, math.Asin}, {"Acos", &Acos, acos}, {"Atan", &Atan, math.Atan},
+		{"SinPi", &SinPi, sinPi}, {"CosPi", &CosPi, cosPi}, {"TanPi", &TanPi, tanPi},
+		{"AsinPi", &AsinPi, asinPi}, {"AcosPi", &AcosPi, acosPi}, {"AtanPi", &AtanPi, atanPi},
+		{"Erf", &Erf, math.Erf}, {"Erfc", &Erfc, math.Erfc}, {"Gamma", &Gamma, math.Gamma}, {"Lgamma", &Lgamma, lgamma},
+		{"Degrees", &Degrees, Degrees.one}, {"Radians", &Radians, Radians.one}, {"Round", &Round, math.Round}, {"Logb", &Logb, math.Logb},
 	}
 }
 

@@ -60,13 +60,16 @@ var RoundToEven = Builtin{
 }
 
 // Fract is x - Floor(x), but always below 1, as OpenCL's fract.
-var Fract = Builtin{name: "Fract", args: "x", inFormat: fract}
+var Fract = Builtin{name: "Fract", args: "x", inFormat: fract, kernels: kernels{f32: &simd.FractF32}}
 
 // Ilogb is the binary exponent of x, as I32, with the special cases of math.Ilogb.
-var Ilogb = Builtin{name: "Ilogb", args: "x", one: func(x float64) float64 { return float64(math.Ilogb(x)) }, result: dtype.I32}
+var Ilogb = Builtin{
+	name: "Ilogb", args: "x", one: func(x float64) float64 { return float64(math.Ilogb(x)) }, result: dtype.I32,
+	kernels: kernels{f32: &simd.IlogbF32},
+}
 
 // Ldexp is x × 2**n, for n of any integer dtype.
-var Ldexp = Builtin{name: "Ldexp", args: "x, n", two: timesPowerOfTwo, roles: [3]kinds{1: integers}}
+var Ldexp = Builtin{name: "Ldexp", args: "x, n", two: timesPowerOfTwo, roles: [3]kinds{1: integers}, scales: true, kernels: kernels{f32: &simd.LdexpF32}}
 
 // timesPowerOfTwo is ldexp, by one product where 2**n is a normal float64.
 func timesPowerOfTwo(x, n float64) float64 {
@@ -80,7 +83,7 @@ func timesPowerOfTwo(x, n float64) float64 {
 var Nextafter = Builtin{
 	name: "Nextafter", args: "x, y", isExact: true, inFormat: nextafter,
 	stage: func(dt dtype.DType) simd.Stage {
-		return codeLoop(dt, nextafterCodes[uint16], nextafterCodes[uint32], nextafterCodes[uint64])
+		return onCodesOrLoop(dt, &simd.Nextafter16, &simd.Nextafter32, nextafterCodes[uint16], nextafterCodes[uint32], nextafterCodes[uint64])
 	},
 }
 
@@ -97,10 +100,16 @@ var FMin = Builtin{
 }
 
 // MaxMag is whichever of x and y has the larger magnitude, or else FMax(x, y).
-var MaxMag = Builtin{name: "MaxMag", args: "x, y", isExact: true, two: maxMag}
+var MaxMag = Builtin{
+	name: "MaxMag", args: "x, y", isExact: true, two: maxMag,
+	stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.MaxMag16, &simd.MaxMag32, 0, 0) },
+}
 
 // MinMag is whichever of x and y has the smaller magnitude, or else FMin(x, y).
-var MinMag = Builtin{name: "MinMag", args: "x, y", isExact: true, two: minMag}
+var MinMag = Builtin{
+	name: "MinMag", args: "x, y", isExact: true, two: minMag,
+	stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.MaxMag16, &simd.MaxMag32, math.MaxUint64, 0) },
+}
 
 // Clamp is FMin(FMax(x, low), high).
 var Clamp = Builtin{
@@ -113,6 +122,6 @@ var Clamp = Builtin{
 var Step = Builtin{
 	name: "Step", args: "edge, x", isExact: true, two: func(edge, x float64) float64 { return 1 - truth(x < edge) },
 	stage: func(dt dtype.DType) simd.Stage {
-		return codeLoop(dt, stepCodes[uint16], stepCodes[uint32], stepCodes[uint64])
+		return onCodesOrLoop(dt, &simd.Step16, &simd.Step32, stepCodes[uint16], stepCodes[uint32], stepCodes[uint64])
 	},
 }

@@ -9,10 +9,10 @@ import (
 // For F16, BF16 and narrower floats, each of these is a look-up in a table.
 
 // Round is x rounded to a whole number, with ties away from zero.
-var Round = Builtin{name: "Round", args: "x", one: math.Round}
+var Round = Builtin{name: "Round", args: "x", one: math.Round, kernels: kernels{f32: &simd.RoundF32}}
 
 // Logb is the binary exponent of x.
-var Logb = Builtin{name: "Logb", args: "x", one: math.Logb}
+var Logb = Builtin{name: "Logb", args: "x", one: math.Logb, kernels: kernels{f32: &simd.LogbF32}}
 
 // Cbrt is the cube root of x.
 var Cbrt = Builtin{name: "Cbrt", args: "x", one: math.Cbrt, estimate: estimate{kernel: &simd.EstimateCbrt}}
@@ -41,24 +41,6 @@ var Log10 = Builtin{name: "Log10", args: "x", one: log10, estimate: estimate{ker
 // Log1p is the natural logarithm of 1 + x.
 var Log1p = Builtin{name: "Log1p", args: "x", one: math.Log1p, estimate: estimate{kernel: &simd.EstimateLog1p, variant: math.Ln2}}
 
-// Sin is the sine of x radians.
-var Sin = Builtin{name: "Sin", args: "x", one: math.Sin, estimate: estimate{kernel: &simd.EstimateSin, variant: 0}}
-
-// Cos is the cosine of x radians.
-var Cos = Builtin{name: "Cos", args: "x", one: math.Cos, estimate: estimate{kernel: &simd.EstimateSin, variant: 0.5}}
-
-// Tan is the tangent of x radians.
-var Tan = Builtin{name: "Tan", args: "x", one: math.Tan}
-
-// Asin is the arcsine of x, in radians.
-var Asin = Builtin{name: "Asin", args: "x", one: math.Asin}
-
-// Acos is the arccosine of x, in radians.
-var Acos = Builtin{name: "Acos", args: "x", one: acos}
-
-// Atan is the arctangent of x, in radians.
-var Atan = Builtin{name: "Atan", args: "x", one: math.Atan}
-
 // Sinh is the hyperbolic sine of x.
 var Sinh = Builtin{name: "Sinh", args: "x", one: sinh, estimate: estimate{kernel: &simd.EstimateSinh, variant: math.Log2E}}
 
@@ -76,36 +58,6 @@ var Acosh = Builtin{name: "Acosh", args: "x", one: math.Acosh, estimate: estimat
 
 // Atanh is the inverse hyperbolic tangent of x.
 var Atanh = Builtin{name: "Atanh", args: "x", one: math.Atanh, estimate: estimate{kernel: &simd.EstimateAtanh, variant: math.Ln2 / 2}}
-
-// SinPi is the sine of πx.
-var SinPi = Builtin{name: "SinPi", args: "x", one: sinPi}
-
-// CosPi is the cosine of πx.
-var CosPi = Builtin{name: "CosPi", args: "x", one: cosPi}
-
-// TanPi is the tangent of πx.
-var TanPi = Builtin{name: "TanPi", args: "x", one: tanPi}
-
-// AsinPi is the arcsine of x, over π.
-var AsinPi = Builtin{name: "AsinPi", args: "x", one: asinPi}
-
-// AcosPi is the arccosine of x, over π.
-var AcosPi = Builtin{name: "AcosPi", args: "x", one: acosPi}
-
-// AtanPi is the arctangent of x, over π.
-var AtanPi = Builtin{name: "AtanPi", args: "x", one: atanPi}
-
-// Erf is the error function of x.
-var Erf = Builtin{name: "Erf", args: "x", one: math.Erf}
-
-// Erfc is 1 - Erf(x), without its cancellation.
-var Erfc = Builtin{name: "Erfc", args: "x", one: math.Erfc}
-
-// Gamma is the gamma function of x.
-var Gamma = Builtin{name: "Gamma", args: "x", one: math.Gamma}
-
-// Lgamma is the natural logarithm of |Gamma(x)|.
-var Lgamma = Builtin{name: "Lgamma", args: "x", one: lgamma}
 
 // Sigmoid is 1 / (1 + e**-x).
 var Sigmoid = Builtin{name: "Sigmoid", args: "x", one: sigmoid, estimate: estimate{kernel: &simd.EstimateSigmoid, variant: -math.Log2E}}

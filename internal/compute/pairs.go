@@ -6,6 +6,7 @@ import (
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
+	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -18,8 +19,14 @@ func Frexp(fraction, exponent, x *tensor.Tensor) (_, _ *tensor.Tensor, _ error) 
 }
 
 var (
-	frexpFraction = Builtin{name: "Frexp", one: func(x float64) float64 { f, _ := math.Frexp(x); return f }}
-	frexpExponent = Builtin{name: "Frexp's exponent", result: dtype.I32, one: func(x float64) float64 { _, e := math.Frexp(x); return float64(e) }}
+	frexpFraction = Builtin{
+		name: "Frexp", one: func(x float64) float64 { f, _ := math.Frexp(x); return f },
+		kernels: kernels{f32: &simd.FrexpFractionF32},
+	}
+	frexpExponent = Builtin{
+		name: "Frexp's exponent", result: dtype.I32, one: func(x float64) float64 { _, e := math.Frexp(x); return float64(e) },
+		kernels: kernels{f32: &simd.FrexpExponentF32},
+	}
 )
 
 // Modf is ops.Modf.
@@ -27,7 +34,7 @@ func Modf(whole, fraction, x *tensor.Tensor) (_, _ *tensor.Tensor, _ error) {
 	return applyBoth(&Trunc, &modfFraction, whole, fraction, x)
 }
 
-var modfFraction = Builtin{name: "Modf", one: func(x float64) float64 {
+var modfFraction = Builtin{name: "Modf", kernels: kernels{f32: &simd.ModfF32}, one: func(x float64) float64 {
 	if math.IsInf(x, 0) {
 		return math.Copysign(0, x)
 	}
@@ -39,7 +46,7 @@ func Remquo(remainder, quotient, x, y *tensor.Tensor) (_, _ *tensor.Tensor, _ er
 	return applyBoth(&Remainder, &remquoQuotient, remainder, quotient, x, y)
 }
 
-var remquoQuotient = Builtin{name: "Remquo", result: dtype.I32, two: func(x, y float64) float64 {
+var remquoQuotient = Builtin{name: "Remquo", result: dtype.I32, kernels: kernels{f32: &simd.RemquoF32}, two: func(x, y float64) float64 {
 	// Taking multiples of 128y from x keeps the low bits of the quotient.
 	a, b := math.Mod(math.Abs(x), 128*math.Abs(y)), math.Abs(y)
 	quotient := math.Mod(math.Round(a/b-math.Remainder(a, b)/b), 128)

@@ -36,6 +36,7 @@ func TestKernelsMatchTheDefinitions(t *testing.T) {
 			&Trunc, &RoundToEven, &FMax, &FMin, &Clamp, &Equal, &NotEqual, &Less,
 			&LessEqual, &Greater, &GreaterEqual, &IsOrdered, &IsUnordered, &IsNaN,
 			&IsInf, &IsFinite, &IsNormal, &Signbit, &Select, &Mix, &ReLU, &SiLU, &GELU, &GELUTanh,
+			&Dim, &Step, &MaxMag, &MinMag,
 		} {
 			args := slices.Clone(operands[:1+int(truth(b.two != nil)+2*truth(b.three != nil))])
 			if b.roles[0] == bools {

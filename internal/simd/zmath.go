@@ -146,10 +146,6 @@ var entriesFMAF32 entryTable
 var RSqrtF32 = Kernel{entries: &entriesRSqrtF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}
 var entriesRSqrtF32 entryTable
 
-// TimesF32 is Times on F32.
-var TimesF32 = With[ValueParams]{Kernel{entries: &entriesTimesF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}}
-var entriesTimesF32 entryTable
-
 // RoundToEvenF32 is RoundToEven on F32.
 var RoundToEvenF32 = Kernel{entries: &entriesRoundToEvenF32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 32, 0}}
 var entriesRoundToEvenF32 entryTable
@@ -209,14 +205,6 @@ var entriesCeilF64 entryTable
 // TruncF64 is Trunc on F64.
 var TruncF64 = Kernel{entries: &entriesTruncF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}
 var entriesTruncF64 entryTable
-
-// ShortMod takes float32s that hold halves, and gives all ones where the quotient is 2^11 or more, or is NaN.
-var ShortMod = Kernel{entries: &entriesShortMod, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}
-var entriesShortMod entryTable
-
-// ShortRemainder takes float32s that hold halves, and gives all ones where the quotient is 2^11 or more, or is NaN.
-var ShortRemainder = Kernel{entries: &entriesShortRemainder, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 32}}
-var entriesShortRemainder entryTable
 
 // AddOddF16 is Add on F16, as float32s to be rounded again.
 var AddOddF16 = Kernel{entries: &entriesAddOddF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 16, 16}}
@@ -341,10 +329,6 @@ var entriesSingleClamp entryTable
 // SingleSelect takes aux where the byte in src is not zero, and else third.
 var SingleSelect = Kernel{entries: &entriesSingleSelect, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 8, 32}, hasThird: true}
 var entriesSingleSelect entryTable
-
-// EstimateSin is the sine of src plus π times the Variant.
-var EstimateSin = With[EstimateParams]{Kernel{entries: &entriesEstimateSin, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 32, 0}}}
-var entriesEstimateSin entryTable
 
 // FindUnsure32 gives a byte of all ones where src is all ones, or may be a tie.
 var FindUnsure32 = With[UnsureParams]{Kernel{entries: &entriesFindUnsure32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 32, 0}}}

@@ -204,16 +204,6 @@ type WithinParams struct {
 	Span Vector
 }
 
-// EstimateParams holds the parameters of the kernels of type With[EstimateParams].
-type EstimateParams struct {
-	// Variant is a float64 that picks a function from the kernel's kin.
-	Variant Vector
-	// IsOdd is all ones or zero.
-	IsOdd Vector
-	// Limit is the float32 magnitude of src up to which 2^(src × Variant) is a normal float32.
-	Limit Vector
-}
-
 // UnsureParams holds the parameters of the kernels of type With[UnsureParams].
 type UnsureParams struct {
 	// Below has the bits that are zero in any tie of a narrower float.
@@ -222,6 +212,16 @@ type UnsureParams struct {
 	Half Vector
 	// LeastNormal is the code of its least normal value, below which a tie may lack that bit.
 	LeastNormal Vector
+}
+
+// EstimateParams holds the parameters of the kernels of type With[EstimateParams].
+type EstimateParams struct {
+	// Variant is a float64 that picks a function from the kernel's kin.
+	Variant Vector
+	// IsOdd is all ones or zero.
+	IsOdd Vector
+	// Limit is the float32 magnitude of src up to which 2^(src × Variant) is a normal float32.
+	Limit Vector
 }
 
 // LaneSumParams holds the parameters of the kernels of type With[LaneSumParams].

@@ -85,8 +85,7 @@ func arithmeticSpecs() (list []spec) {
 						return quickReciprocalRoot(x[0])
 					}
 					return reciprocalRoot(x[0].widenFloat()).narrowFloat()
-				}),
-				f.arithmetic("Times", 1, func(x ...vec) vec { return x[0].widenFloat().floatMul(x[0].k.value()).narrowFloat() }))
+				}))
 		default:
 			list = append(list,
 				f.arithmetic("FMA", 3, func(x ...vec) vec { return fusedOdd(x[0], x[1], x[2], f.name == "BF16") }),
@@ -101,22 +100,10 @@ func arithmeticSpecs() (list []spec) {
 			list = append(list, f.arithmetic(name, 1, func(x ...vec) vec { return lanewise(opRoundEven+op(i), x[0]) }))
 		}
 	}
-	list = append(list, remainder("ShortMod", opTrunc), remainder("ShortRemainder", opRoundEven))
 	return slices.Concat(list, oddSpecs(), []spec{signBitsSpec(16), signBitsSpec(32), signBitsSpec(64)}, orderSpecs("Half", 16), orderSpecs("Single", 32))
 }
 
 func reciprocalRoot(x vec) vec { return x.floatSplat(1).floatDiv(lanewise(opFloatSqrt, x)) }
-
-// remainder is src less a whole multiple of aux. With 11 bits in each, a quotient
-// under 2^11 rounds to the same whole number as the exact one.
-func remainder(name string, rounding op) spec {
-	return elementwise(name, "takes float32s that hold halves, and gives all ones where the quotient is 2^11 or more, or is NaN.", 32, 32, 2, func(x ...vec) vec {
-		a, b := x[0].abs(), x[1].abs()
-		q := a.floatDiv(b)
-		r := a.mulSub(lanewise(rounding, q), b).xor(x[0].mask(1 << 31))
-		return q.floatSplat(0x1p11).floatGreater(q).and(r.notNaN()).choose(r, r.splat(1<<32-1))
-	})
-}
 
 // fusedOdd is x*y + z for a second rounding. That goes wrong only if the first
 // gives a tie, and then one of two orders finds the rest exactly.

@@ -78,10 +78,7 @@ func outcome(x, y vec) vec {
 	if x.bits == 32 {
 		return byteMask(x.floatAtLeast(y)).mask(1).or(byteMask(y.floatAtLeast(x)).mask(2)).lookup(x.k.bytes(4, 1, 2, 0))
 	}
-	// Two's complement of the magnitude: ordered as the values, with the zeros equal.
-	key := func(v vec) vec { return v.abs().xor(v.negative()).sub(v.negative()) }
-	a, b := key(x), key(y)
-	unordered := x.abs().max(y.abs()).greater(x.k.param(codeParams, "Inf"))
+	a, b, unordered := codeRank(x), codeRank(y), eitherNaNCode(x, y)
 	return byteMask(a.greater(b)).mask(1).or(byteMask(b.greater(a)).mask(2)).or(byteMask(unordered).mask(4))
 }
 

@@ -72,7 +72,6 @@ func closeEstimate(name, doc string, vectors int, f func(x vec) (vec, finish)) s
 
 func estimateSpecs() []spec {
 	return []spec{
-		estimate("Sin", "is the sine of src plus π times the Variant.", sine),
 		findUnsure(32), findUnsure(64),
 		elementwise("FindAllOnes32", "gives a byte of all ones where src is all ones.", 8, 32, 1, func(x ...vec) vec {
 			return byteMask(x[0].equal(x[0].splat(1<<32 - 1)))
@@ -117,15 +116,4 @@ func taylor(x float64, n int) float64 {
 		term = term * x / float64(i)
 	}
 	return term
-}
-
-// sine takes away the nearest multiple of π, whose parity gives the sign.
-func sine(x vec) (result, holds vec) {
-	const piHigh = 0x1.921fb54442d18p1
-	wide, phase := x.widenFloat(), x.k.param(estimateParams, "Variant")
-	biased := wide.floatMul(wide.floatSplat(1 / math.Pi)).floatAdd(phase).floatAdd(wide.floatSplat(wholeBias))
-	turns := biased.floatSub(wide.floatSplat(wholeBias)).floatSub(phase)
-	rest := wide.mulSub(turns, wide.floatSplat(piHigh)).mulSub(turns, wide.floatSplat(math.Pi-piHigh))
-	sum := series(rest.floatMul(rest), 8, func(i int) float64 { return taylor(1, 2*i+1) * float64(1-i%2*2) })
-	return rest.floatMul(sum).xor(biased.shl(63)), x.floatSplat(1 << 20).floatGreater(x.abs())
 }

@@ -42,6 +42,7 @@ func families() []family {
 		{"pixels", pixelSpecs()},
 		{"sorting", sortingSpecs()},
 		{"indexing", indexingSpecs()},
+		{"functions", slices.Concat(trigonometrySpecs(), specialSpecs(), partSpecs())},
 	}
 }
 

@@ -1,0 +1,91 @@
+package main
+
+// Each of these is a minimax fit for relative error, lowest power first. They come from least
+// squares in 80-bit floats on 400 Chebyshev nodes of 30-digit values, reweighted 70 times as in
+// Lawson's algorithm. A ratio was made linear by the denominator of the round before.
+// The errors are those of the float64 coefficients.
+var (
+	// sineFit is sin(x)/x in x², up to π/2, within 2^-35.4.
+	sineFit = fit{
+		0.9999999999788437, -0.16666666608814068, 0.008333330720127204, -0.00019840832769609895, 2.7523968364812368e-06,
+		-2.3868298919701407e-08,
+	}
+	// fineSineFit is the same within 2^-43.8.
+	fineSineFit = fit{
+		0.9999999999999375, -0.16666666666432145, 0.008333333318756724, -0.00019841266410093516, 2.755693180573989e-06,
+		-2.502951444518145e-08, 1.540110959112154e-10,
+	}
+	// tangentFit is tan(x)/x in x², up to π/4, within 2^-35.4.
+	tangentFit = ratioFit{
+		fit{1.000000000022096, -0.11136145944728017, 0.00107515605192072},
+		fit{1, -0.4446947911182167, 0.01597339980521978},
+	}
+	// arctangentFit is atan(x)/x in x², up to tan(π/8), within 2^-35.4.
+	arctangentFit = fit{
+		0.9999999999792917, -0.3333333213466016, 0.19999886355323646, -0.142816505157618, 0.11041179652044011,
+		-0.08459754245515297, 0.04714241103258974,
+	}
+	// arcsineFit is asin(x)/x in x², up to 1/2, within 2^-35.9.
+	arcsineFit = fit{
+		0.9999999999849036, 0.16666667421650472, 0.0749993820008581, 0.04466203530235301, 0.03009221197152781,
+		0.024711527165885785, 0.0072238728606121485, 0.03495150400525504,
+	}
+	// erfFit is erf(x)/x in x², up to 3.93, within 2^-37.3.
+	erfFit = ratioFit{
+		fit{
+			1.1283791670889558, 0.19775027826893715, 0.05772691037652131, 0.004843130444809963, 0.0005057982435754226,
+			2.1029175142787505e-05, 7.502648417037706e-07, 3.0927771519330872e-09,
+		},
+		fit{
+			1, 0.508584954142401, 0.12068746304004525, 0.017472286088082052, 0.0016831537950866232,
+			0.00010896748923193417, 4.408453937172399e-06, 7.438459029641974e-08,
+		},
+	}
+	// erfcFit is erfc(x) × e^(x²), from 0 to 10.1, within 2^-39.8.
+	erfcFit = ratioFit{
+		fit{
+			1.0000000000010316, 1.6136640666865125, 1.2798351751922026, 0.6108743289490849, 0.18315936545945624,
+			0.03277690970258894, 0.002781746936022227,
+		},
+		fit{
+			1, 2.742043233962645, 3.373899630567279, 2.428121984385065, 1.1118113088279313,
+			0.3271056998879264, 0.058095601746147696, 0.0049305173289308085,
+		},
+	}
+	// gammaFit is Γ(x+1) × e^x / (x+4)^(x+1/2), from 0 to infinity, within 2^-52. Its nodes are those of x/(x+2).
+	gammaFit = ratioFit{
+		fit{
+			0.5, 0.604255083811726, 0.29335797789841406, 0.07154023853250843, 0.008765816790346867,
+			0.00043181820064491745,
+		},
+		fit{
+			1, 2.2970201936448755, 1.9065263947542457, 0.7338155583693884, 0.13371500991884458,
+			0.00940565266276838,
+		},
+	}
+	// finePowerFit is 2^x, from -1/2 to 1/2, within 2^-40.2.
+	finePowerFit = fit{
+		0.9999999999997622, 0.6931471805465148, 0.240226506988822, 0.055504109393395513, 0.009618128542490823,
+		0.0013333452063982252, 0.00015403851988805535, 1.5309737024731876e-05, 1.3175809773411055e-06,
+	}
+	// fineLogFit is 2 atanh(x)/x in x², up to 0.2012, within 2^-49.
+	fineLogFit = fit{
+		2.0000000000000036, 0.6666666666586105, 0.40000000316954853, 0.2857138187205637, 0.22225490557909747,
+		0.18064989943927706, 0.17429119489153957,
+	}
+)
+
+// A fit is a polynomial.
+type fit []float64
+
+type ratioFit struct{ above, below fit }
+
+func (f fit) at(x vec) vec { return x.powerSum(f...) }
+
+// scaled gives the polynomial outer × f(inner × x).
+func (f fit) scaled(outer, inner float64) (scaled fit) {
+	for _, term := range f {
+		scaled, outer = append(scaled, term*outer), outer*inner
+	}
+	return scaled
+}
