@@ -12,21 +12,8 @@ var estimateParams = newParams("Estimate",
 	"Variant is a float64 that picks a function from the kernel's kin.", "IsOdd is all ones or zero.",
 	"Limit is the float32 magnitude of src up to which 2^(src × Variant) is a normal float32.")
 
-// margin is more than twice the relative error of any estimate, or of the float64 definition.
-const margin = 0x1p-35
-
 // wholeBias, added to a float64, leaves the nearest whole number in its low bits.
 const wholeBias = 0x1.8p52
-
-// estimate takes a function that gives float64 lanes, and the float32 lanes in which those hold.
-func estimate(name, doc string, f func(x vec) (result, holds vec)) spec {
-	return spec{name: "Estimate" + name, doc: doc, bits: [3]int{dst: 32, src: 32}, body: func(k *kernel) {
-		result, holds := f(k.load(src, 32))
-		low, high := result.floatMul(result.floatSplat(1-margin)).narrowFloat(), result.floatMul(result.floatSplat(1+margin)).narrowFloat()
-		unsure := low.splat(1<<32 - 1).clear(low.equal(high).and(holds))
-		k.store(dst, low.or(unsure))
-	}}
-}
 
 // closeMargin is more than the relative errors of a closeEstimate and of its definition together.
 const closeMargin = 0x1p-37
@@ -93,20 +80,6 @@ func findUnsure(bits int) spec {
 		isTie := v.and(p("Below")).equal(zero).clear(v.and(p("Half")).equal(zero).clear(isSubnormal))
 		return byteMask(isTie.or(v.equal(v.splat(math.MaxUint64))))
 	})
-}
-
-// series is the sum of term(i) × x^i, for i under n. The even and the odd terms make two short chains.
-func series(x vec, n int, term func(i int) float64) vec {
-	var sums [2]vec
-	square := x.floatMul(x)
-	for i := n - 1; i >= 0; i-- {
-		if i >= n-2 {
-			sums[i%2] = x.floatSplat(term(i))
-		} else {
-			sums[i%2] = sums[i%2].timesPlus(square, x.floatSplat(term(i)))
-		}
-	}
-	return sums[1].timesPlus(x, sums[0])
 }
 
 // taylor is x^n / n!.
