@@ -2,6 +2,7 @@ package planner
 
 import (
 	"math"
+	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
@@ -47,6 +48,9 @@ func strided(p *cast.Plan, dst, src *view.View) bool {
 	}
 	bytes := p.Traffic(total)
 	j.stream = cast.Streams(bytes - int64(total-distinct)*int64(p.SrcBits)/8)
+	if len(axes) <= 2 && axes[0].src != 1 && bytes <= smallPlaneBytes && p == p.Unpacked && !p.IsCopy() && isDense(axes) {
+		return j.castSmallPlane(append(axes, axis{n: 1}), total)
+	}
 	j.choosePath(axes)
 	capacity := j.path.capacity(p, axes)
 	if total <= capacity {
@@ -69,6 +73,19 @@ func strided(p *cast.Plan, dst, src *view.View) bool {
 		return j.copyBoxes(axes, sides, 0, boxes)
 	}
 	return j.copyOnThreads(axes, sides, boxes, bytes)
+}
+
+// smallPlaneBytes is the most room that is faster to clear on the stack than to plan passes for.
+const smallPlaneBytes = 2048
+
+// castSmallPlane gathers n elements on the stack, and casts them to a dense dst.
+func (j *job) castSmallPlane(axes []axis, n int) bool {
+	var room [smallPlaneBytes / 8]uint64
+	gathered := simd.Hide(unsafe.Pointer(&room))
+	var whole plane
+	whole.set(place{base: gathered}, j.src, &axes[0], &axes[1], j.plan.SrcBits/8)
+	whole.move(false)
+	return j.plan.Convert(j.dst.pointer(j.plan.DstBits/8), gathered, n, false)
 }
 
 // A sharedJob holds its axes by value, so that the caller's stay on the stack.
