@@ -66,6 +66,9 @@ type Builtin struct {
 	toOdd kernels
 	// estimate is a stage for F32 that leaves all ones wherever it might round otherwise than the definition.
 	estimate estimate
+	// withTable has kernels for halves that compute usual results, and look the others up. Only
+	// with AVX-512 does that take fewer instructions than the table alone.
+	withTable kernels
 	// onHalves takes halves as float32s, to within one unit of their last place. It serves where no kernel does.
 	onHalves func(out, x, y, z []float32)
 	// inSingles is a stage from F32 to F32 that is a few units in the last place from the definition, and takes its place.

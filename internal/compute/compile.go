@@ -102,7 +102,7 @@ func (p *builder) apply(b *Builtin, from, to dtype.DType, args []value) value {
 			return p.cast(p.emit(step{stage: s, fixUp: newFixUp(b, dtype.F32, dtype.F32)}, dtype.F32, estimateCost, p.castAll(args, dtype.F32)...), to)
 		}
 		if b.onHalves != nil {
-			return p.cast(p.emit(step{stage: onSingles(b.onHalves)}, dtype.F32, estimateCost, p.castAll(args, dtype.F32)...), to)
+			return p.cast(p.emit(step{stage: b.estimate.wrap(onSingles(b.onHalves))}, dtype.F32, estimateCost, p.castAll(args, dtype.F32)...), to)
 		}
 	}
 
@@ -174,17 +174,20 @@ type estimate struct {
 	kernel  *simd.With[simd.EstimateParams]
 	variant float64
 	isOdd   bool
-	// around, if set, wraps the kernel in a stage that may take a quicker way.
+	// around, if set, wraps the kernel, or onHalves, in a stage that may take a quicker way to the same bits.
 	around func(simd.Stage) simd.Stage
 }
 
 func (e estimate) stage() simd.Stage {
-	s := e.kernel.Stage(&simd.EstimateParams{
+	return e.wrap(e.kernel.Stage(&simd.EstimateParams{
 		Variant: simd.SplatFloat64(e.variant), IsOdd: simd.Splat(64, -uint64(truth(e.isOdd))),
 		Limit: simd.SplatFloat32(float32(125 / math.Abs(e.variant))),
-	}, nil)
-	if e.around != nil {
-		return e.around(s)
+	}, nil))
+}
+
+func (e estimate) wrap(s simd.Stage) simd.Stage {
+	if e.around == nil || !simd.Enabled() {
+		return s
 	}
-	return s
+	return e.around(s)
 }

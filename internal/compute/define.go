@@ -2,6 +2,7 @@ package compute
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"sync"
 	"unsafe"
@@ -148,6 +149,9 @@ type tableKey struct {
 // tables holds a builtin's results for all 65,536 codes of a half, by tableKey.
 var tables sync.Map
 
+// computesHalves is the first tier that uses withTable. A test lowers it, to try those kernels on any CPU.
+var computesHalves = simd.AVX512
+
 // lookUp adds a builtin of one narrow operand as a look-up in a table, which it fills on first use.
 func (p *builder) lookUp(b *Builtin, to dtype.DType, x value) value {
 	const n = 1 << 16
@@ -167,7 +171,14 @@ func (p *builder) lookUp(b *Builtin, to dtype.DType, x value) value {
 		stored, _ = tables.LoadOrStore(key, view.Pointer(results))
 	}
 	lookUp := [...]simd.Loop{lookUpCodes[uint8], lookUpCodes[uint16], lookUpCodes[uint32], 4: lookUpCodes[uint64]}[to.BitSize()/16]
-	return p.emit(step{stage: simd.Portable(stored.(unsafe.Pointer), lookUp)}, to, tableCost, x)
+	var kernel *simd.Kernel
+	if to.BitSize() == 16 {
+		kernel = &simd.LookUpHalves
+	}
+	if key.from == to && simd.Current() >= computesHalves {
+		kernel = cmp.Or(b.withTable.of(to), kernel)
+	}
+	return p.emit(step{stage: kernel.StageWith(stored.(unsafe.Pointer), lookUp)}, to, tableCost, x)
 }
 
 func lookUpCodes[Code uint8 | uint16 | uint32 | uint64](out, x, _, _, table unsafe.Pointer, n int) {

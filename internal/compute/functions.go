@@ -18,7 +18,10 @@ var Logb = Builtin{name: "Logb", args: "x", one: math.Logb, kernels: kernels{f32
 var Cbrt = Builtin{name: "Cbrt", args: "x", one: math.Cbrt, estimate: estimate{kernel: &simd.EstimateCbrt}}
 
 // Exp is e**x.
-var Exp = Builtin{name: "Exp", args: "x", one: exp, estimate: estimate{kernel: &simd.EstimateExp, variant: math.Log2E}}
+var Exp = Builtin{
+	name: "Exp", args: "x", one: exp, estimate: estimate{kernel: &simd.EstimateExp, variant: math.Log2E},
+	withTable: kernels{f16: &simd.ExpF16, bf16: &simd.ExpBF16},
+}
 
 // Exp2 is 2**x.
 var Exp2 = Builtin{name: "Exp2", args: "x", one: math.Exp2, estimate: estimate{kernel: &simd.EstimateExp, variant: 1}}

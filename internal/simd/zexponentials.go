@@ -65,3 +65,15 @@ var entriesEstimateRootn entryTable
 // EstimateCbrt is the cube root of src.
 var EstimateCbrt = With[EstimateParams]{Kernel{entries: &entriesEstimateCbrt, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 0}}}
 var entriesEstimateCbrt entryTable
+
+// LookUpHalves replaces each code by its entry in a table of 65,536.
+var LookUpHalves = Kernel{entries: &entriesLookUpHalves, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{16, 16, 0}}
+var entriesLookUpHalves entryTable
+
+// ExpF16 is LookUpHalves for the table of Exp.
+var ExpF16 = Kernel{entries: &entriesExpF16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 0}}
+var entriesExpF16 entryTable
+
+// ExpBF16 is LookUpHalves for the table of Exp.
+var ExpBF16 = Kernel{entries: &entriesExpBF16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 0}}
+var entriesExpBF16 entryTable

@@ -19,7 +19,7 @@ var DivF16 = Kernel{entries: &entriesDivF16, step: [4]uint16{0, 8, 16, 32}, bits
 var entriesDivF16 entryTable
 
 // SqrtF16 is Sqrt on F16.
-var SqrtF16 = Kernel{entries: &entriesSqrtF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{16, 16, 0}}
+var SqrtF16 = Kernel{entries: &entriesSqrtF16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 0}}
 var entriesSqrtF16 entryTable
 
 // ReciprocalF16 is Reciprocal on F16.
@@ -75,7 +75,7 @@ var DivBF16 = Kernel{entries: &entriesDivBF16, step: [4]uint16{0, 8, 16, 32}, bi
 var entriesDivBF16 entryTable
 
 // SqrtBF16 is Sqrt on BF16.
-var SqrtBF16 = Kernel{entries: &entriesSqrtBF16, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{16, 16, 0}}
+var SqrtBF16 = Kernel{entries: &entriesSqrtBF16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 0}}
 var entriesSqrtBF16 entryTable
 
 // ReciprocalBF16 is Reciprocal on BF16.

@@ -72,7 +72,7 @@ func arithmeticSpecs() (list []spec) {
 			f.arithmetic("Sub", 2, func(x ...vec) vec { return x[0].floatSub(x[1]) }),
 			f.arithmetic("Mul", 2, func(x ...vec) vec { return x[0].floatMul(x[1]) }),
 			f.arithmetic("Div", 2, func(x ...vec) vec { return x[0].floatDiv(x[1]) }),
-			f.arithmetic("Sqrt", 1, func(x ...vec) vec { return lanewise(opFloatSqrt, x[0]) }),
+			f.squareRoot(),
 			f.arithmetic("Reciprocal", 1, func(x ...vec) vec { return x[0].floatSplat(1).floatDiv(x[0]) }))
 		switch f.bits {
 		case 64:
@@ -101,6 +101,17 @@ func arithmeticSpecs() (list []spec) {
 		}
 	}
 	return slices.Concat(list, oddSpecs(), []spec{signBitsSpec(16), signBitsSpec(32), signBitsSpec(64)}, orderSpecs("Half", 16), orderSpecs("Single", 32))
+}
+
+func (f floatType) squareRoot() spec {
+	s := f.arithmetic("Sqrt", 1, func(x ...vec) vec {
+		if f.name == "F16" && x[0].k.isFastPath {
+			return quickHalfRoot(x[0])
+		}
+		return lanewise(opFloatSqrt, x[0])
+	})
+	s.vectors = max(s.vectors, 2)
+	return s
 }
 
 func reciprocalRoot(x vec) vec { return x.floatSplat(1).floatDiv(lanewise(opFloatSqrt, x)) }

@@ -31,20 +31,24 @@ func signedAs(x vec) finish {
 	}
 }
 
+// assumeFarFromTies adds a guard that takes the slow path if the low bits of any 32-bit lane, which
+// rounding will drop, are within reach of a tie.
+func assumeFarFromTies(v vec, dropped int, reach uint64) {
+	reach <<= 32 - dropped // The shift puts a tie at the least int32.
+	nearest := v.shl(32 - dropped).add(v.splat(reach)).combine(vec.min)
+	v.k.leaveIf(v.splat(1<<31+2*reach).greater(nearest), 1)
+}
+
 // closeEstimate is an estimate that holds in every lane, and gives NaN its one code. On the fast
 // path, f must guard against NaN and against an inexact result that is a subnormal float32. Then a
 // tie has one place in the float64, and only an iteration that comes near one takes the slow path.
-func closeEstimate(name, doc string, vectors int, f func(x vec) (vec, finish)) spec {
-	return spec{name: "Estimate" + name, doc: doc, bits: [3]int{dst: 32, src: 32}, vectors: vectors, body: func(k *kernel) {
+func closeEstimate(name, doc string, f func(x vec) (vec, finish)) spec {
+	return spec{name: "Estimate" + name, doc: doc, bits: [3]int{dst: 32, src: 32}, vectors: 2, body: func(k *kernel) {
 		k.params = estimateParams
 		result, last := f(k.load(src, 32))
 		var rounded vec
 		if k.isFastPath {
-			// The shift leaves the 29 bits that narrowing drops, and puts a tie at the least int32.
-			const reach = closeMargin * (1 << 53) * 8
-			dropped := result.lowHalves().shl(3)
-			nearest := dropped.add(dropped.splat(reach)).combine(vec.min)
-			k.leaveIf(nearest.splat(1<<31+2*reach).greater(nearest), 1)
+			assumeFarFromTies(result.lowHalves(), 29, closeMargin*(1<<53))
 			rounded = result.narrowFloat()
 		} else {
 			low, high := result.floatMul(result.floatSplat(1-closeMargin)).narrowFloat(), result.floatMul(result.floatSplat(1+closeMargin)).narrowFloat()

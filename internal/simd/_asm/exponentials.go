@@ -6,21 +6,21 @@ import "math"
 
 func exponentialSpecs() []spec {
 	return []spec{
-		closeEstimate("Exp", "is 2 to the power of src times the Variant.", 2, func(x vec) (vec, finish) {
+		closeEstimate("Exp", "is 2 to the power of src times the Variant.", func(x vec) (vec, finish) {
 			return twoToThe(exponentFactors(x)), nil
 		}),
-		closeEstimate("Expm1", "is p-1 for the p of EstimateExp.", 2, func(x vec) (vec, finish) {
+		closeEstimate("Expm1", "is p-1 for the p of EstimateExp.", func(x vec) (vec, finish) {
 			biased, fraction := splitExponent(exponentFactors(x))
 			whole := powerOfTwo(biased)
 			return fraction.powerSum(fractionTerms(9)...).floatMul(fraction).timesPlus(whole, whole.floatSub(whole.floatSplat(1))), signedAs(x)
 		}),
-		closeEstimate("Sigmoid", "is 1/(p+1) for the p of EstimateExp.", 2, func(x vec) (vec, finish) {
+		closeEstimate("Sigmoid", "is 1/(p+1) for the p of EstimateExp.", func(x vec) (vec, finish) {
 			biased, fraction := splitExponent(exponentFactors(x))
 			even, odd := pade(fraction, 1, 1.0/2, 3.0/28, 1.0/84, 1.0/1680) // within 2^-38
 			below := even.floatSub(odd)
 			return below.floatDiv(even.floatAdd(odd).timesPlus(powerOfTwo(biased), below)), nil
 		}),
-		closeEstimate("Tanh", "is (p-1)/(p+1) for the p of EstimateExp.", 2, func(x vec) (vec, finish) {
+		closeEstimate("Tanh", "is (p-1)/(p+1) for the p of EstimateExp.", func(x vec) (vec, finish) {
 			biased, fraction := splitExponent(exponentFactors(x))
 			even, odd := pade(fraction, 1, 1.0/2, 1.0/9, 1.0/72, 1.0/1008, 1.0/30240)
 			// The first factor is 0 for a small src, so nothing cancels.
@@ -28,10 +28,10 @@ func exponentialSpecs() []spec {
 			difference := twice.mulAdd(whole.floatSub(whole.floatSplat(1)), above)
 			return difference.floatDiv(even.floatSub(odd).mulAdd(whole, above)), signedAs(x)
 		}),
-		closeEstimate("Sinh", "is (p-1/p)/2 for the p of EstimateExp.", 2, func(x vec) (vec, finish) {
+		closeEstimate("Sinh", "is (p-1/p)/2 for the p of EstimateExp.", func(x vec) (vec, finish) {
 			return hyperbolic(x, vec.floatSub, vec.floatAdd), signedAs(x)
 		}),
-		closeEstimate("Cosh", "is (p+1/p)/2 for the p of EstimateExp.", 2, func(x vec) (vec, finish) {
+		closeEstimate("Cosh", "is (p+1/p)/2 for the p of EstimateExp.", func(x vec) (vec, finish) {
 			return hyperbolic(x, vec.floatAdd, vec.floatSub), nil
 		}),
 	}

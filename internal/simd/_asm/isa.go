@@ -114,6 +114,8 @@ type isa interface {
 	// broadcastEntry loads into every lane the 4-byte entry whose number is at an offset
 	// of aux. The entries start at table bytes from the parameters.
 	broadcastEntry(offset, table int) *node
+	// lookUpBlock loads the entries, in a table of halves, for the eight codes at an offset of src.
+	lookUpBlock(offset int) *node
 	storeBlock(block int, address string) string
 	// oneBlock is this back end with registers of 16 bytes.
 	oneBlock() isa

@@ -6,7 +6,7 @@ import "math"
 
 func logarithmSpecs() []spec {
 	logarithm := func(name, of string, f func(x vec) (vec, finish)) spec {
-		return closeEstimate(name, "is the binary logarithm of "+of+", times the Variant.", 2, func(x vec) (vec, finish) {
+		return closeEstimate(name, "is the binary logarithm of "+of+", times the Variant.", func(x vec) (vec, finish) {
 			result, last := f(x)
 			return result.floatMul(x.k.param(estimateParams, "Variant")), last
 		})

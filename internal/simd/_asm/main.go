@@ -36,7 +36,7 @@ func families() []family {
 		{"moves", moveSpecs()},
 		{"quantize", slices.Concat(scalingSpecs(), tableSpecs(), fusedKernels())},
 		{"math", slices.Concat(arithmeticSpecs(), estimateSpecs(), activationSpecs())},
-		{"exponentials", slices.Concat(exponentialSpecs(), logarithmSpecs(), powerSpecs())},
+		{"exponentials", slices.Concat(exponentialSpecs(), logarithmSpecs(), powerSpecs(), halfFunctionSpecs())},
 		{"reductions", slices.Concat(reductionSpecs(), summarySpecs())},
 		{"integers", slices.Concat(integerSpecs(), divisionSpecs(), integerFoldSpecs())},
 		{"pixels", pixelSpecs()},

@@ -80,6 +80,14 @@ func (a *neon) broadcastEntry(offset, table int) *node {
 	return n
 }
 
+func (a *neon) lookUpBlock(offset int) *node {
+	text := "VEOR V{d}.B16, V{d}.B16, V{d}.B16"
+	for i := range 8 {
+		text += fmt.Sprintf("\nMOVHU %d(R1), R13\nADD R13<<1, R3, R13\nVLD1 (R13), V{d}.H[%d]", offset+2*i, i)
+	}
+	return &node{text: text}
+}
+
 func (a *neon) storeBlock(_ int, address string) string { return a.store(address, false) }
 func (a *neon) oneBlock() isa                           { return a }
 

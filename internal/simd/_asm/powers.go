@@ -4,7 +4,7 @@ package main
 
 func powerSpecs() []spec {
 	binary := func(name, doc string, f func(x, y vec) (vec, finish)) spec {
-		s := closeEstimate(name, doc, 2, func(x vec) (vec, finish) { return f(x, x.k.load(aux, 32)) })
+		s := closeEstimate(name, doc, func(x vec) (vec, finish) { return f(x, x.k.load(aux, 32)) })
 		s.bits[aux] = 32
 		return s
 	}
@@ -40,7 +40,7 @@ func powerSpecs() []spec {
 				return hasNone.choose(r.splat(single.nan), signedAs(x.and(isOdd))(r)).or(mayBeRounded(n))
 			}
 		}),
-		closeEstimate("Cbrt", "is the cube root of src.", 2, func(x vec) (vec, finish) {
+		closeEstimate("Cbrt", "is the cube root of src.", func(x vec) (vec, finish) {
 			return raise(x.abs(), x.as(64).floatSplat(1.0/3)), signedAs(x)
 		}),
 	}

@@ -95,6 +95,15 @@ func (x x86) broadcastEntry(offset, table int) *node {
 	return &node{text: fmt.Sprintf("MOVWLZX %d(DX), R13\nVBROADCASTSS %d(BX)(R13*4), {d}", offset, table)}
 }
 
+// lookUpBlock inserts each entry, since a gather is slow on many CPUs.
+func (x x86) lookUpBlock(offset int) *node {
+	text := fmt.Sprintf("MOVWLZX %d(SI), R13\nVPBROADCASTW (BX)(R13*2), {d:16}", offset)
+	for i := 1; i < 8; i++ {
+		text += fmt.Sprintf("\nMOVWLZX %d(SI), R13\nVPINSRW $%d, (BX)(R13*2), {d:16}, {d:16}", offset+2*i, i)
+	}
+	return &node{text: text}
+}
+
 func (x x86) storeBlock(block int, address string) string {
 	if block == 0 {
 		return "VMOVUPS {0:16}, " + address
