@@ -173,15 +173,14 @@ func onSingles(f func(out, x, y, z []float32)) simd.Stage {
 type estimate struct {
 	kernel  *simd.With[simd.EstimateParams]
 	variant float64
-	isOdd   bool
 	// around, if set, wraps the kernel, or onHalves, in a stage that may take a quicker way to the same bits.
 	around func(simd.Stage) simd.Stage
 }
 
 func (e estimate) stage() simd.Stage {
 	return e.wrap(e.kernel.Stage(&simd.EstimateParams{
-		Variant: simd.SplatFloat64(e.variant), IsOdd: simd.Splat(64, -uint64(truth(e.isOdd))),
-		Limit: simd.SplatFloat32(float32(125 / math.Abs(e.variant))),
+		Variant: simd.SplatFloat64(e.variant),
+		Limit:   simd.SplatFloat32(float32(125 / math.Abs(e.variant))),
 	}, nil))
 }
 

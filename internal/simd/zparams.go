@@ -218,8 +218,6 @@ type UnsureParams struct {
 type EstimateParams struct {
 	// Variant is a float64 that picks a function from the kernel's kin.
 	Variant Vector
-	// IsOdd is all ones or zero.
-	IsOdd Vector
 	// Limit is the float32 magnitude of src up to which 2^(src × Variant) is a normal float32.
 	Limit Vector
 }

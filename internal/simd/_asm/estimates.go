@@ -9,7 +9,7 @@ import (
 // the correctly rounded result, or else all ones, which is a NaN, for the caller to replace.
 
 var estimateParams = newParams("Estimate",
-	"Variant is a float64 that picks a function from the kernel's kin.", "IsOdd is all ones or zero.",
+	"Variant is a float64 that picks a function from the kernel's kin.",
 	"Limit is the float32 magnitude of src up to which 2^(src × Variant) is a normal float32.")
 
 // wholeBias, added to a float64, leaves the nearest whole number in its low bits.
