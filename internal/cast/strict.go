@@ -148,7 +148,7 @@ func (c *checker) castAndCheck(p *Plan, a *simd.Args) bool {
 		return false
 	}
 	params := *c.limit
-	s := kernelStage(c.fused.StageWith(simd.Hide(unsafe.Pointer(&params)), nil), p.DstBits, p.SrcBits)
+	s := kernelStage(c.fused.StageWith(unsafe.Pointer(&params), nil), p.DstBits, p.SrcBits)
 	s.run(a)
 	return summary.IsZero(&params.Found)
 }

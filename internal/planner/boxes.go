@@ -81,11 +81,11 @@ const smallPlaneBytes = 2048
 // castSmallPlane gathers n elements on the stack, and casts them to a dense dst.
 func (j *job) castSmallPlane(axes []axis, n int) bool {
 	var room [smallPlaneBytes / 8]uint64
-	gathered := simd.Hide(unsafe.Pointer(&room))
 	var whole plane
-	whole.set(place{base: gathered}, j.src, &axes[0], &axes[1], j.plan.SrcBits/8)
+	whole.set(place{}, j.src, &axes[0], &axes[1], j.plan.SrcBits/8)
+	whole.dst = unsafe.Pointer(&room) // Passed to set, it would escape to the heap.
 	whole.move(false)
-	return j.plan.Convert(j.dst.pointer(j.plan.DstBits/8), gathered, n, false)
+	return j.plan.Convert(j.dst.pointer(j.plan.DstBits/8), unsafe.Pointer(&room), n, false)
 }
 
 // A sharedJob holds its axes by value, so that the caller's stay on the stack.
