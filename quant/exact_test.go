@@ -1,8 +1,8 @@
 package quant_test
 
 import (
-	"errors"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"math/big"

@@ -1,6 +1,7 @@
 package quant
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"unsafe"
@@ -21,31 +22,30 @@ var fusedNames = map[dtype.DType]struct{ decoder, encoder string }{
 	dtype.I8: {"I8", "Integer8"}, dtype.U8: {"U8", "Integer8"}, dtype.I4: {"I4", "Integer4"}, dtype.U4: {"U4", "Integer4"},
 }
 
-// pickFused returns the kernel for a call, or nil.
-func (j *job) pickFused(values dtype.DType) *simd.Kernel {
+// pickFused sets the kernels for a call, if there are any.
+func (j *job) pickFused(values dtype.DType) {
 	// Within these limits, a tensor's scale keeps the remainder of a quotient exact.
 	const leastTensorScale, largestTensorScale = 0x1p-114, 0x1p118
 	names, ok := fusedNames[j.element]
-	if !ok || !simd.Enabled() ||
-		j.hasTensorScale && (j.element != dtype.F4E2M1 || !(j.tensorScale >= leastTensorScale && j.tensorScale <= largestTensorScale)) {
-		return nil
+	isNibble := j.element == dtype.F4E2M1 // only its kernels take a tensor's scale
+	if !ok || !simd.Enabled() || j.hasTensorScale && (!isNibble || j.tensorScale < leastTensorScale || !(j.tensorScale <= largestTensorScale)) {
+		return
 	}
-	variant := ""
-	if j.direction == decoding {
-		if k := simd.FusedScaling(names.decoder + "Power " + values.String()); k != nil && j.scalesArePowers {
-			return k
+	find := func(from, variant, to string) *simd.Kernel { return simd.FusedScaling(from + variant + " " + to) }
+	switch name := values.String(); {
+	case j.direction != decoding && j.scalesArePowers:
+		j.fused = find(name, "", names.encoder+"Exact")
+	case j.direction != decoding:
+		if !isNibble || j.hasTensorScale { // its kernel needs block scales of few bits
+			j.fused = find(name, "", names.encoder)
 		}
-		if j.productsAreExact() || values == dtype.F32 {
-			variant = "Exact"
-		}
-		return simd.FusedScaling(names.decoder + variant + " " + values.String())
+	case j.scalesArePowers:
+		j.fused = cmp.Or(find(names.decoder, "Power", name), find(names.decoder, "Exact", name))
+	case j.productsAreExact() || values == dtype.F32:
+		j.fused = find(names.decoder, "Exact", name)
+	default:
+		j.fused, j.fusedExact = find(names.decoder, "", name), find(names.decoder, "Exact", name)
 	}
-	if j.scalesArePowers {
-		variant = "Exact"
-	} else if j.element == dtype.F4E2M1 && !j.hasTensorScale { // its kernel needs block scales of few bits
-		return nil
-	}
-	return simd.FusedScaling(values.String() + " " + names.encoder + variant)
 }
 
 // productsAreExact reports whether an element of 8 bits times its scales has few enough bits for a float32.
@@ -102,7 +102,11 @@ func (t *tile) runFused(dst, src loop.Role) bool {
 			tab.indices[g] = uint16(g * groupLen / t.Pitch)
 		}
 	}
-	t.RunInPlace(t.fused.StageWith(unsafe.Pointer(tab), nil), dst, src, unsafe.Pointer(&tab.indices))
+	kernel := t.fused
+	if t.fusedExact != nil && found&hasLongScale == 0 { // such scales make many ties, which would leave the fast path
+		kernel = t.fusedExact
+	}
+	t.RunInPlace(kernel.StageWith(unsafe.Pointer(tab), nil), dst, src, unsafe.Pointer(&tab.indices))
 	if found&hasNaN != 0 {
 		t.fillNaNBlocks(dst)
 	}
@@ -120,22 +124,22 @@ func (t *tile) fillFused(tab *fusedTable) {
 	const quotientBias = 1 << 14 // as in the generator
 	f, params := t.element.Format(), unsafe.Pointer(&tab.params)
 	bias, mantissa := int(f.Bias), int(f.MantissaBits)
-	// From this scale up, the remainder of a product with any element, or with any tie between two, is exact.
-	least := power(-125 + bias + mantissa)
-	if t.scalesArePowers || t.hasTensorScale {
-		least = 0x1p-127
+	// Rounding a product takes 17 more binades, and a difference of integers has 8 bits.
+	high := 0x1p127
+	if t.direction == decoding && !t.productsAreExact() && t.Views[loop.Values].DType() != dtype.F32 {
+		high = 0x1p109 / max(t.largest, 256)
 	}
 	tab.tensorScale, tab.dividend.Value = simd.SplatFloat32(t.tensorScale), simd.SplatFloat32(1)
 	switch {
 	case t.element.IsInteger():
-		low, high := int64(0), int64(f.MaxBits)
+		low, top := int64(0), int64(f.MaxBits)
 		if t.element.IsSigned() {
-			low = -high - 1
+			low = -top - 1
 		}
 		*(*simd.SmallIntegerParams)(params) = simd.SmallIntegerParams{
-			Origin: simd.Splat(16, uint64(quotientBias+low)), Span: simd.Splat(8, uint64(high-low)), Least: simd.Splat(8, uint64(low)),
+			Origin: simd.Splat(16, uint64(quotientBias+low)), Span: simd.Splat(8, uint64(top-low)), Least: simd.Splat(8, uint64(low)),
 		}
-		tab.limits = newLimits(float64(t.unit), 0, 0x1p127, true)
+		tab.limits = newLimits(float64(t.unit), 0, high, true)
 		if t.scalesArePowers && t.direction != decoding { // the inverse of a scale times the unit might overflow
 			tab.limits.Factor, tab.tensorScale = simd.SplatFloat32(1), simd.SplatFloat32(1/t.unit)
 		}
@@ -148,10 +152,15 @@ func (t *tile) fillFused(tab *fusedTable) {
 		p.NaN = simd.Splat(16, nan)
 		*(*simd.SmallFloatParams)(params) = p
 		factor := power(15 - bias)
-		tab.limits = newLimits(factor, least*factor, 0x1p127, true)
+		tab.limits = newLimits(factor, 0x1p-149, min(high*factor, 0x1p127), true)
 	default:
 		*(*simd.EncodeParams)(params) = *cast.EncodeParams(t.element)
-		tab.limits = newLimits(1, least, 0x1p127, false)
+		// From this scale up, the remainder of a product with any tie between two elements is exact.
+		least := power(-125 + bias + mantissa)
+		if t.scalesArePowers || t.hasTensorScale {
+			least = 0x1p-127
+		}
+		tab.limits = newLimits(1, least, high, false)
 		if !t.scalesArePowers { // the kernel needs inverses that are too large, even after their rounding
 			tab.dividend.Value = simd.SplatFloat32((1 + 0x1p-18) / t.tensorScale)
 		}
@@ -162,6 +171,7 @@ func (t *tile) fillFused(tab *fusedTable) {
 const (
 	outOfRange = 1 << iota
 	hasNaN
+	hasLongScale = 0x1ff << 2 // a product with an element may not be exact in a float32
 )
 
 // newLimits bounds the scales times factor, or their magnitudes if they may be negative.

@@ -32,6 +32,8 @@ type job struct {
 	scaling      scaling
 	// Either of these kernels, if not nil, does the work of the scaling and of both casts.
 	lookup, fused *simd.Kernel
+	// fusedExact, if not nil, stands in for fused where the scales have few bits.
+	fusedExact *simd.Kernel
 }
 
 func newJob(s Scheme, d direction, valueType dtype.DType, tensorScale float32) *job {
@@ -39,7 +41,8 @@ func newJob(s Scheme, d direction, valueType dtype.DType, tensorScale float32) *
 	if valueType == dtype.F64 {
 		j.result = dtype.F64
 	}
-	j.lookup, j.fused = j.pickLookup(valueType), j.pickFused(valueType)
+	j.lookup = j.pickLookup(valueType)
+	j.pickFused(valueType)
 	if d == decoding {
 		j.scaling = j.pickMultiplication(valueType)
 	} else {

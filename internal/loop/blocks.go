@@ -38,8 +38,8 @@ type Blocks struct {
 	operands [Roles]int
 	// places has the memory of the values and the elements, or nil for those that must be gathered.
 	places [2]simd.Rows
-	// denseScales is the region's first scale, if the rest follow it in memory.
-	denseScales unsafe.Pointer
+	// dense is set for scales or zero points that follow each other in memory.
+	dense [Roles]bool
 	// isLoaded is set if the tile has one row and Load has cast it, so that later steps need not.
 	isLoaded bool
 }
@@ -58,10 +58,9 @@ func (b *Blocks) Plan(it *Iter, writes [Roles]bool, tileLen int) error {
 			b.operands[k] = it.Add(v)
 		}
 	}
-	if b.Has(Scales) {
-		if outer := Outer(&b.Views[Scales], b.BlockRank); outer.IsContiguous() {
-			b.denseScales = addressOf(&outer, 0)
-		}
+	for k := Scales; k < Roles && b.Has(k); k++ {
+		outer := Outer(&b.Views[k], b.BlockRank)
+		b.dense[k] = outer.IsContiguous()
 	}
 	b.Rows = 1
 	if l, n := b.Views[Values].Layout(), b.bandLen(); n > 0 {
@@ -87,11 +86,17 @@ func (b *Blocks) Begin(it *Iter) {
 			b.places[k] = b.locate(k)
 		}
 	}
-	if b.denseScales != nil {
-		b.Stored = unsafe.Add(b.denseScales, it.First/b.BlockLen*(b.Views[Scales].DType().BitSize()/8))
-	} else {
+	if b.Stored = b.densePerBlock(Scales); b.Stored == nil {
 		b.Stored = it.Scratch(scalesTile)
 	}
+}
+
+// densePerBlock returns the tile's scales or zero points, or nil unless they are dense and fill whole bytes.
+func (b *Blocks) densePerBlock(k Role) unsafe.Pointer {
+	if !b.dense[k] || b.Count*b.Views[k].DType().BitSize()%8 != 0 {
+		return nil
+	}
+	return addressOf(&b.Views[k], b.Iter.First/b.BlockLen)
 }
 
 // locate returns the memory of the tile in operand k, which is nil unless its rows are dense and aligned.
@@ -215,11 +220,13 @@ func (b *Blocks) runRows(stage simd.Stage, dst, src simd.Rows, y unsafe.Pointer,
 
 // LoadScales fills Stored, and zeroPoints if the region has them.
 func (b *Blocks) LoadScales(zeroPoints []float32) {
-	if b.denseScales == nil {
+	if b.Stored == b.Iter.Scratch(scalesTile) {
 		part := b.perBlock(Scales)
 		Load(b.Stored, part.DType(), &part)
 	}
-	if b.Has(ZeroPoints) {
+	if p := b.densePerBlock(ZeroPoints); p != nil {
+		cast.Default(dtype.F32, b.Views[ZeroPoints].DType()).Convert(view.Pointer(zeroPoints), p, b.Count, false)
+	} else if b.Has(ZeroPoints) {
 		part := b.perBlock(ZeroPoints)
 		Load(view.Pointer(zeroPoints), dtype.F32, &part)
 	}
@@ -227,11 +234,13 @@ func (b *Blocks) LoadScales(zeroPoints []float32) {
 
 // StoreScales is the reverse of LoadScales. The zero points of two tiles may share a byte, so threads take turns.
 func (b *Blocks) StoreScales(zeroPoints []float32) {
-	if b.denseScales == nil {
+	if b.Stored == b.Iter.Scratch(scalesTile) {
 		part := b.perBlock(Scales)
 		Store(&part, b.Stored, part.DType(), false)
 	}
-	if b.Has(ZeroPoints) {
+	if p := b.densePerBlock(ZeroPoints); p != nil {
+		cast.Default(b.Views[ZeroPoints].DType(), dtype.F32).Convert(p, view.Pointer(zeroPoints), b.Count, false)
+	} else if b.Has(ZeroPoints) {
 		part := b.perBlock(ZeroPoints)
 		b.zeroPointsMu.Lock()
 		defer b.zeroPointsMu.Unlock()

@@ -78,6 +78,7 @@
 #define SHL_4S_1(d, n) WORD $(0x4f215400|d|n<<5) // shl vD.4s, vN.4s, #1
 #define SHL_4S_12(d, n) WORD $(0x4f2c5400|d|n<<5) // shl vD.4s, vN.4s, #12
 #define SHL_4S_16(d, n) WORD $(0x4f305400|d|n<<5) // shl vD.4s, vN.4s, #16
+#define SHL_4S_2(d, n) WORD $(0x4f225400|d|n<<5) // shl vD.4s, vN.4s, #2
 #define SHL_4S_20(d, n) WORD $(0x4f345400|d|n<<5) // shl vD.4s, vN.4s, #20
 #define SHL_4S_23(d, n) WORD $(0x4f375400|d|n<<5) // shl vD.4s, vN.4s, #23
 #define SHL_4S_24(d, n) WORD $(0x4f385400|d|n<<5) // shl vD.4s, vN.4s, #24

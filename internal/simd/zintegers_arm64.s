@@ -707,7 +707,7 @@ GLOBL ·entriesIntNegate64(SB), RODATA, $40
 
 KERNEL(·entriesIntSign64, 1, IntSign64_neon)
 	POOL(0, F0)
-	POOL(8000, F1)
+	POOL(8128, F1)
 	FMOVQ 0(R3), F2
 	LOOP(4)
 	FMOVQ 0(R1), F3
@@ -1241,7 +1241,7 @@ GLOBL ·entriesIntModBy8(SB), RODATA, $40
 KERNEL(·entriesIntDiv16, 1, IntDiv16_neon)
 	POOL(0, F0)
 	FMOVQ 0(R3), F1
-	POOL(5312, F2)
+	POOL(5568, F2)
 	POOL(128, F3)
 	FMOVQ 64(R3), F4
 	LOOP(8)
@@ -1284,7 +1284,7 @@ GLOBL ·entriesIntDiv16(SB), RODATA, $40
 KERNEL(·entriesIntMod16, 1, IntMod16_neon)
 	POOL(0, F0)
 	FMOVQ 0(R3), F1
-	POOL(5312, F2)
+	POOL(5568, F2)
 	POOL(128, F3)
 	FMOVQ 64(R3), F4
 	LOOP(8)
@@ -1332,7 +1332,7 @@ KERNEL(·entriesIntDivBy16, 1, IntDivBy16_neon)
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
 	FMOVQ 256(R3), F4
-	POOL(5312, F5)
+	POOL(5568, F5)
 	FMOVQ 384(R3), F6
 	LOOP(8)
 	FMOVQ 0(R1), F7
@@ -1369,7 +1369,7 @@ KERNEL(·entriesIntModBy16, 1, IntModBy16_neon)
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
 	FMOVQ 256(R3), F4
-	POOL(5312, F5)
+	POOL(5568, F5)
 	FMOVQ 384(R3), F6
 	FMOVQ 128(R3), F7
 	LOOP(8)
@@ -1595,10 +1595,10 @@ GLOBL ·entriesIntModBy32(SB), RODATA, $40
 KERNEL(·entriesIntDiv64, 1, IntDiv64_neon)
 	POOL(0, F0)
 	FMOVQ 0(R3), F1
-	POOL(8000, F2)
+	POOL(8128, F2)
 	POOL(3200, F3)
 	FMOVQ 64(R3), F4
-	POOL(15360, F5)
+	POOL(15424, F5)
 	LOOP(2)
 	FMOVQ 0(R2), F6
 	CMGT_2D(7,0,6)
@@ -1662,10 +1662,10 @@ GLOBL ·entriesIntDiv64(SB), RODATA, $40
 KERNEL(·entriesIntMod64, 1, IntMod64_neon)
 	POOL(0, F0)
 	FMOVQ 0(R3), F1
-	POOL(8000, F2)
+	POOL(8128, F2)
 	POOL(3200, F3)
 	FMOVQ 64(R3), F4
-	POOL(15360, F5)
+	POOL(15424, F5)
 	LOOP(2)
 	FMOVQ 0(R2), F6
 	CMGT_2D(7,0,6)
@@ -1853,12 +1853,12 @@ GLOBL ·entriesIntModBy64(SB), RODATA, $40
 
 KERNEL(·entriesFloorDivF32, 1, FloorDivF32_neon)
 	FMOVQ 0(R3), F0
-	POOL(15488, F1)
+	POOL(15552, F1)
 	POOL(640, F2)
 	POOL(2688, F3)
 	POOL(1984, F4)
 	POOL(0, F5)
-	POOL(7808, F6)
+	POOL(7936, F6)
 	LOOP(4)
 	FMOVQ 0(R1), F7
 	FMOVQ 0(R2), F8
@@ -1886,12 +1886,12 @@ GLOBL ·entriesFloorDivF32(SB), RODATA, $40
 
 KERNEL(·entriesFloorDivF64, 1, FloorDivF64_neon)
 	FMOVQ 0(R3), F0
-	POOL(15552, F1)
+	POOL(15616, F1)
 	POOL(704, F2)
 	POOL(3200, F3)
 	POOL(1984, F4)
 	POOL(0, F5)
-	POOL(4864, F6)
+	POOL(4992, F6)
 	LOOP(2)
 	FMOVQ 0(R1), F7
 	FMOVQ 0(R2), F8
@@ -1972,7 +1972,7 @@ KERNEL(·entriesIntSum8Rows, 1, IntSum8Rows_neon)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	POOL(3520, F2)
-	POOL(5312, F3)
+	POOL(5568, F3)
 	POOL(2432, F4)
 	LOOP(16)
 	FMOVQ 0(R1), F5
@@ -2123,7 +2123,7 @@ GLOBL ·entriesIntMaxShortRows16(SB), RODATA, $40
 KERNEL(·entriesIntSum16Rows, 1, IntSum16Rows_neon)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
-	POOL(5312, F2)
+	POOL(5568, F2)
 	POOL(2432, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
@@ -2314,7 +2314,7 @@ KERNEL(·entriesIntMaxRows64, 1, IntMaxRows64_neon)
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
-	POOL(8000, F4)
+	POOL(8128, F4)
 	LOOP(8)
 	FMOVQ 0(R1), F5
 	EOR_16B(5,5,3)
@@ -2354,7 +2354,7 @@ KERNEL(·entriesIntMaxShortRows64, 1, IntMaxShortRows64_neon)
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
-	POOL(8000, F4)
+	POOL(8128, F4)
 	LOOP(2)
 	FMOVQ 0(R1), F5
 	EOR_16B(5,5,3)
@@ -2524,7 +2524,7 @@ GLOBL ·entriesIntDotI8Columns(SB), RODATA, $40
 
 KERNEL(·entriesIntDotU8Rows, 1, IntDotU8Rows_neon)
 	FMOVQ 0(R3), F0
-	POOL(5312, F1)
+	POOL(5568, F1)
 	LOOP(16)
 	FMOVQ 0(R1), F2
 	UXTL_8H(3,2)

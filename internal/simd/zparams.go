@@ -110,7 +110,7 @@ type CheckParams struct {
 	Low Vector
 	// High is the largest.
 	High Vector
-	// Found gains bit 0 for a product that is out of range, and bit 1 for a NaN.
+	// Found gains bit 0 for a product that is out of range, bit 1 for a NaN, and some of bits 2 to 10 for one that is tiny or has over 15 bits.
 	Found Vector
 }
 

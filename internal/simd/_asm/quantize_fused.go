@@ -88,8 +88,7 @@ func fusedSpecs() (list []fusedSpec) {
 				a, b := d.factors(k)
 				k.store(dst, v.narrow(a.floatMul(b)))
 			})
-			isWhole := !strings.HasPrefix(d.name, "Float")
-			if v.product != nil && (isWhole || d.bits == 8) {
+			if isWhole := !strings.HasPrefix(d.name, "Float"); v.product != nil && (isWhole || d.bits == 8) {
 				add(d.name, v.name, "dequantizes.", bits, d.bits, func(k *kernel) {
 					a, b := d.factors(k)
 					k.store(dst, v.product(a, b, isWhole))
@@ -109,9 +108,7 @@ func fusedSpecs() (list []fusedSpec) {
 				}
 				k.storeCodes(e.codes(v.widen(x), sign))
 			})
-			if s.ahead = usualTileLen * bits / 8; e.bits == 4 {
-				s.bytewise = false // a step fills a register
-			}
+			s.ahead, s.bytewise = usualTileLen*bits/8, e.bits > 4 // nibbles must fill a register
 		}
 	}
 	return list
@@ -238,25 +235,27 @@ func bfloatProduct(a, b vec, _ bool) vec {
 	if a.k.isFastPath {
 		return assumeNoTie(a.floatMul(b))
 	}
-	return singleToBFloat(multiplyOdd(a, b).asNumber())
+	return roundProduct(a, b, 7, 0x1p-126).highHalves()
 }
 
+// halfProduct has a fast path for whole numbers. Under a normal scale, none of
+// their products is subnormal, so a tie always has the same last bits.
 func halfProduct(a, b vec, isWhole bool) vec {
-	if !a.k.isFastPath {
-		return multiplyOdd(a, b).narrowFloat()
+	if !a.k.isFastPath || !isWhole {
+		return roundProduct(a, b, 10, 0x1p-14).narrowFloat()
 	}
-	if isWhole { // under a normal scale no product is subnormal, so a tie always has the same last bits
-		product := a.floatMul(b)
-		dropped, scale := product.shl(19).combine(vec.min), b.abs().combine(vec.min)
-		a.k.leaveIf(dropped.equal(dropped.splat(1<<31)).or(scale.floatSplat(0x1p-14).greater(scale)), 1)
-		return product.narrowFloat()
-	}
-	// A product that is slightly too large and one that is slightly too small nearly
-	// always round alike, and the exact one lies between them.
-	times := func(f float64) vec { return a.floatMul(b.floatMul(b.floatSplat(f))).narrowFloat() }
-	above := times(1 + 0x1p-22)
-	a.k.leaveIf(above.xor(times(1-0x1p-22)), 0xffff)
-	return above
+	product := a.floatMul(b)
+	dropped, scale := product.shl(19).combine(vec.min), b.abs().combine(vec.min)
+	a.k.leaveIf(dropped.equal(dropped.splat(1<<31)).or(scale.floatSplat(0x1p-14).greater(scale)), 1)
+	return product.narrowFloat()
+}
+
+// roundProduct rounds a times b once, to a format with so many bits of mantissa. It adds a magic
+// bias whose last place is the result's, which needs a product under 2^110 if that is finite.
+func roundProduct(a, b vec, mantissa int, leastNormal float64) vec {
+	product := a.floatMul(b)
+	bias := product.mask(0x7f800000).max(a.floatSplat(leastNormal)).add(a.splat(uint64(23-mantissa)<<23 | 1<<22))
+	return a.timesPlus(b, bias).floatSub(bias).or(product.mask(1 << 31))
 }
 
 // floatCodes takes finite magnitudes, and bytes with their signs. The inverse is slightly

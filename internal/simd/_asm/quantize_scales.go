@@ -26,7 +26,7 @@ var (
 	divideParams = newParams("Divide", "First is a divisor.", "Second is another.", "Low is the least result.", "High is the largest.")
 	checkParams  = newParams("Check", "Factor multiplies each scale.", "Mask is ANDed with a product before it is compared.",
 		"Low is the least product that is in range.", "High is the largest.",
-		"Found gains bit 0 for a product that is out of range, and bit 1 for a NaN.")
+		"Found gains bit 0 for a product that is out of range, bit 1 for a NaN, and some of bits 2 to 10 for one that is tiny or has over 15 bits.")
 	// These are float64s.
 	spreadParams = newParams("Spread", "Steps divides a range.", "LeastNormal is the least normal scale.", "Tiniest is the least scale.",
 		"Least is the least element.", "Largest is the largest.")
@@ -125,7 +125,7 @@ func checkScales(k *kernel) {
 	x := k.load(src, 32).floatMul(p("Factor"))
 	size := x.and(p("Mask"))
 	outside := size.floatGreater(p("High")).or(p("Low").floatGreater(size))
-	k.accumulate(p("Found"), outside.mask(1).or(x.splat(2).clear(x.notNaN())), vec.or)
+	k.accumulate(p("Found"), outside.mask(1).or(x.splat(2).clear(x.notNaN())).or(x.or(x.floatSplat(0x1p-100).floatGreater(size)).mask(0x1ff).shl(2)), vec.or)
 	k.store(dst, x)
 }
 
