@@ -92,14 +92,6 @@ type MixParams struct {
 	Shuffles [16]Vector
 }
 
-// MaximaParams holds the parameters of the kernels of type With[MaximaParams].
-type MaximaParams struct {
-	// Flip is XORed with each value.
-	Flip Vector
-	// Mask is then ANDed with it.
-	Mask Vector
-}
-
 // CheckParams holds the parameters of the kernels of type With[CheckParams].
 type CheckParams struct {
 	// Factor multiplies each scale.

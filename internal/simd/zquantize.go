@@ -2,33 +2,61 @@
 
 package simd
 
-// GroupMaxima gives the largest of 0 and each 16 int32s, each first flipped and masked.
-var GroupMaxima = With[MaximaParams]{Kernel{entries: &entriesGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 32, 0}}}
-var entriesGroupMaxima entryTable
+// ColumnMagnitudes16 raises each value of dst to that of src.
+var ColumnMagnitudes16 = Kernel{entries: &entriesColumnMagnitudes16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 0}, accumulates: true}
+var entriesColumnMagnitudes16 entryTable
 
-// BFloatGroupMaxima is GroupMaxima for bfloat16s, and gives float32s.
-var BFloatGroupMaxima = With[MaximaParams]{Kernel{entries: &entriesBFloatGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}}
-var entriesBFloatGroupMaxima entryTable
+// ColumnMagnitudes32 raises each value of dst to that of src.
+var ColumnMagnitudes32 = Kernel{entries: &entriesColumnMagnitudes32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 0}, accumulates: true}
+var entriesColumnMagnitudes32 entryTable
 
-// HalfGroupMaxima is GroupMaxima for float16s, and gives float32s.
-var HalfGroupMaxima = With[MaximaParams]{Kernel{entries: &entriesHalfGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}}
-var entriesHalfGroupMaxima entryTable
+// GroupMagnitudes gives the largest of 0 and each 16 values, as a float32.
+var GroupMagnitudes = Kernel{entries: &entriesGroupMagnitudes, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 32, 0}}
+var entriesGroupMagnitudes entryTable
 
-// BFloatRunMaxima is BFloatGroupMaxima for each 32.
-var BFloatRunMaxima = With[MaximaParams]{Kernel{entries: &entriesBFloatRunMaxima, step: [4]uint16{0, 128, 256, 512}, bits: [3]uint16{1, 16, 0}}}
-var entriesBFloatRunMaxima entryTable
+// BFloatGroupMagnitudes gives the largest of 0 and each 16 values, as a float32.
+var BFloatGroupMagnitudes = Kernel{entries: &entriesBFloatGroupMagnitudes, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}
+var entriesBFloatGroupMagnitudes entryTable
 
-// HalfRunMaxima is HalfGroupMaxima for each 32.
-var HalfRunMaxima = With[MaximaParams]{Kernel{entries: &entriesHalfRunMaxima, step: [4]uint16{0, 128, 256, 512}, bits: [3]uint16{1, 16, 0}}}
-var entriesHalfRunMaxima entryTable
+// BFloatRunMagnitudes gives the largest of 0 and each 32 values, as a float32.
+var BFloatRunMagnitudes = Kernel{entries: &entriesBFloatRunMagnitudes, step: [4]uint16{0, 128, 256, 512}, bits: [3]uint16{1, 16, 0}}
+var entriesBFloatRunMagnitudes entryTable
 
-// ColumnMaxima16 raises each integer of dst to that of src, flipped and masked.
-var ColumnMaxima16 = With[MaximaParams]{Kernel{entries: &entriesColumnMaxima16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 0}, accumulates: true}}
+// HalfGroupMagnitudes gives the largest of 0 and each 16 values, as a float32.
+var HalfGroupMagnitudes = Kernel{entries: &entriesHalfGroupMagnitudes, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}
+var entriesHalfGroupMagnitudes entryTable
+
+// HalfRunMagnitudes gives the largest of 0 and each 32 values, as a float32.
+var HalfRunMagnitudes = Kernel{entries: &entriesHalfRunMagnitudes, step: [4]uint16{0, 128, 256, 512}, bits: [3]uint16{1, 16, 0}}
+var entriesHalfRunMagnitudes entryTable
+
+// ColumnMaxima16 raises each value of dst to that of src.
+var ColumnMaxima16 = With[ValueParams]{Kernel{entries: &entriesColumnMaxima16, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{16, 16, 0}, accumulates: true}}
 var entriesColumnMaxima16 entryTable
 
-// ColumnMaxima32 raises each integer of dst to that of src, flipped and masked.
-var ColumnMaxima32 = With[MaximaParams]{Kernel{entries: &entriesColumnMaxima32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 0}, accumulates: true}}
+// ColumnMaxima32 raises each value of dst to that of src.
+var ColumnMaxima32 = With[ValueParams]{Kernel{entries: &entriesColumnMaxima32, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 0}, accumulates: true}}
 var entriesColumnMaxima32 entryTable
+
+// GroupMaxima gives the largest of 0 and each 16 values, as a float32.
+var GroupMaxima = With[ValueParams]{Kernel{entries: &entriesGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 32, 0}}}
+var entriesGroupMaxima entryTable
+
+// BFloatGroupMaxima gives the largest of 0 and each 16 values, as a float32.
+var BFloatGroupMaxima = With[ValueParams]{Kernel{entries: &entriesBFloatGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}}
+var entriesBFloatGroupMaxima entryTable
+
+// BFloatRunMaxima gives the largest of 0 and each 32 values, as a float32.
+var BFloatRunMaxima = With[ValueParams]{Kernel{entries: &entriesBFloatRunMaxima, step: [4]uint16{0, 128, 256, 512}, bits: [3]uint16{1, 16, 0}}}
+var entriesBFloatRunMaxima entryTable
+
+// HalfGroupMaxima gives the largest of 0 and each 16 values, as a float32.
+var HalfGroupMaxima = With[ValueParams]{Kernel{entries: &entriesHalfGroupMaxima, step: [4]uint16{0, 64, 128, 256}, bits: [3]uint16{2, 16, 0}}}
+var entriesHalfGroupMaxima entryTable
+
+// HalfRunMaxima gives the largest of 0 and each 32 values, as a float32.
+var HalfRunMaxima = With[ValueParams]{Kernel{entries: &entriesHalfRunMaxima, step: [4]uint16{0, 128, 256, 512}, bits: [3]uint16{1, 16, 0}}}
+var entriesHalfRunMaxima entryTable
 
 // PairMaxima gives the larger of each two int32s.
 var PairMaxima = Kernel{entries: &entriesPairMaxima, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 64, 0}, streams: true}

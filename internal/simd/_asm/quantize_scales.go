@@ -21,7 +21,6 @@ const (
 )
 
 var (
-	maximaParams = newParams("Maxima", "Flip is XORed with each value.", "Mask is then ANDed with it.")
 	powerParams  = newParams("Power", "Carry is added to a maximum's code, to round its exponent.", "Offset is then taken from the exponent.")
 	divideParams = newParams("Divide", "First is a divisor.", "Second is another.", "Low is the least result.", "High is the largest.")
 	checkParams  = newParams("Check", "Factor multiplies each scale.", "Mask is ANDed with a product before it is compared.",
@@ -39,27 +38,7 @@ func scalingSpecs() []spec {
 			body: func(k *kernel) { k.store(dst, f(k.load(src, 32))) },
 		}
 	}
-	maxima := func(name, doc string, srcBits, size int, f func(vec) vec) spec {
-		return spec{
-			name: name, doc: doc, bits: [3]int{dst: 32 / size, src: srcBits},
-			body: func(k *kernel) { k.store(dst, f(foldGroups(flipped(k.load(src, srcBits)), size))) },
-		}
-	}
-	columns := func(bits int) spec {
-		return spec{
-			name: fmt.Sprint("ColumnMaxima", bits), doc: "raises each integer of dst to that of src, flipped and masked.",
-			bits: [3]int{dst: bits, src: bits}, vectors: 2,
-			body: func(k *kernel) { k.store(dst, flipped(k.load(src, bits)).max(k.load(dst, bits))) },
-		}
-	}
-	return []spec{
-		maxima("GroupMaxima", "gives the largest of 0 and each 16 int32s, each first flipped and masked.", 32, groupSize,
-			func(x vec) vec { return x.max(x.splat(0)) }),
-		maxima("BFloatGroupMaxima", "is GroupMaxima for bfloat16s, and gives float32s.", 16, groupSize, largerBFloat),
-		maxima("HalfGroupMaxima", "is GroupMaxima for float16s, and gives float32s.", 16, groupSize, largerHalf),
-		maxima("BFloatRunMaxima", "is BFloatGroupMaxima for each 32.", 16, 2*groupSize, largerBFloat),
-		maxima("HalfRunMaxima", "is HalfGroupMaxima for each 32.", 16, 2*groupSize, largerHalf),
-		columns(16), columns(32),
+	return append(maximaSpecs(),
 		mapping("PairMaxima", "gives the larger of each two int32s.", 32, 64,
 			func(x vec) vec { return x.lowHalves().max(x.highHalves()) }),
 		scaled("Rescale", "takes away the zero point, and multiplies by both factors.", 32,
@@ -77,10 +56,10 @@ func scalingSpecs() []spec {
 			scale := wideScale(x.k)
 			return doubleToSingleOdd(x.widenFloat().floatDiv(scale).and(scale.notNaN()))
 		}),
-		{name: "CheckScales", doc: "multiplies scales by a factor, and notes the unusual ones.", bits: [3]int{dst: 32, src: 32}, body: checkScales},
+		spec{name: "CheckScales", doc: "multiplies scales by a factor, and notes the unusual ones.", bits: [3]int{dst: 32, src: 32}, body: checkScales},
 		mapping("DivideValue", "divides the Value by each float32.", 32, 32, func(x vec) vec { return align(x, x.k.value())[1].floatDiv(x) }),
-		{name: "SpreadRanges", doc: "gives float64 scales from the sums of two float32s.", bits: [3]int{64, 32, 32}, body: spreadRanges},
-		{name: "ZeroPoints", doc: "gives the element for zero, from a block's extreme below it and its scale.", bits: [3]int{32, 32, 32}, body: zeroPoints},
+		spec{name: "SpreadRanges", doc: "gives float64 scales from the sums of two float32s.", bits: [3]int{64, 32, 32}, body: spreadRanges},
+		spec{name: "ZeroPoints", doc: "gives the element for zero, from a block's extreme below it and its scale.", bits: [3]int{32, 32, 32}, body: zeroPoints},
 		mapping("PowerCodes", "gives the F8E8M0 code for each maximum, from its exponent.", 8, 32,
 			func(amax vec) vec {
 				p := amax.k.fields(powerParams)
@@ -92,7 +71,32 @@ func scalingSpecs() []spec {
 				p := x.k.fields(divideParams)
 				return finite(x).choose(x.floatDiv(p("First")).floatDiv(p("Second")).floatMax(p("Low")).floatMin(p("High")), x.splat(0x7fc00000))
 			}),
+	)
+}
+
+// maximaSpecs compare floats as integers: their magnitudes, or else their bits XORed with the Value.
+func maximaSpecs() (list []spec) {
+	for _, of := range []struct {
+		name string
+		key  func(vec) vec
+	}{{"Magnitudes", vec.abs}, {"Maxima", func(x vec) vec { return x.xor(x.k.value()) }}} {
+		across := func(name string, bits, size int, finish func(vec) vec) spec {
+			return spec{
+				name: name + of.name, doc: fmt.Sprintf("gives the largest of 0 and each %d values, as a float32.", size), bits: [3]int{dst: 32 / size, src: bits},
+				body: func(k *kernel) { k.store(dst, finish(foldGroups(of.key(k.load(src, bits)), size))) },
+			}
+		}
+		down := func(bits int) spec {
+			return spec{
+				name: fmt.Sprint("Column", of.name, bits), doc: "raises each value of dst to that of src.", bits: [3]int{dst: bits, src: bits}, vectors: 2,
+				body: func(k *kernel) { k.store(dst, of.key(k.load(src, bits)).max(k.load(dst, bits))) },
+			}
+		}
+		list = append(list, down(16), down(32), across("Group", 32, groupSize, func(x vec) vec { return x.max(x.splat(0)) }),
+			across("BFloatGroup", 16, groupSize, largerBFloat), across("BFloatRun", 16, 2*groupSize, largerBFloat),
+			across("HalfGroup", 16, groupSize, largerHalf), across("HalfRun", 16, 2*groupSize, largerHalf))
 	}
+	return list
 }
 
 // perGroup gives each lane its group's entry in one array of aux.
@@ -102,11 +106,6 @@ func (k *kernel) perGroup(array int) vec {
 		regs = append(regs, k.isa.broadcast(k.isa.address(aux, array*planeBytes+first/groupSize*4)))
 	}
 	return vec{k: k, bits: 32}.with(regs)
-}
-
-func flipped(x vec) vec {
-	p := x.k.fields(maximaParams)
-	return x.xor(p("Flip")).and(p("Mask"))
 }
 
 // largerBFloat gives the largest of 0 and the two halves of each lane, in its high half.
