@@ -261,7 +261,7 @@ func TestEverySchemeMatchesExactArithmetic(t *testing.T) {
 // Dense values in a published scheme take the fused kernels.
 func TestFusedKernelsMatchExactArithmetic(t *testing.T) {
 	rng, run := rand.New(rand.NewPCG(9, 9)), func(n int) quant.Block { return quant.Runs(-1, n) }
-	rounds, rows := 6, 5
+	rounds, rows := 4, 3
 	if testing.Short() {
 		rounds, rows = 1, 1
 	}

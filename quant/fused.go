@@ -123,7 +123,7 @@ func (t *tile) valuesAreFinite() bool {
 func (t *tile) fillFused(tab *fusedTable) {
 	const quotientBias = 1 << 14 // as in the generator
 	f, params := t.element.Format(), unsafe.Pointer(&tab.params)
-	bias, mantissa := int(f.Bias), int(f.MantissaBits)
+	bias, mantissa := f.Bias, f.MantissaBits
 	// Rounding a product takes 17 more binades, and a difference of integers has 8 bits.
 	high := 0x1p127
 	if t.direction == decoding && !t.productsAreExact() && t.Views[loop.Values].DType() != dtype.F32 {

@@ -185,7 +185,7 @@ func (t *tile) spreadRanges(below unsafe.Pointer, steps float64) bool {
 	if !t.hasSpread {
 		t.hasSpread, *p = true, simd.SpreadParams{
 			Steps: simd.SplatFloat64(steps), Least: simd.SplatFloat64(t.least), Largest: simd.SplatFloat64(t.largest),
-			LeastNormal: simd.SplatFloat64(power(1 - int(f.Bias))), Tiniest: simd.SplatFloat64(power(1 - int(f.Bias) - int(f.MantissaBits))),
+			LeastNormal: simd.SplatFloat64(power(1 - f.Bias)), Tiniest: simd.SplatFloat64(power(1 - f.Bias - f.MantissaBits)),
 		}
 	}
 	simd.SpreadRanges.Stage(p, nil).Run(unsafe.Pointer(&t.spare), unsafe.Pointer(&t.above), below, nil, roomFor(t.Count))
@@ -193,7 +193,7 @@ func (t *tile) spreadRanges(below unsafe.Pointer, steps float64) bool {
 	if t.scale == dtype.F32 && steps > 2 { // no quotient is too large
 		return true
 	}
-	limits := newLimits(1, 0, power(int(f.Bias)), false)
+	limits := newLimits(1, 0, power(f.Bias), false)
 	return t.checkScales(&t.scales, &limits)&outOfRange == 0
 }
 
