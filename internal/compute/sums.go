@@ -40,16 +40,17 @@ func termAt[F float32 | float64](p *sumParams, x, y unsafe.Pointer, i int) F {
 	offset := i * p.dt.BitSize() / 8
 	a := F(valueAt(p.dt, unsafe.Add(x, offset)))
 	if p.terms == sumFold {
-		return F(a * *(*F)(unsafe.Pointer(&p.Scale)))
+		return F(a * *(*F)(unsafe.Pointer(&p.Scale))) //nolint:unconvert // It keeps the compiler from fusing the product.
 	}
 	b := F(valueAt(p.dt, unsafe.Add(y, offset)))
-	if product := math.Abs(float64(F(a * b))); p.terms == sizeFold && a != 0 && b != 0 {
+	rounded := F(a * b) //nolint:unconvert // as above
+	if product := math.Abs(float64(rounded)); p.terms == sizeFold && a != 0 && b != 0 {
 		if (math.Float32bits(float32(a))|math.Float32bits(float32(b)))<<20 != 0 || product != max(math.Trunc(product), 1) {
 			return exactSums
 		}
 		return F(product)
 	}
-	return F(a * b)
+	return rounded
 }
 
 func addAlongRow(out, x, y, _, params unsafe.Pointer, n int) {

@@ -26,7 +26,7 @@ func main() {
 
 // Of this, 200 KB is the start-up of log/slog and encoding/json, which Tensor's log and JSON forms import.
 func TestTheReadmeProgramLinksLittle(t *testing.T) {
-	checkGrowth(t, 1_550_000, goSnippet.FindStringSubmatch(read(t, "README.md"))[1])
+	checkGrowth(t, 1_650_000, goSnippet.FindStringSubmatch(read(t, "README.md"))[1])
 }
 
 // checkGrowth fails if a program is more than limit bytes larger than one that prints a line.

@@ -12,7 +12,6 @@ TEXT ·call(SB), NOSPLIT|NOFRAME, $0-16
 	MOVQ    Args_Aux(AX), R12
 	MOVQ    Args_Params(AX), BX
 	MOVQ    Args_Rows(AX), R8
-	LEAQ    ·constants(SB), R9
 	JMP     CX
 
 // func fence()

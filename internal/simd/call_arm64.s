@@ -12,5 +12,4 @@ TEXT ·call(SB), NOSPLIT|NOFRAME, $0-16
 	MOVD  Args_Aux(R5), R12
 	MOVD  Args_Params(R5), R3
 	MOVD  Args_Rows(R5), R8
-	MOVD  $·constants(SB), R4
 	JMP   (R6)

@@ -2,10 +2,10 @@
 //
 //	AX  the Args       R10, R11, R12  the current row of Dst, Src and Aux
 //	BX  Params         DI, SI, DX     the current step within those rows
-//	R9  the constants  R8             rows left
+//	                   R8             rows left
 //	                   CX             elements left after this step
 //
-// R13 is scratch. PITCHES sets R14 and R15.
+// R13 is scratch. CONSTANTS sets R9. PITCHES sets R14 and R15.
 
 #include "textflag.h"
 #include "go_asm.h"
@@ -110,6 +110,9 @@ next: \
 	IMULQ R14, CX \
 	ADDQ CX, SI \
 	ONCE_MORE
+
+// CONSTANTS points to those of the kernel's family.
+#define CONSTANTS(pool) LEAQ pool(SB), R9
 
 // POOL loads a constant.
 #define POOL(offset, register) VMOVUPS offset(R9), register

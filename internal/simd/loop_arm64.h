@@ -2,10 +2,10 @@
 //
 //	R5  the Args       R10, R11, R12  the current row of Dst, Src and Aux
 //	R3  Params         R0, R1, R2     the current step within those rows
-//	R4  the constants  R8             rows left
+//	                   R8             rows left
 //	                   R6             elements left after this step
 //
-// R13 is scratch. PITCHES sets R14 and R15.
+// R13 is scratch. CONSTANTS sets R4. PITCHES sets R14 and R15.
 
 #include "textflag.h"
 #include "go_asm.h"
@@ -107,6 +107,7 @@ nextRow:
 	ONCE_MORE
 
 // POOL loads a constant.
+#define CONSTANTS(pool) MOVD $pool(SB), R4
 #define POOL(offset, register) FMOVQ offset(R4), register
 
 #define PITCHES \

@@ -113,7 +113,11 @@ func Lanes[T int32 | int64 | float32 | float64](v *Vector) []T {
 
 // Hide returns p in a way that escape analysis cannot follow, so that passing
 // it to a function value leaves the caller's memory on the stack. The result
-// must not outlive the call, or be stored in the heap.
+// must not outlive the call, or be stored in the heap. Inlined, it could
+// leave the address in an integer, which would go stale when the stack moves.
+//
+//go:noinline
+//go:nosplit
 func Hide(p unsafe.Pointer) unsafe.Pointer {
 	address := uintptr(p)
 	return *(*unsafe.Pointer)(unsafe.Pointer(&address))

@@ -48,7 +48,7 @@ func fma(dst, x, y, z, _ unsafe.Pointer, n int) {
 
 func accumulate(dst, x, y, _, _ unsafe.Pointer, n int) {
 	for i := range n {
-		floats(dst, n)[i] += floats(x, n)[i] + floats(y, n)[i]
+		floats(dst, n)[i] += float32(floats(x, n)[i] * floats(y, n)[i])
 	}
 }
 
@@ -108,7 +108,7 @@ func TestDstMayBeAnySource(t *testing.T) {
 }
 
 func TestAnAccumulatorSeesEachElementOnce(t *testing.T) {
-	checkLengths(t, &simd.SumColumnsF32, accumulate, 3)
+	checkLengths(t, &simd.DotColumnsF32.Kernel, accumulate, 3)
 }
 
 func TestRowsKeepTheirGaps(t *testing.T) {

@@ -102,6 +102,7 @@ KERNEL(·entriesF32ToF16, 3, F32ToF16_avx512)
 GLOBL ·entriesF32ToF16(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToF32, 2, BF16ToF32_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	LOOP(32)
 	VPERMQ $0xd8, (SI), Y1
@@ -126,6 +127,7 @@ KERNEL(·entriesBF16ToF32, 2, BF16ToF32_avx2)
 	JMP next
 
 KERNEL(·entriesBF16ToF32, 3, BF16ToF32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	POOL(64, Z1)
 	LOOP(64)
@@ -153,6 +155,7 @@ KERNEL(·entriesBF16ToF32, 3, BF16ToF32_avx512)
 GLOBL ·entriesBF16ToF32(SB), RODATA, $40
 
 KERNEL(·entriesF32ToBF16, 2, F32ToBF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(384, Y0)
 	POOL(128, Y1)
 	POOL(192, Y2)
@@ -240,6 +243,7 @@ KERNEL(·entriesF32ToBF16, 2, F32ToBF16_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToBF16, 3, F32ToBF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(384, Z0)
 	POOL(128, Z1)
 	POOL(512, Z2)
@@ -340,6 +344,7 @@ KERNEL(·entriesF32ToBF16, 3, F32ToBF16_avx512)
 GLOBL ·entriesF32ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesF16ToBF16, 2, F16ToBF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(576, Y0)
 	POOL(384, Y1)
 	POOL(192, Y2)
@@ -386,6 +391,7 @@ KERNEL(·entriesF16ToBF16, 2, F16ToBF16_avx2)
 	JMP next
 
 KERNEL(·entriesF16ToBF16, 3, F16ToBF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(576, Z0)
 	POOL(384, Z1)
 	POOL(512, Z2)
@@ -435,6 +441,7 @@ KERNEL(·entriesF16ToBF16, 3, F16ToBF16_avx512)
 GLOBL ·entriesF16ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToF16, 2, BF16ToF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	LOOP(32)
 	VPERMQ $0xd8, (SI), Y1
@@ -463,6 +470,7 @@ KERNEL(·entriesBF16ToF16, 2, BF16ToF16_avx2)
 	JMP next
 
 KERNEL(·entriesBF16ToF16, 3, BF16ToF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	POOL(64, Z1)
 	LOOP(64)
@@ -573,6 +581,7 @@ KERNEL(·entriesF32ToF16Checked, 3, F32ToF16Checked_avx512)
 GLOBL ·entriesF32ToF16Checked(SB), RODATA, $40
 
 KERNEL(·entriesF32ToBF16Checked, 2, F32ToBF16Checked_avx2)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	POOL(384, Y2)
@@ -684,6 +693,7 @@ KERNEL(·entriesF32ToBF16Checked, 2, F32ToBF16Checked_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToBF16Checked, 3, F32ToBF16Checked_avx512)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	POOL(384, Z2)
@@ -808,6 +818,7 @@ KERNEL(·entriesF32ToBF16Checked, 3, F32ToBF16Checked_avx512)
 GLOBL ·entriesF32ToBF16Checked(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToF16Checked, 2, BF16ToF16Checked_avx2)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Y0
 	POOL(0, Y1)
 	VMOVUPS 64(BX), Y2
@@ -848,6 +859,7 @@ KERNEL(·entriesBF16ToF16Checked, 2, BF16ToF16Checked_avx2)
 	JMP next
 
 KERNEL(·entriesBF16ToF16Checked, 3, BF16ToF16Checked_avx512)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Z0
 	POOL(0, Z1)
 	VMOVUPS 64(BX), Z2
@@ -970,6 +982,7 @@ KERNEL(·entriesF64ToF32Checked, 3, F64ToF32Checked_avx512)
 GLOBL ·entriesF64ToF32Checked(SB), RODATA, $40
 
 KERNEL(·entriesF32ToF16Directed, 2, F32ToF16Directed_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(640, Y0)
 	POOL(0, Y1)
 	VMOVUPS 64(BX), Y2
@@ -1010,6 +1023,7 @@ KERNEL(·entriesF32ToF16Directed, 2, F32ToF16Directed_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToF16Directed, 3, F32ToF16Directed_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(640, Z0)
 	POOL(512, Z1)
 	POOL(0, Z2)
@@ -1057,6 +1071,7 @@ KERNEL(·entriesF32ToF16Directed, 3, F32ToF16Directed_avx512)
 GLOBL ·entriesF32ToF16Directed(SB), RODATA, $40
 
 KERNEL(·entriesF32ToBF16Directed, 2, F32ToBF16Directed_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(384, Y0)
 	POOL(192, Y1)
 	POOL(0, Y2)
@@ -1110,6 +1125,7 @@ KERNEL(·entriesF32ToBF16Directed, 2, F32ToBF16Directed_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToBF16Directed, 3, F32ToBF16Directed_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(384, Z0)
 	POOL(512, Z1)
 	POOL(192, Z2)
@@ -1267,6 +1283,7 @@ KERNEL(·entriesF16ToF64, 3, F16ToF64_avx512)
 GLOBL ·entriesF16ToF64(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToF64, 2, BF16ToF64_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	LOOP(16)
 	VPERMQ $0xd8, (SI), Y1
@@ -1294,6 +1311,7 @@ KERNEL(·entriesBF16ToF64, 2, BF16ToF64_avx2)
 	JMP next
 
 KERNEL(·entriesBF16ToF64, 3, BF16ToF64_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	POOL(64, Z1)
 	LOOP(32)
@@ -1368,6 +1386,7 @@ KERNEL(·entriesF64ToF32, 3, F64ToF32_avx512)
 GLOBL ·entriesF64ToF32(SB), RODATA, $40
 
 KERNEL(·entriesF64ToF32Odd, 2, F64ToF32Odd_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(704, Y0)
 	LOOP(8)
 	VMOVUPS (SI), Y1
@@ -1403,6 +1422,7 @@ KERNEL(·entriesF64ToF32Odd, 2, F64ToF32Odd_avx2)
 	JMP next
 
 KERNEL(·entriesF64ToF32Odd, 3, F64ToF32Odd_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(704, Z0)
 	POOL(512, Z1)
 	LOOP(16)
@@ -1445,6 +1465,7 @@ KERNEL(·entriesF64ToF32Odd, 3, F64ToF32Odd_avx512)
 GLOBL ·entriesF64ToF32Odd(SB), RODATA, $40
 
 KERNEL(·entriesF64ToF16, 2, F64ToF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(768, Y0)
 	POOL(832, Y1)
 	LOOP(16)
@@ -1481,6 +1502,7 @@ KERNEL(·entriesF64ToF16, 2, F64ToF16_avx2)
 	JMP next
 
 KERNEL(·entriesF64ToF16, 3, F64ToF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(768, Z0)
 	POOL(832, Z1)
 	LOOP(32)
@@ -1519,6 +1541,7 @@ KERNEL(·entriesF64ToF16, 3, F64ToF16_avx512)
 GLOBL ·entriesF64ToF16(SB), RODATA, $40
 
 KERNEL(·entriesF64ToBF16, 2, F64ToBF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(896, Y0)
 	POOL(384, Y1)
 	POOL(448, Y2)
@@ -1620,6 +1643,7 @@ KERNEL(·entriesF64ToBF16, 2, F64ToBF16_avx2)
 	JMP next
 
 KERNEL(·entriesF64ToBF16, 3, F64ToBF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(896, Z0)
 	POOL(384, Z1)
 	POOL(512, Z2)
@@ -1740,6 +1764,7 @@ KERNEL(·entriesF64ToBF16, 3, F64ToBF16_avx512)
 GLOBL ·entriesF64ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesF32ToBF16Odd, 2, F32ToBF16Odd_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(384, Y0)
 	POOL(128, Y1)
 	LOOP(16)
@@ -1762,6 +1787,7 @@ KERNEL(·entriesF32ToBF16Odd, 2, F32ToBF16Odd_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToBF16Odd, 3, F32ToBF16Odd_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(384, Z0)
 	POOL(512, Z1)
 	POOL(128, Z2)
@@ -1787,6 +1813,7 @@ KERNEL(·entriesF32ToBF16Odd, 3, F32ToBF16Odd_avx512)
 GLOBL ·entriesF32ToBF16Odd(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToSmall, 2, BF16ToSmall_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	VMOVUPS (BX), Y1
 	VMOVUPS 64(BX), Y2
@@ -1902,6 +1929,7 @@ KERNEL(·entriesBF16ToSmall, 2, BF16ToSmall_avx2)
 	JMP next
 
 KERNEL(·entriesBF16ToSmall, 3, BF16ToSmall_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	VMOVUPS (BX), Z1
 	VMOVUPS 64(BX), Z2
@@ -2029,6 +2057,7 @@ KERNEL(·entriesBF16ToSmall, 3, BF16ToSmall_avx512)
 GLOBL ·entriesBF16ToSmall(SB), RODATA, $40
 
 KERNEL(·entriesF32ToSmall, 2, F32ToSmall_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(640, Y0)
 	POOL(1152, Y1)
 	VMOVUPS (BX), Y2
@@ -2162,6 +2191,7 @@ KERNEL(·entriesF32ToSmall, 2, F32ToSmall_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToSmall, 3, F32ToSmall_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(640, Z0)
 	POOL(1152, Z1)
 	VMOVUPS (BX), Z2
@@ -2307,6 +2337,7 @@ KERNEL(·entriesF32ToSmall, 3, F32ToSmall_avx512)
 GLOBL ·entriesF32ToSmall(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToFloat8, 2, BF16ToFloat8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	VMOVUPS (BX), Y1
 	VMOVUPS 64(BX), Y2
@@ -2414,6 +2445,7 @@ KERNEL(·entriesBF16ToFloat8, 2, BF16ToFloat8_avx2)
 	JMP next
 
 KERNEL(·entriesBF16ToFloat8, 3, BF16ToFloat8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	VMOVUPS (BX), Z1
 	VMOVUPS 64(BX), Z2
@@ -2528,6 +2560,7 @@ KERNEL(·entriesBF16ToFloat8, 3, BF16ToFloat8_avx512)
 GLOBL ·entriesBF16ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesF16ToFloat8, 2, F16ToFloat8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(640, Y0)
 	POOL(1152, Y1)
 	VMOVUPS (BX), Y2
@@ -2650,6 +2683,7 @@ KERNEL(·entriesF16ToFloat8, 2, F16ToFloat8_avx2)
 	JMP next
 
 KERNEL(·entriesF16ToFloat8, 3, F16ToFloat8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(640, Z0)
 	POOL(1152, Z1)
 	VMOVUPS (BX), Z2
@@ -2780,6 +2814,7 @@ KERNEL(·entriesF16ToFloat8, 3, F16ToFloat8_avx512)
 GLOBL ·entriesF16ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesF32ToFloat8, 2, F32ToFloat8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(640, Y0)
 	POOL(1152, Y1)
 	VMOVUPS (BX), Y2
@@ -2903,6 +2938,7 @@ KERNEL(·entriesF32ToFloat8, 2, F32ToFloat8_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToFloat8, 3, F32ToFloat8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(640, Z0)
 	POOL(1152, Z1)
 	VMOVUPS (BX), Z2
@@ -3035,6 +3071,7 @@ KERNEL(·entriesF32ToFloat8, 3, F32ToFloat8_avx512)
 GLOBL ·entriesF32ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesF64ToFloat8, 2, F64ToFloat8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(768, Y0)
 	POOL(832, Y1)
 	POOL(640, Y2)
@@ -3224,6 +3261,7 @@ KERNEL(·entriesF64ToFloat8, 2, F64ToFloat8_avx2)
 	JMP next
 
 KERNEL(·entriesF64ToFloat8, 3, F64ToFloat8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(768, Z0)
 	POOL(832, Z1)
 	POOL(640, Z2)
@@ -3426,6 +3464,7 @@ KERNEL(·entriesF64ToFloat8, 3, F64ToFloat8_avx512)
 GLOBL ·entriesF64ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesSmallToBF16, 2, SmallToBF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(1408, Y0)
 	VMOVUPS (BX), Y1
 	VMOVUPS 128(BX), Y2
@@ -3472,6 +3511,7 @@ KERNEL(·entriesSmallToBF16, 2, SmallToBF16_avx2)
 	JMP next
 
 KERNEL(·entriesSmallToBF16, 3, SmallToBF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(1408, Z0)
 	VMOVUPS (BX), Z1
 	POOL(64, Z2)
@@ -3521,6 +3561,7 @@ KERNEL(·entriesSmallToBF16, 3, SmallToBF16_avx512)
 	JMP next
 
 KERNEL(·entriesSmallToBF16, 4, SmallToBF16_avx512VBMI)
+	CONSTANTS(·castsConstants)
 	POOL(1344, Z0)
 	POOL(64, Z1)
 	VMOVUPS 448(BX), Z2
@@ -3558,6 +3599,7 @@ KERNEL(·entriesSmallToBF16, 4, SmallToBF16_avx512VBMI)
 GLOBL ·entriesSmallToBF16(SB), RODATA, $40
 
 KERNEL(·entriesSmallToF32, 2, SmallToF32_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	POOL(1408, Y1)
 	VMOVUPS (BX), Y2
@@ -3614,6 +3656,7 @@ KERNEL(·entriesSmallToF32, 2, SmallToF32_avx2)
 	JMP next
 
 KERNEL(·entriesSmallToF32, 3, SmallToF32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	POOL(1408, Z1)
 	VMOVUPS (BX), Z2
@@ -3672,6 +3715,7 @@ KERNEL(·entriesSmallToF32, 3, SmallToF32_avx512)
 	JMP next
 
 KERNEL(·entriesSmallToF32, 4, SmallToF32_avx512VBMI)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	POOL(1344, Z1)
 	POOL(1280, Z2)
@@ -3718,6 +3762,7 @@ KERNEL(·entriesSmallToF32, 4, SmallToF32_avx512VBMI)
 GLOBL ·entriesSmallToF32(SB), RODATA, $40
 
 KERNEL(·entriesF8E5M2ToF16, 2, F8E5M2ToF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	POOL(1536, Y1)
 	POOL(1728, Y2)
@@ -3743,6 +3788,7 @@ KERNEL(·entriesF8E5M2ToF16, 2, F8E5M2ToF16_avx2)
 	JMP next
 
 KERNEL(·entriesF8E5M2ToF16, 3, F8E5M2ToF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	POOL(64, Z1)
 	POOL(1536, Z2)
@@ -3771,6 +3817,7 @@ KERNEL(·entriesF8E5M2ToF16, 3, F8E5M2ToF16_avx512)
 GLOBL ·entriesF8E5M2ToF16(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToF8E8M0, 2, BF16ToF8E8M0_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(1856, Y0)
 	VMOVUPS (BX), Y1
 	VMOVUPS 64(BX), Y2
@@ -3812,6 +3859,7 @@ KERNEL(·entriesBF16ToF8E8M0, 2, BF16ToF8E8M0_avx2)
 	JMP next
 
 KERNEL(·entriesBF16ToF8E8M0, 3, BF16ToF8E8M0_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(1856, Z0)
 	VMOVUPS (BX), Z1
 	VMOVUPS 64(BX), Z2
@@ -3862,6 +3910,7 @@ KERNEL(·entriesBF16ToF8E8M0, 3, BF16ToF8E8M0_avx512)
 GLOBL ·entriesBF16ToF8E8M0(SB), RODATA, $40
 
 KERNEL(·entriesF32ToF8E8M0, 2, F32ToF8E8M0_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(384, Y0)
 	POOL(128, Y1)
 	POOL(1856, Y2)
@@ -3921,6 +3970,7 @@ KERNEL(·entriesF32ToF8E8M0, 2, F32ToF8E8M0_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToF8E8M0, 3, F32ToF8E8M0_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(384, Z0)
 	POOL(128, Z1)
 	POOL(1856, Z2)
@@ -3989,6 +4039,7 @@ KERNEL(·entriesF32ToF8E8M0, 3, F32ToF8E8M0_avx512)
 GLOBL ·entriesF32ToF8E8M0(SB), RODATA, $40
 
 KERNEL(·entriesF64ToF8E8M0, 2, F64ToF8E8M0_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(768, Y0)
 	POOL(832, Y1)
 	POOL(448, Y2)
@@ -4229,6 +4280,7 @@ KERNEL(·entriesF64ToF8E8M0, 2, F64ToF8E8M0_avx2)
 	JMP next
 
 KERNEL(·entriesF64ToF8E8M0, 3, F64ToF8E8M0_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(768, Z0)
 	POOL(832, Z1)
 	POOL(448, Z2)
@@ -4513,6 +4565,7 @@ KERNEL(·entriesF64ToF8E8M0, 3, F64ToF8E8M0_avx512)
 GLOBL ·entriesF64ToF8E8M0(SB), RODATA, $40
 
 KERNEL(·entriesF8E8M0ToBF16, 2, F8E8M0ToBF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	POOL(1984, Y1)
 	POOL(1344, Y2)
@@ -4538,6 +4591,7 @@ KERNEL(·entriesF8E8M0ToBF16, 2, F8E8M0ToBF16_avx2)
 	JMP next
 
 KERNEL(·entriesF8E8M0ToBF16, 3, F8E8M0ToBF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(64, Z0)
 	POOL(0, Z1)
 	POOL(1984, Z2)
@@ -4567,6 +4621,7 @@ KERNEL(·entriesF8E8M0ToBF16, 3, F8E8M0ToBF16_avx512)
 GLOBL ·entriesF8E8M0ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesF8E8M0ToF32, 2, F8E8M0ToF32_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	POOL(1664, Y1)
 	POOL(1984, Y2)
@@ -4601,6 +4656,7 @@ KERNEL(·entriesF8E8M0ToF32, 2, F8E8M0ToF32_avx2)
 	JMP next
 
 KERNEL(·entriesF8E8M0ToF32, 3, F8E8M0ToF32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	POOL(1280, Z1)
 	POOL(1984, Z2)
@@ -4949,6 +5005,7 @@ KERNEL(·entriesI8ToF16, 3, I8ToF16_avx512)
 GLOBL ·entriesI8ToF16(SB), RODATA, $40
 
 KERNEL(·entriesI8ToBF16, 2, I8ToBF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(384, Y0)
 	LOOP(32)
 	VPMOVSXBD (SI), Y1
@@ -4979,6 +5036,7 @@ KERNEL(·entriesI8ToBF16, 2, I8ToBF16_avx2)
 	JMP next
 
 KERNEL(·entriesI8ToBF16, 3, I8ToBF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(384, Z0)
 	POOL(512, Z1)
 	LOOP(64)
@@ -5137,6 +5195,7 @@ KERNEL(·entriesI16ToF32, 3, I16ToF32_avx512)
 GLOBL ·entriesI16ToF32(SB), RODATA, $40
 
 KERNEL(·entriesI64ToF64, 2, I64ToF64_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2048, Y0)
 	POOL(2176, Y1)
 	POOL(2240, Y2)
@@ -5239,6 +5298,7 @@ KERNEL(·entriesI64ToF64, 3, I64ToF64_avx512)
 GLOBL ·entriesI64ToF64(SB), RODATA, $40
 
 KERNEL(·entriesI64ToF32, 2, I64ToF32_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2048, Y0)
 	POOL(2176, Y1)
 	POOL(2240, Y2)
@@ -5356,6 +5416,7 @@ KERNEL(·entriesI64ToF32, 2, I64ToF32_avx2)
 	JMP next
 
 KERNEL(·entriesI64ToF32, 3, I64ToF32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(2048, Z0)
 	POOL(2112, Z1)
 	LOOP(32)
@@ -5453,6 +5514,7 @@ KERNEL(·entriesI64ToF32, 3, I64ToF32_avx512)
 GLOBL ·entriesI64ToF32(SB), RODATA, $40
 
 KERNEL(·entriesI64ToF32Odd, 2, I64ToF32Odd_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2048, Y0)
 	POOL(2176, Y1)
 	POOL(2240, Y2)
@@ -5588,6 +5650,7 @@ KERNEL(·entriesI64ToF32Odd, 2, I64ToF32Odd_avx2)
 	JMP next
 
 KERNEL(·entriesI64ToF32Odd, 3, I64ToF32Odd_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(768, Z0)
 	POOL(832, Z1)
 	POOL(2048, Z2)
@@ -5703,6 +5766,7 @@ KERNEL(·entriesI64ToF32Odd, 3, I64ToF32Odd_avx512)
 GLOBL ·entriesI64ToF32Odd(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToI8, 2, BF16ToI8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	POOL(2688, Y1)
 	POOL(448, Y2)
@@ -5770,6 +5834,7 @@ KERNEL(·entriesBF16ToI8, 2, BF16ToI8_avx2)
 	JMP next
 
 KERNEL(·entriesBF16ToI8, 3, BF16ToI8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	POOL(512, Z1)
 	POOL(2688, Z2)
@@ -5850,6 +5915,7 @@ KERNEL(·entriesBF16ToI8, 3, BF16ToI8_avx512)
 GLOBL ·entriesBF16ToI8(SB), RODATA, $40
 
 KERNEL(·entriesF16ToI8, 2, F16ToI8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(1216, Y0)
 	POOL(2688, Y1)
 	POOL(448, Y2)
@@ -5913,6 +5979,7 @@ KERNEL(·entriesF16ToI8, 2, F16ToI8_avx2)
 	JMP next
 
 KERNEL(·entriesF16ToI8, 3, F16ToI8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(1280, Z0)
 	POOL(2688, Z1)
 	POOL(448, Z2)
@@ -5988,6 +6055,7 @@ KERNEL(·entriesF16ToI8, 3, F16ToI8_avx512)
 GLOBL ·entriesF16ToI8(SB), RODATA, $40
 
 KERNEL(·entriesF32ToI8, 2, F32ToI8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(1216, Y0)
 	POOL(2688, Y1)
 	POOL(448, Y2)
@@ -6048,6 +6116,7 @@ KERNEL(·entriesF32ToI8, 2, F32ToI8_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToI8, 3, F32ToI8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(1280, Z0)
 	POOL(2688, Z1)
 	POOL(448, Z2)
@@ -6121,6 +6190,7 @@ KERNEL(·entriesF32ToI8, 3, F32ToI8_avx512)
 GLOBL ·entriesF32ToI8(SB), RODATA, $40
 
 KERNEL(·entriesF32ToI16, 2, F32ToI16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2688, Y0)
 	POOL(448, Y1)
 	LOOP(16)
@@ -6159,6 +6229,7 @@ KERNEL(·entriesF32ToI16, 2, F32ToI16_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToI16, 3, F32ToI16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(512, Z0)
 	POOL(2688, Z1)
 	POOL(448, Z2)
@@ -6206,6 +6277,7 @@ KERNEL(·entriesF32ToI16, 3, F32ToI16_avx512)
 GLOBL ·entriesF32ToI16(SB), RODATA, $40
 
 KERNEL(·entriesF64ToI8, 2, F64ToI8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(1216, Y0)
 	POOL(2688, Y1)
 	POOL(448, Y2)
@@ -6296,6 +6368,7 @@ KERNEL(·entriesF64ToI8, 2, F64ToI8_avx2)
 	JMP next
 
 KERNEL(·entriesF64ToI8, 3, F64ToI8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(1280, Z0)
 	POOL(2688, Z1)
 	POOL(448, Z2)
@@ -6712,6 +6785,7 @@ KERNEL(·entriesU8ToF16, 3, U8ToF16_avx512)
 GLOBL ·entriesU8ToF16(SB), RODATA, $40
 
 KERNEL(·entriesU8ToBF16, 2, U8ToBF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(384, Y0)
 	LOOP(32)
 	VPMOVZXBD (SI), Y1
@@ -6742,6 +6816,7 @@ KERNEL(·entriesU8ToBF16, 2, U8ToBF16_avx2)
 	JMP next
 
 KERNEL(·entriesU8ToBF16, 3, U8ToBF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(384, Z0)
 	POOL(512, Z1)
 	LOOP(64)
@@ -6900,6 +6975,7 @@ KERNEL(·entriesU16ToF32, 3, U16ToF32_avx512)
 GLOBL ·entriesU16ToF32(SB), RODATA, $40
 
 KERNEL(·entriesU64ToF64, 2, U64ToF64_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2176, Y0)
 	POOL(2112, Y1)
 	LOOP(16)
@@ -6996,6 +7072,7 @@ KERNEL(·entriesU64ToF64, 3, U64ToF64_avx512)
 GLOBL ·entriesU64ToF64(SB), RODATA, $40
 
 KERNEL(·entriesU64ToF32, 2, U64ToF32_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2176, Y0)
 	POOL(2112, Y1)
 	LOOP(16)
@@ -7103,6 +7180,7 @@ KERNEL(·entriesU64ToF32, 2, U64ToF32_avx2)
 	JMP next
 
 KERNEL(·entriesU64ToF32, 3, U64ToF32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(2112, Z0)
 	LOOP(32)
 	VMOVUPS (SI), Z1
@@ -7191,6 +7269,7 @@ KERNEL(·entriesU64ToF32, 3, U64ToF32_avx512)
 GLOBL ·entriesU64ToF32(SB), RODATA, $40
 
 KERNEL(·entriesU64ToF32Odd, 2, U64ToF32Odd_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2176, Y0)
 	POOL(768, Y1)
 	POOL(832, Y2)
@@ -7316,6 +7395,7 @@ KERNEL(·entriesU64ToF32Odd, 2, U64ToF32Odd_avx2)
 	JMP next
 
 KERNEL(·entriesU64ToF32Odd, 3, U64ToF32Odd_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(768, Z0)
 	POOL(832, Z1)
 	POOL(2112, Z2)
@@ -7422,6 +7502,7 @@ KERNEL(·entriesU64ToF32Odd, 3, U64ToF32Odd_avx512)
 GLOBL ·entriesU64ToF32Odd(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToU8, 2, BF16ToU8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	POOL(2688, Y1)
 	POOL(448, Y2)
@@ -7489,6 +7570,7 @@ KERNEL(·entriesBF16ToU8, 2, BF16ToU8_avx2)
 	JMP next
 
 KERNEL(·entriesBF16ToU8, 3, BF16ToU8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	POOL(512, Z1)
 	POOL(2688, Z2)
@@ -7569,6 +7651,7 @@ KERNEL(·entriesBF16ToU8, 3, BF16ToU8_avx512)
 GLOBL ·entriesBF16ToU8(SB), RODATA, $40
 
 KERNEL(·entriesF16ToU8, 2, F16ToU8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(1216, Y0)
 	POOL(2688, Y1)
 	POOL(448, Y2)
@@ -7632,6 +7715,7 @@ KERNEL(·entriesF16ToU8, 2, F16ToU8_avx2)
 	JMP next
 
 KERNEL(·entriesF16ToU8, 3, F16ToU8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(1280, Z0)
 	POOL(2688, Z1)
 	POOL(448, Z2)
@@ -7707,6 +7791,7 @@ KERNEL(·entriesF16ToU8, 3, F16ToU8_avx512)
 GLOBL ·entriesF16ToU8(SB), RODATA, $40
 
 KERNEL(·entriesF32ToU8, 2, F32ToU8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(1216, Y0)
 	POOL(2688, Y1)
 	POOL(448, Y2)
@@ -7767,6 +7852,7 @@ KERNEL(·entriesF32ToU8, 2, F32ToU8_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToU8, 3, F32ToU8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(1280, Z0)
 	POOL(2688, Z1)
 	POOL(448, Z2)
@@ -7840,6 +7926,7 @@ KERNEL(·entriesF32ToU8, 3, F32ToU8_avx512)
 GLOBL ·entriesF32ToU8(SB), RODATA, $40
 
 KERNEL(·entriesF32ToU16, 2, F32ToU16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2688, Y0)
 	POOL(448, Y1)
 	LOOP(16)
@@ -7878,6 +7965,7 @@ KERNEL(·entriesF32ToU16, 2, F32ToU16_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToU16, 3, F32ToU16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(512, Z0)
 	POOL(2688, Z1)
 	POOL(448, Z2)
@@ -7925,6 +8013,7 @@ KERNEL(·entriesF32ToU16, 3, F32ToU16_avx512)
 GLOBL ·entriesF32ToU16(SB), RODATA, $40
 
 KERNEL(·entriesF64ToU8, 2, F64ToU8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(1216, Y0)
 	POOL(2688, Y1)
 	POOL(448, Y2)
@@ -8015,6 +8104,7 @@ KERNEL(·entriesF64ToU8, 2, F64ToU8_avx2)
 	JMP next
 
 KERNEL(·entriesF64ToU8, 3, F64ToU8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(1280, Z0)
 	POOL(2688, Z1)
 	POOL(448, Z2)
@@ -8120,6 +8210,7 @@ KERNEL(·entriesF64ToU8, 3, F64ToU8_avx512)
 GLOBL ·entriesF64ToU8(SB), RODATA, $40
 
 KERNEL(·entriesI16ToI8, 2, I16ToI8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(320, Y0)
 	LOOP(32)
 	VMOVUPS (SI), Y1
@@ -8138,6 +8229,7 @@ KERNEL(·entriesI16ToI8, 2, I16ToI8_avx2)
 	JMP next
 
 KERNEL(·entriesI16ToI8, 3, I16ToI8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(320, Z0)
 	POOL(512, Z1)
 	LOOP(64)
@@ -8159,6 +8251,7 @@ KERNEL(·entriesI16ToI8, 3, I16ToI8_avx512)
 GLOBL ·entriesI16ToI8(SB), RODATA, $40
 
 KERNEL(·entriesI32ToI8, 2, I32ToI8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(384, Y0)
 	POOL(320, Y1)
 	POOL(1216, Y2)
@@ -8188,6 +8281,7 @@ KERNEL(·entriesI32ToI8, 2, I32ToI8_avx2)
 	JMP next
 
 KERNEL(·entriesI32ToI8, 3, I32ToI8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(384, Z0)
 	POOL(320, Z1)
 	POOL(1280, Z2)
@@ -8220,6 +8314,7 @@ KERNEL(·entriesI32ToI8, 3, I32ToI8_avx512)
 GLOBL ·entriesI32ToI8(SB), RODATA, $40
 
 KERNEL(·entriesI64ToI8, 2, I64ToI8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(384, Y0)
 	POOL(1216, Y1)
 	POOL(320, Y2)
@@ -8257,6 +8352,7 @@ KERNEL(·entriesI64ToI8, 2, I64ToI8_avx2)
 	JMP next
 
 KERNEL(·entriesI64ToI8, 3, I64ToI8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(384, Z0)
 	POOL(1280, Z1)
 	POOL(320, Z2)
@@ -8300,6 +8396,7 @@ KERNEL(·entriesI64ToI8, 3, I64ToI8_avx512)
 GLOBL ·entriesI64ToI8(SB), RODATA, $40
 
 KERNEL(·entriesI32ToI16, 2, I32ToI16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(384, Y0)
 	LOOP(16)
 	VMOVUPS (SI), Y1
@@ -8318,6 +8415,7 @@ KERNEL(·entriesI32ToI16, 2, I32ToI16_avx2)
 	JMP next
 
 KERNEL(·entriesI32ToI16, 3, I32ToI16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(384, Z0)
 	POOL(512, Z1)
 	LOOP(32)
@@ -8353,6 +8451,7 @@ KERNEL(·entriesI64ToI32, 2, I64ToI32_avx2)
 	JMP next
 
 KERNEL(·entriesI64ToI32, 3, I64ToI32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(512, Z0)
 	LOOP(16)
 	VMOVUPS (SI), Z1
@@ -8417,6 +8516,7 @@ KERNEL(·entriesI32ToF32, 3, I32ToF32_avx512)
 GLOBL ·entriesI32ToF32(SB), RODATA, $40
 
 KERNEL(·entriesI32ToF32Odd, 2, I32ToF32Odd_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(3008, Y0)
 	POOL(3072, Y1)
 	LOOP(16)
@@ -8465,6 +8565,7 @@ KERNEL(·entriesI32ToF32Odd, 2, I32ToF32Odd_avx2)
 	JMP next
 
 KERNEL(·entriesI32ToF32Odd, 3, I32ToF32Odd_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(3008, Z0)
 	POOL(3072, Z1)
 	LOOP(32)
@@ -8615,6 +8716,7 @@ KERNEL(·entriesI32ToF16, 3, I32ToF16_avx512)
 GLOBL ·entriesI32ToF16(SB), RODATA, $40
 
 KERNEL(·entriesI32ToFloat8, 2, I32ToFloat8_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(640, Y0)
 	POOL(1152, Y1)
 	VMOVUPS (BX), Y2
@@ -8668,6 +8770,7 @@ KERNEL(·entriesI32ToFloat8, 2, I32ToFloat8_avx2)
 	JMP next
 
 KERNEL(·entriesI32ToFloat8, 3, I32ToFloat8_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(640, Z0)
 	POOL(1152, Z1)
 	VMOVUPS (BX), Z2
@@ -8727,6 +8830,7 @@ KERNEL(·entriesI32ToFloat8, 3, I32ToFloat8_avx512)
 GLOBL ·entriesI32ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesI32ToBF16, 2, I32ToBF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(384, Y0)
 	POOL(128, Y1)
 	POOL(3008, Y2)
@@ -8847,6 +8951,7 @@ KERNEL(·entriesI32ToBF16, 2, I32ToBF16_avx2)
 	JMP next
 
 KERNEL(·entriesI32ToBF16, 3, I32ToBF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(384, Z0)
 	POOL(128, Z1)
 	POOL(3008, Z2)
@@ -8976,6 +9081,7 @@ KERNEL(·entriesI32ToBF16, 3, I32ToBF16_avx512)
 GLOBL ·entriesI32ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesI64ToF16, 2, I64ToF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2048, Y0)
 	POOL(2176, Y1)
 	POOL(2240, Y2)
@@ -9095,6 +9201,7 @@ KERNEL(·entriesI64ToF16, 2, I64ToF16_avx2)
 	JMP next
 
 KERNEL(·entriesI64ToF16, 3, I64ToF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(2048, Z0)
 	POOL(2112, Z1)
 	LOOP(32)
@@ -9195,6 +9302,7 @@ KERNEL(·entriesI64ToF16, 3, I64ToF16_avx512)
 GLOBL ·entriesI64ToF16(SB), RODATA, $40
 
 KERNEL(·entriesI64ToBF16, 2, I64ToBF16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2048, Y0)
 	POOL(2176, Y1)
 	POOL(2240, Y2)
@@ -9348,6 +9456,7 @@ KERNEL(·entriesI64ToBF16, 2, I64ToBF16_avx2)
 	JMP next
 
 KERNEL(·entriesI64ToBF16, 3, I64ToBF16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(768, Z0)
 	POOL(832, Z1)
 	POOL(2048, Z2)
@@ -9484,6 +9593,7 @@ KERNEL(·entriesI64ToBF16, 3, I64ToBF16_avx512)
 GLOBL ·entriesI64ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToI32, 2, BF16ToI32_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	POOL(2688, Y1)
 	POOL(448, Y2)
@@ -9552,6 +9662,7 @@ KERNEL(·entriesBF16ToI32, 2, BF16ToI32_avx2)
 	JMP next
 
 KERNEL(·entriesBF16ToI32, 3, BF16ToI32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(0, Z0)
 	POOL(64, Z1)
 	POOL(2688, Z2)
@@ -9633,6 +9744,7 @@ KERNEL(·entriesBF16ToI32, 3, BF16ToI32_avx512)
 GLOBL ·entriesBF16ToI32(SB), RODATA, $40
 
 KERNEL(·entriesF16ToI32, 2, F16ToI32_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2688, Y0)
 	POOL(448, Y1)
 	LOOP(32)
@@ -9696,6 +9808,7 @@ KERNEL(·entriesF16ToI32, 2, F16ToI32_avx2)
 	JMP next
 
 KERNEL(·entriesF16ToI32, 3, F16ToI32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(2688, Z0)
 	POOL(448, Z1)
 	LOOP(64)
@@ -9771,6 +9884,7 @@ KERNEL(·entriesF16ToI32, 3, F16ToI32_avx512)
 GLOBL ·entriesF16ToI32(SB), RODATA, $40
 
 KERNEL(·entriesF32ToI32, 2, F32ToI32_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2688, Y0)
 	POOL(448, Y1)
 	LOOP(32)
@@ -9831,6 +9945,7 @@ KERNEL(·entriesF32ToI32, 2, F32ToI32_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToI32, 3, F32ToI32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(2688, Z0)
 	POOL(448, Z1)
 	LOOP(64)
@@ -9904,6 +10019,7 @@ KERNEL(·entriesF32ToI32, 3, F32ToI32_avx512)
 GLOBL ·entriesF32ToI32(SB), RODATA, $40
 
 KERNEL(·entriesF64ToI32, 2, F64ToI32_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2688, Y0)
 	POOL(448, Y1)
 	LOOP(16)
@@ -9960,6 +10076,7 @@ KERNEL(·entriesF64ToI32, 2, F64ToI32_avx2)
 	JMP next
 
 KERNEL(·entriesF64ToI32, 3, F64ToI32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(2688, Z0)
 	POOL(448, Z1)
 	LOOP(32)
@@ -10021,6 +10138,7 @@ KERNEL(·entriesF64ToI32, 3, F64ToI32_avx512)
 GLOBL ·entriesF64ToI32(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToI64, 2, BF16ToI64_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(0, Y0)
 	POOL(2688, Y1)
 	POOL(448, Y2)
@@ -10123,6 +10241,7 @@ KERNEL(·entriesBF16ToI64, 2, BF16ToI64_avx2)
 	JMP next
 
 KERNEL(·entriesBF16ToI64, 3, BF16ToI64_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(3136, Z0)
 	POOL(0, Z1)
 	POOL(64, Z2)
@@ -10181,6 +10300,7 @@ KERNEL(·entriesBF16ToI64, 3, BF16ToI64_avx512)
 GLOBL ·entriesBF16ToI64(SB), RODATA, $40
 
 KERNEL(·entriesF16ToI64, 2, F16ToI64_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2688, Y0)
 	POOL(448, Y1)
 	LOOP(16)
@@ -10284,6 +10404,7 @@ KERNEL(·entriesF16ToI64, 2, F16ToI64_avx2)
 	JMP next
 
 KERNEL(·entriesF16ToI64, 3, F16ToI64_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(3136, Z0)
 	LOOP(32)
 	VCVTPH2PS (SI), Z1
@@ -10339,6 +10460,7 @@ KERNEL(·entriesF16ToI64, 3, F16ToI64_avx512)
 GLOBL ·entriesF16ToI64(SB), RODATA, $40
 
 KERNEL(·entriesF32ToI64, 2, F32ToI64_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2688, Y0)
 	POOL(448, Y1)
 	LOOP(16)
@@ -10436,6 +10558,7 @@ KERNEL(·entriesF32ToI64, 2, F32ToI64_avx2)
 	JMP next
 
 KERNEL(·entriesF32ToI64, 3, F32ToI64_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(3136, Z0)
 	LOOP(32)
 	VCVTPS2PD (SI), Z1
@@ -10488,6 +10611,7 @@ KERNEL(·entriesF32ToI64, 3, F32ToI64_avx512)
 GLOBL ·entriesF32ToI64(SB), RODATA, $40
 
 KERNEL(·entriesF64ToI64, 2, F64ToI64_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(2688, Y0)
 	POOL(448, Y1)
 	LOOP(16)
@@ -10588,6 +10712,7 @@ KERNEL(·entriesF64ToI64, 2, F64ToI64_avx2)
 	JMP next
 
 KERNEL(·entriesF64ToI64, 3, F64ToI64_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(3136, Z0)
 	LOOP(32)
 	VMOVUPS (SI), Z1
@@ -10642,6 +10767,7 @@ KERNEL(·entriesF64ToI64, 3, F64ToI64_avx512)
 GLOBL ·entriesF64ToI64(SB), RODATA, $40
 
 KERNEL(·entriesF64ToU32, 2, F64ToU32_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(3200, Y0)
 	POOL(3264, Y1)
 	POOL(3392, Y2)
@@ -10679,6 +10805,7 @@ KERNEL(·entriesF64ToU32, 2, F64ToU32_avx2)
 	JMP next
 
 KERNEL(·entriesF64ToU32, 3, F64ToU32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(3200, Z0)
 	POOL(3264, Z1)
 	POOL(3392, Z2)
@@ -10723,6 +10850,7 @@ KERNEL(·entriesF64ToU32, 3, F64ToU32_avx512)
 GLOBL ·entriesF64ToU32(SB), RODATA, $40
 
 KERNEL(·entriesF64ToU64, 2, F64ToU64_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(3200, Y0)
 	POOL(3264, Y1)
 	POOL(3392, Y2)
@@ -10745,6 +10873,7 @@ KERNEL(·entriesF64ToU64, 2, F64ToU64_avx2)
 	JMP next
 
 KERNEL(·entriesF64ToU64, 3, F64ToU64_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(3200, Z0)
 	POOL(3264, Z1)
 	POOL(3392, Z2)
@@ -10769,6 +10898,7 @@ KERNEL(·entriesF64ToU64, 3, F64ToU64_avx512)
 GLOBL ·entriesF64ToU64(SB), RODATA, $40
 
 KERNEL(·entriesI8ToBool, 2, I8ToBool_avx2)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Y0
 	POOL(0, Y1)
 	POOL(3456, Y2)
@@ -10787,6 +10917,7 @@ KERNEL(·entriesI8ToBool, 2, I8ToBool_avx2)
 	JMP next
 
 KERNEL(·entriesI8ToBool, 3, I8ToBool_avx512)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Z0
 	POOL(0, Z1)
 	POOL(3456, Z2)
@@ -10807,6 +10938,7 @@ KERNEL(·entriesI8ToBool, 3, I8ToBool_avx512)
 GLOBL ·entriesI8ToBool(SB), RODATA, $40
 
 KERNEL(·entriesI16ToBool, 2, I16ToBool_avx2)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Y0
 	POOL(0, Y1)
 	POOL(3456, Y2)
@@ -10830,6 +10962,7 @@ KERNEL(·entriesI16ToBool, 2, I16ToBool_avx2)
 	JMP next
 
 KERNEL(·entriesI16ToBool, 3, I16ToBool_avx512)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Z0
 	POOL(0, Z1)
 	POOL(512, Z2)
@@ -10858,6 +10991,7 @@ KERNEL(·entriesI16ToBool, 3, I16ToBool_avx512)
 GLOBL ·entriesI16ToBool(SB), RODATA, $40
 
 KERNEL(·entriesI32ToBool, 2, I32ToBool_avx2)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Y0
 	POOL(0, Y1)
 	POOL(1216, Y2)
@@ -10891,6 +11025,7 @@ KERNEL(·entriesI32ToBool, 2, I32ToBool_avx2)
 	JMP next
 
 KERNEL(·entriesI32ToBool, 3, I32ToBool_avx512)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Z0
 	POOL(0, Z1)
 	POOL(1280, Z2)
@@ -10931,6 +11066,7 @@ KERNEL(·entriesI32ToBool, 3, I32ToBool_avx512)
 GLOBL ·entriesI32ToBool(SB), RODATA, $40
 
 KERNEL(·entriesI64ToBool, 2, I64ToBool_avx2)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Y0
 	POOL(0, Y1)
 	POOL(1216, Y2)
@@ -10984,6 +11120,7 @@ KERNEL(·entriesI64ToBool, 2, I64ToBool_avx2)
 	JMP next
 
 KERNEL(·entriesI64ToBool, 3, I64ToBool_avx512)
+	CONSTANTS(·castsConstants)
 	VMOVUPS (BX), Z0
 	POOL(0, Z1)
 	POOL(1280, Z2)
@@ -11051,6 +11188,7 @@ KERNEL(·entriesI64ToBool, 3, I64ToBool_avx512)
 GLOBL ·entriesI64ToBool(SB), RODATA, $40
 
 KERNEL(·entriesUnpackNibbles, 2, UnpackNibbles_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(1408, Y0)
 	LOOP(64)
 	VPERMQ $0xd8, (SI), Y1
@@ -11071,6 +11209,7 @@ KERNEL(·entriesUnpackNibbles, 2, UnpackNibbles_avx2)
 	JMP next
 
 KERNEL(·entriesUnpackNibbles, 3, UnpackNibbles_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(1408, Z0)
 	POOL(64, Z1)
 	LOOP(128)
@@ -11093,6 +11232,7 @@ KERNEL(·entriesUnpackNibbles, 3, UnpackNibbles_avx512)
 GLOBL ·entriesUnpackNibbles(SB), RODATA, $40
 
 KERNEL(·entriesPackNibbles, 2, PackNibbles_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(1408, Y0)
 	POOL(3520, Y1)
 	LOOP(64)
@@ -11118,6 +11258,7 @@ KERNEL(·entriesPackNibbles, 2, PackNibbles_avx2)
 	JMP next
 
 KERNEL(·entriesPackNibbles, 3, PackNibbles_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(1408, Z0)
 	POOL(3520, Z1)
 	POOL(512, Z2)
@@ -11146,6 +11287,7 @@ KERNEL(·entriesPackNibbles, 3, PackNibbles_avx512)
 GLOBL ·entriesPackNibbles(SB), RODATA, $40
 
 KERNEL(·entriesUnpackCrumbs, 2, UnpackCrumbs_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(3584, Y0)
 	POOL(1664, Y1)
 	LOOP(128)
@@ -11179,6 +11321,7 @@ KERNEL(·entriesUnpackCrumbs, 2, UnpackCrumbs_avx2)
 	JMP next
 
 KERNEL(·entriesUnpackCrumbs, 3, UnpackCrumbs_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(3584, Z0)
 	POOL(1280, Z1)
 	LOOP(256)
@@ -11213,6 +11356,7 @@ KERNEL(·entriesUnpackCrumbs, 3, UnpackCrumbs_avx512)
 GLOBL ·entriesUnpackCrumbs(SB), RODATA, $40
 
 KERNEL(·entriesPackCrumbs, 2, PackCrumbs_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(3584, Y0)
 	POOL(3648, Y1)
 	POOL(1408, Y2)
@@ -11262,6 +11406,7 @@ KERNEL(·entriesPackCrumbs, 2, PackCrumbs_avx2)
 	JMP next
 
 KERNEL(·entriesPackCrumbs, 3, PackCrumbs_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(3584, Z0)
 	POOL(3648, Z1)
 	POOL(1408, Z2)
@@ -11314,6 +11459,7 @@ KERNEL(·entriesPackCrumbs, 3, PackCrumbs_avx512)
 GLOBL ·entriesPackCrumbs(SB), RODATA, $40
 
 KERNEL(·entriesUnpackSixes, 2, UnpackSixes_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(3712, Y0)
 	POOL(3776, Y1)
 	POOL(3840, Y2)
@@ -11348,6 +11494,7 @@ KERNEL(·entriesUnpackSixes, 2, UnpackSixes_avx2)
 	DONE
 
 KERNEL(·entriesUnpackSixes, 3, UnpackSixes_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(3712, Z0)
 	POOL(3776, Z1)
 	POOL(3840, Z2)
@@ -11373,6 +11520,7 @@ KERNEL(·entriesUnpackSixes, 3, UnpackSixes_avx512)
 GLOBL ·entriesUnpackSixes(SB), RODATA, $40
 
 KERNEL(·entriesPackSixes, 2, PackSixes_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(3904, Y0)
 	POOL(4032, Y1)
 	POOL(3776, Y2)
@@ -11407,6 +11555,7 @@ KERNEL(·entriesPackSixes, 2, PackSixes_avx2)
 	DONE
 
 KERNEL(·entriesPackSixes, 3, PackSixes_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(3904, Z0)
 	POOL(4032, Z1)
 	POOL(3776, Z2)
@@ -11521,6 +11670,7 @@ KERNEL(·entriesShuffleBytes, 3, ShuffleBytes_avx512)
 GLOBL ·entriesShuffleBytes(SB), RODATA, $40
 
 KERNEL(·entriesInfinityToMax16, 2, InfinityToMax16_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(960, Y0)
 	VMOVUPS (BX), Y1
 	LOOP(16)
@@ -11538,6 +11688,7 @@ KERNEL(·entriesInfinityToMax16, 2, InfinityToMax16_avx2)
 	JMP next
 
 KERNEL(·entriesInfinityToMax16, 3, InfinityToMax16_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(960, Z0)
 	VMOVUPS (BX), Z1
 	LOOP(32)
@@ -11557,6 +11708,7 @@ KERNEL(·entriesInfinityToMax16, 3, InfinityToMax16_avx512)
 GLOBL ·entriesInfinityToMax16(SB), RODATA, $40
 
 KERNEL(·entriesInfinityToMax32, 2, InfinityToMax32_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(640, Y0)
 	VMOVUPS (BX), Y1
 	LOOP(8)
@@ -11574,6 +11726,7 @@ KERNEL(·entriesInfinityToMax32, 2, InfinityToMax32_avx2)
 	JMP next
 
 KERNEL(·entriesInfinityToMax32, 3, InfinityToMax32_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(640, Z0)
 	VMOVUPS (BX), Z1
 	LOOP(16)
@@ -11593,6 +11746,7 @@ KERNEL(·entriesInfinityToMax32, 3, InfinityToMax32_avx512)
 GLOBL ·entriesInfinityToMax32(SB), RODATA, $40
 
 KERNEL(·entriesInfinityToMax64, 2, InfinityToMax64_avx2)
+	CONSTANTS(·castsConstants)
 	POOL(704, Y0)
 	VMOVUPS (BX), Y1
 	LOOP(4)
@@ -11610,6 +11764,7 @@ KERNEL(·entriesInfinityToMax64, 2, InfinityToMax64_avx2)
 	JMP next
 
 KERNEL(·entriesInfinityToMax64, 3, InfinityToMax64_avx512)
+	CONSTANTS(·castsConstants)
 	POOL(704, Z0)
 	VMOVUPS (BX), Z1
 	LOOP(8)

@@ -37,6 +37,7 @@ KERNEL(·entriesF32ToF16, 1, F32ToF16_neon)
 GLOBL ·entriesF32ToF16(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToF32, 1, BF16ToF32_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	LOOP(16)
 	FMOVQ 0(R1), F1
@@ -54,6 +55,7 @@ KERNEL(·entriesBF16ToF32, 1, BF16ToF32_neon)
 GLOBL ·entriesBF16ToF32(SB), RODATA, $40
 
 KERNEL(·entriesF32ToBF16, 1, F32ToBF16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(128, F0)
 	POOL(192, F1)
 	POOL(0, F2)
@@ -96,6 +98,7 @@ KERNEL(·entriesF32ToBF16, 1, F32ToBF16_neon)
 GLOBL ·entriesF32ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesF16ToBF16, 1, F16ToBF16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(576, F0)
 	POOL(192, F1)
 	LOOP(16)
@@ -130,6 +133,7 @@ KERNEL(·entriesF16ToBF16, 1, F16ToBF16_neon)
 GLOBL ·entriesF16ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToF16, 1, BF16ToF16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	LOOP(16)
 	FMOVQ 0(R1), F1
@@ -179,6 +183,7 @@ KERNEL(·entriesF32ToF16Checked, 1, F32ToF16Checked_neon)
 GLOBL ·entriesF32ToF16Checked(SB), RODATA, $40
 
 KERNEL(·entriesF32ToBF16Checked, 1, F32ToBF16Checked_neon)
+	CONSTANTS(·castsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	POOL(128, F2)
@@ -235,6 +240,7 @@ KERNEL(·entriesF32ToBF16Checked, 1, F32ToBF16Checked_neon)
 GLOBL ·entriesF32ToBF16Checked(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToF16Checked, 1, BF16ToF16Checked_neon)
+	CONSTANTS(·castsConstants)
 	FMOVQ 0(R3), F0
 	POOL(0, F1)
 	FMOVQ 64(R3), F2
@@ -294,6 +300,7 @@ KERNEL(·entriesF64ToF32Checked, 1, F64ToF32Checked_neon)
 GLOBL ·entriesF64ToF32Checked(SB), RODATA, $40
 
 KERNEL(·entriesF32ToF16Directed, 1, F32ToF16Directed_neon)
+	CONSTANTS(·castsConstants)
 	POOL(640, F0)
 	POOL(0, F1)
 	FMOVQ 64(R3), F2
@@ -327,6 +334,7 @@ KERNEL(·entriesF32ToF16Directed, 1, F32ToF16Directed_neon)
 GLOBL ·entriesF32ToF16Directed(SB), RODATA, $40
 
 KERNEL(·entriesF32ToBF16Directed, 1, F32ToBF16Directed_neon)
+	CONSTANTS(·castsConstants)
 	POOL(192, F0)
 	POOL(0, F1)
 	FMOVQ 64(R3), F2
@@ -387,6 +395,7 @@ KERNEL(·entriesF16ToF64, 1, F16ToF64_neon)
 GLOBL ·entriesF16ToF64(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToF64, 1, BF16ToF64_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	LOOP(8)
 	FMOVQ 0(R1), F1
@@ -421,6 +430,7 @@ KERNEL(·entriesF64ToF32, 1, F64ToF32_neon)
 GLOBL ·entriesF64ToF32(SB), RODATA, $40
 
 KERNEL(·entriesF64ToF32Odd, 1, F64ToF32Odd_neon)
+	CONSTANTS(·castsConstants)
 	POOL(704, F0)
 	LOOP(4)
 	FMOVQ 0(R1), F1
@@ -449,6 +459,7 @@ KERNEL(·entriesF64ToF32Odd, 1, F64ToF32Odd_neon)
 GLOBL ·entriesF64ToF32Odd(SB), RODATA, $40
 
 KERNEL(·entriesF64ToF16, 1, F64ToF16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(768, F0)
 	POOL(832, F1)
 	LOOP(8)
@@ -476,6 +487,7 @@ KERNEL(·entriesF64ToF16, 1, F64ToF16_neon)
 GLOBL ·entriesF64ToF16(SB), RODATA, $40
 
 KERNEL(·entriesF64ToBF16, 1, F64ToBF16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(704, F0)
 	POOL(128, F1)
 	POOL(192, F2)
@@ -541,6 +553,7 @@ KERNEL(·entriesF64ToBF16, 1, F64ToBF16_neon)
 GLOBL ·entriesF64ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesF32ToBF16Odd, 1, F32ToBF16Odd_neon)
+	CONSTANTS(·castsConstants)
 	POOL(128, F0)
 	LOOP(8)
 	FMOVQ 0(R1), F1
@@ -555,6 +568,7 @@ KERNEL(·entriesF32ToBF16Odd, 1, F32ToBF16Odd_neon)
 GLOBL ·entriesF32ToBF16Odd(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToSmall, 1, BF16ToSmall_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	POOL(1024, F1)
 	FMOVQ 0(R3), F2
@@ -628,6 +642,7 @@ KERNEL(·entriesBF16ToSmall, 1, BF16ToSmall_neon)
 GLOBL ·entriesBF16ToSmall(SB), RODATA, $40
 
 KERNEL(·entriesF32ToSmall, 1, F32ToSmall_neon)
+	CONSTANTS(·castsConstants)
 	POOL(640, F0)
 	POOL(1152, F1)
 	FMOVQ 0(R3), F2
@@ -716,6 +731,7 @@ KERNEL(·entriesF32ToSmall, 1, F32ToSmall_neon)
 GLOBL ·entriesF32ToSmall(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToFloat8, 1, BF16ToFloat8_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	POOL(1024, F1)
 	FMOVQ 0(R3), F2
@@ -784,6 +800,7 @@ KERNEL(·entriesBF16ToFloat8, 1, BF16ToFloat8_neon)
 GLOBL ·entriesBF16ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesF16ToFloat8, 1, F16ToFloat8_neon)
+	CONSTANTS(·castsConstants)
 	POOL(640, F0)
 	POOL(1152, F1)
 	FMOVQ 0(R3), F2
@@ -869,6 +886,7 @@ KERNEL(·entriesF16ToFloat8, 1, F16ToFloat8_neon)
 GLOBL ·entriesF16ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesF32ToFloat8, 1, F32ToFloat8_neon)
+	CONSTANTS(·castsConstants)
 	POOL(640, F0)
 	POOL(1152, F1)
 	FMOVQ 0(R3), F2
@@ -952,6 +970,7 @@ KERNEL(·entriesF32ToFloat8, 1, F32ToFloat8_neon)
 GLOBL ·entriesF32ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesF64ToFloat8, 1, F64ToFloat8_neon)
+	CONSTANTS(·castsConstants)
 	POOL(768, F0)
 	POOL(832, F1)
 	POOL(640, F2)
@@ -1065,6 +1084,7 @@ KERNEL(·entriesF64ToFloat8, 1, F64ToFloat8_neon)
 GLOBL ·entriesF64ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesSmallToBF16, 1, SmallToBF16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(1408, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 128(R3), F2
@@ -1105,6 +1125,7 @@ KERNEL(·entriesSmallToBF16, 1, SmallToBF16_neon)
 GLOBL ·entriesSmallToBF16(SB), RODATA, $40
 
 KERNEL(·entriesSmallToF32, 1, SmallToF32_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	POOL(1408, F1)
 	FMOVQ 0(R3), F2
@@ -1152,6 +1173,7 @@ KERNEL(·entriesSmallToF32, 1, SmallToF32_neon)
 GLOBL ·entriesSmallToF32(SB), RODATA, $40
 
 KERNEL(·entriesF8E5M2ToF16, 1, F8E5M2ToF16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	POOL(1536, F1)
 	POOL(1728, F2)
@@ -1171,6 +1193,7 @@ KERNEL(·entriesF8E5M2ToF16, 1, F8E5M2ToF16_neon)
 GLOBL ·entriesF8E5M2ToF16(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToF8E8M0, 1, BF16ToF8E8M0_neon)
+	CONSTANTS(·castsConstants)
 	POOL(1856, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
@@ -1208,6 +1231,7 @@ KERNEL(·entriesBF16ToF8E8M0, 1, BF16ToF8E8M0_neon)
 GLOBL ·entriesBF16ToF8E8M0(SB), RODATA, $40
 
 KERNEL(·entriesF32ToF8E8M0, 1, F32ToF8E8M0_neon)
+	CONSTANTS(·castsConstants)
 	POOL(128, F0)
 	POOL(1856, F1)
 	FMOVQ 0(R3), F2
@@ -1256,6 +1280,7 @@ KERNEL(·entriesF32ToF8E8M0, 1, F32ToF8E8M0_neon)
 GLOBL ·entriesF32ToF8E8M0(SB), RODATA, $40
 
 KERNEL(·entriesF64ToF8E8M0, 1, F64ToF8E8M0_neon)
+	CONSTANTS(·castsConstants)
 	POOL(704, F0)
 	POOL(128, F1)
 	POOL(1856, F2)
@@ -1385,6 +1410,7 @@ KERNEL(·entriesF64ToF8E8M0, 1, F64ToF8E8M0_neon)
 GLOBL ·entriesF64ToF8E8M0(SB), RODATA, $40
 
 KERNEL(·entriesF8E8M0ToBF16, 1, F8E8M0ToBF16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	POOL(1984, F1)
 	POOL(1344, F2)
@@ -1405,6 +1431,7 @@ KERNEL(·entriesF8E8M0ToBF16, 1, F8E8M0ToBF16_neon)
 GLOBL ·entriesF8E8M0ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesF8E8M0ToF32, 1, F8E8M0ToF32_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	POOL(1984, F1)
 	POOL(1344, F2)
@@ -1639,6 +1666,7 @@ KERNEL(·entriesI64ToF64, 1, I64ToF64_neon)
 GLOBL ·entriesI64ToF64(SB), RODATA, $40
 
 KERNEL(·entriesI64ToF32, 1, I64ToF32_neon)
+	CONSTANTS(·castsConstants)
 	POOL(2560, F0)
 	POOL(2496, F1)
 	POOL(0, F2)
@@ -1694,6 +1722,7 @@ KERNEL(·entriesI64ToF32, 1, I64ToF32_neon)
 GLOBL ·entriesI64ToF32(SB), RODATA, $40
 
 KERNEL(·entriesI64ToF32Odd, 1, I64ToF32Odd_neon)
+	CONSTANTS(·castsConstants)
 	POOL(2560, F0)
 	POOL(2496, F1)
 	POOL(0, F2)
@@ -1759,6 +1788,7 @@ KERNEL(·entriesI64ToF32Odd, 1, I64ToF32Odd_neon)
 GLOBL ·entriesI64ToF32Odd(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToI8, 1, BF16ToI8_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	LOOP(16)
 	FMOVQ 0(R1), F1
@@ -2085,6 +2115,7 @@ KERNEL(·entriesU64ToF64, 1, U64ToF64_neon)
 GLOBL ·entriesU64ToF64(SB), RODATA, $40
 
 KERNEL(·entriesU64ToF32, 1, U64ToF32_neon)
+	CONSTANTS(·castsConstants)
 	POOL(2560, F0)
 	POOL(0, F1)
 	LOOP(8)
@@ -2135,6 +2166,7 @@ KERNEL(·entriesU64ToF32, 1, U64ToF32_neon)
 GLOBL ·entriesU64ToF32(SB), RODATA, $40
 
 KERNEL(·entriesU64ToF32Odd, 1, U64ToF32Odd_neon)
+	CONSTANTS(·castsConstants)
 	POOL(2560, F0)
 	POOL(0, F1)
 	POOL(768, F2)
@@ -2195,6 +2227,7 @@ KERNEL(·entriesU64ToF32Odd, 1, U64ToF32Odd_neon)
 GLOBL ·entriesU64ToF32Odd(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToU8, 1, BF16ToU8_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	LOOP(16)
 	FMOVQ 0(R1), F1
@@ -2397,6 +2430,7 @@ KERNEL(·entriesI32ToF32, 1, I32ToF32_neon)
 GLOBL ·entriesI32ToF32(SB), RODATA, $40
 
 KERNEL(·entriesI32ToF32Odd, 1, I32ToF32Odd_neon)
+	CONSTANTS(·castsConstants)
 	POOL(2944, F0)
 	POOL(1920, F1)
 	POOL(0, F2)
@@ -2468,6 +2502,7 @@ KERNEL(·entriesI32ToF16, 1, I32ToF16_neon)
 GLOBL ·entriesI32ToF16(SB), RODATA, $40
 
 KERNEL(·entriesI32ToFloat8, 1, I32ToFloat8_neon)
+	CONSTANTS(·castsConstants)
 	POOL(640, F0)
 	POOL(1152, F1)
 	FMOVQ 0(R3), F2
@@ -2527,6 +2562,7 @@ KERNEL(·entriesI32ToFloat8, 1, I32ToFloat8_neon)
 GLOBL ·entriesI32ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesI32ToBF16, 1, I32ToBF16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(2944, F0)
 	POOL(1920, F1)
 	POOL(0, F2)
@@ -2594,6 +2630,7 @@ KERNEL(·entriesI32ToBF16, 1, I32ToBF16_neon)
 GLOBL ·entriesI32ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesI64ToF16, 1, I64ToF16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(2560, F0)
 	POOL(2496, F1)
 	POOL(0, F2)
@@ -2650,6 +2687,7 @@ KERNEL(·entriesI64ToF16, 1, I64ToF16_neon)
 GLOBL ·entriesI64ToF16(SB), RODATA, $40
 
 KERNEL(·entriesI64ToBF16, 1, I64ToBF16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(2560, F0)
 	POOL(2496, F1)
 	POOL(0, F2)
@@ -2723,6 +2761,7 @@ KERNEL(·entriesI64ToBF16, 1, I64ToBF16_neon)
 GLOBL ·entriesI64ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToI32, 1, BF16ToI32_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	LOOP(16)
 	FMOVQ 0(R1), F1
@@ -2802,6 +2841,7 @@ KERNEL(·entriesF64ToI32, 1, F64ToI32_neon)
 GLOBL ·entriesF64ToI32(SB), RODATA, $40
 
 KERNEL(·entriesBF16ToI64, 1, BF16ToI64_neon)
+	CONSTANTS(·castsConstants)
 	POOL(0, F0)
 	LOOP(8)
 	FMOVQ 0(R1), F1
@@ -2883,6 +2923,7 @@ KERNEL(·entriesF64ToI64, 1, F64ToI64_neon)
 GLOBL ·entriesF64ToI64(SB), RODATA, $40
 
 KERNEL(·entriesF64ToU32, 1, F64ToU32_neon)
+	CONSTANTS(·castsConstants)
 	POOL(3328, F0)
 	LOOP(4)
 	FMOVQ 0(R1), F1
@@ -2909,6 +2950,7 @@ KERNEL(·entriesF64ToU64, 1, F64ToU64_neon)
 GLOBL ·entriesF64ToU64(SB), RODATA, $40
 
 KERNEL(·entriesI8ToBool, 1, I8ToBool_neon)
+	CONSTANTS(·castsConstants)
 	FMOVQ 0(R3), F0
 	POOL(0, F1)
 	POOL(3456, F2)
@@ -2923,6 +2965,7 @@ KERNEL(·entriesI8ToBool, 1, I8ToBool_neon)
 GLOBL ·entriesI8ToBool(SB), RODATA, $40
 
 KERNEL(·entriesI16ToBool, 1, I16ToBool_neon)
+	CONSTANTS(·castsConstants)
 	FMOVQ 0(R3), F0
 	POOL(0, F1)
 	POOL(3456, F2)
@@ -2941,6 +2984,7 @@ KERNEL(·entriesI16ToBool, 1, I16ToBool_neon)
 GLOBL ·entriesI16ToBool(SB), RODATA, $40
 
 KERNEL(·entriesI32ToBool, 1, I32ToBool_neon)
+	CONSTANTS(·castsConstants)
 	FMOVQ 0(R3), F0
 	POOL(0, F1)
 	POOL(3456, F2)
@@ -2967,6 +3011,7 @@ KERNEL(·entriesI32ToBool, 1, I32ToBool_neon)
 GLOBL ·entriesI32ToBool(SB), RODATA, $40
 
 KERNEL(·entriesI64ToBool, 1, I64ToBool_neon)
+	CONSTANTS(·castsConstants)
 	FMOVQ 0(R3), F0
 	POOL(0, F1)
 	POOL(3456, F2)
@@ -3009,6 +3054,7 @@ KERNEL(·entriesI64ToBool, 1, I64ToBool_neon)
 GLOBL ·entriesI64ToBool(SB), RODATA, $40
 
 KERNEL(·entriesUnpackNibbles, 1, UnpackNibbles_neon)
+	CONSTANTS(·castsConstants)
 	POOL(1408, F0)
 	LOOP(32)
 	FMOVQ 0(R1), F1
@@ -3024,6 +3070,7 @@ KERNEL(·entriesUnpackNibbles, 1, UnpackNibbles_neon)
 GLOBL ·entriesUnpackNibbles(SB), RODATA, $40
 
 KERNEL(·entriesPackNibbles, 1, PackNibbles_neon)
+	CONSTANTS(·castsConstants)
 	POOL(1408, F0)
 	POOL(3520, F1)
 	LOOP(32)
@@ -3045,6 +3092,7 @@ KERNEL(·entriesPackNibbles, 1, PackNibbles_neon)
 GLOBL ·entriesPackNibbles(SB), RODATA, $40
 
 KERNEL(·entriesUnpackCrumbs, 1, UnpackCrumbs_neon)
+	CONSTANTS(·castsConstants)
 	POOL(3584, F0)
 	LOOP(64)
 	FMOVQ 0(R1), F1
@@ -3070,6 +3118,7 @@ KERNEL(·entriesUnpackCrumbs, 1, UnpackCrumbs_neon)
 GLOBL ·entriesUnpackCrumbs(SB), RODATA, $40
 
 KERNEL(·entriesPackCrumbs, 1, PackCrumbs_neon)
+	CONSTANTS(·castsConstants)
 	POOL(3584, F0)
 	POOL(3648, F1)
 	POOL(1408, F2)
@@ -3115,6 +3164,7 @@ KERNEL(·entriesPackCrumbs, 1, PackCrumbs_neon)
 GLOBL ·entriesPackCrumbs(SB), RODATA, $40
 
 KERNEL(·entriesUnpackSixes, 1, UnpackSixes_neon)
+	CONSTANTS(·castsConstants)
 	POOL(3712, F0)
 	POOL(3776, F1)
 	POOL(3840, F2)
@@ -3170,6 +3220,7 @@ KERNEL(·entriesUnpackSixes, 1, UnpackSixes_neon)
 GLOBL ·entriesUnpackSixes(SB), RODATA, $40
 
 KERNEL(·entriesPackSixes, 1, PackSixes_neon)
+	CONSTANTS(·castsConstants)
 	POOL(3904, F0)
 	POOL(4032, F1)
 	POOL(3776, F2)
@@ -3257,6 +3308,7 @@ KERNEL(·entriesShuffleBytes, 1, ShuffleBytes_neon)
 GLOBL ·entriesShuffleBytes(SB), RODATA, $40
 
 KERNEL(·entriesInfinityToMax16, 1, InfinityToMax16_neon)
+	CONSTANTS(·castsConstants)
 	POOL(960, F0)
 	FMOVQ 0(R3), F1
 	LOOP(8)
@@ -3270,6 +3322,7 @@ KERNEL(·entriesInfinityToMax16, 1, InfinityToMax16_neon)
 GLOBL ·entriesInfinityToMax16(SB), RODATA, $40
 
 KERNEL(·entriesInfinityToMax32, 1, InfinityToMax32_neon)
+	CONSTANTS(·castsConstants)
 	POOL(640, F0)
 	FMOVQ 0(R3), F1
 	LOOP(4)
@@ -3283,6 +3336,7 @@ KERNEL(·entriesInfinityToMax32, 1, InfinityToMax32_neon)
 GLOBL ·entriesInfinityToMax32(SB), RODATA, $40
 
 KERNEL(·entriesInfinityToMax64, 1, InfinityToMax64_neon)
+	CONSTANTS(·castsConstants)
 	POOL(704, F0)
 	FMOVQ 0(R3), F1
 	LOOP(2)

@@ -5,10 +5,11 @@
 #include "loop_amd64.h"
 
 KERNEL(·entriesPackBits, 2, PackBits_avx2)
+	CONSTANTS(·indexingConstants)
 	POOL(0, Y0)
 	VMOVUPS (BX), Y1
-	POOL(384, Y2)
-	POOL(1216, Y3)
+	POOL(128, Y2)
+	POOL(192, Y3)
 	LOOP(256)
 	VMOVUPS (SI), Y4
 	VPCMPEQB Y0, Y4, Y4
@@ -58,8 +59,8 @@ KERNEL(·entriesPackBits, 2, PackBits_avx2)
 	VPOR Y5, Y9, Y5
 	VPERMD Y4, Y3, Y4
 	VPERMD Y5, Y3, Y5
-	VPSHUFB 320(R9), Y4, Y4
-	VPSHUFB 320(R9), Y5, Y5
+	VPSHUFB 64(R9), Y4, Y4
+	VPSHUFB 64(R9), Y5, Y5
 	VPUNPCKLQDQ Y5, Y4, Y6
 	VPUNPCKHQDQ Y5, Y4, Y4
 	VPOR Y4, Y6, Y4
@@ -69,12 +70,13 @@ KERNEL(·entriesPackBits, 2, PackBits_avx2)
 	DONE
 
 KERNEL(·entriesPackBits, 3, PackBits_avx512)
+	CONSTANTS(·indexingConstants)
 	POOL(0, Z0)
 	VMOVUPS (BX), Z1
-	POOL(384, Z2)
-	POOL(1280, Z3)
-	POOL(320, Z4)
-	POOL(512, Z5)
+	POOL(128, Z2)
+	POOL(256, Z3)
+	POOL(64, Z4)
+	POOL(320, Z5)
 	LOOP(512)
 	VMOVUPS (SI), Z6
 	VPCMPEQB Z0, Z6, K1
@@ -144,9 +146,10 @@ KERNEL(·entriesPackBits, 3, PackBits_avx512)
 GLOBL ·entriesPackBits(SB), RODATA, $40
 
 KERNEL(·entriesUnpackBits, 2, UnpackBits_avx2)
+	CONSTANTS(·indexingConstants)
 	VMOVUPS (BX), Y0
-	POOL(3456, Y1)
-	POOL(1664, Y2)
+	POOL(384, Y1)
+	POOL(448, Y2)
 	LOOP(256)
 	VPERMD (SI), Y2, Y3
 	VPUNPCKLBW Y3, Y3, Y4
@@ -195,10 +198,11 @@ KERNEL(·entriesUnpackBits, 2, UnpackBits_avx2)
 	DONE
 
 KERNEL(·entriesUnpackBits, 3, UnpackBits_avx512)
+	CONSTANTS(·indexingConstants)
 	VMOVUPS (BX), Z0
-	POOL(3456, Z1)
-	POOL(64, Z2)
-	POOL(1280, Z3)
+	POOL(384, Z1)
+	POOL(512, Z2)
+	POOL(256, Z3)
 	LOOP(512)
 	VPERMD (SI), Z3, Z4
 	VPUNPCKLBW Z4, Z4, Z5

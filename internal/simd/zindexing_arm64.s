@@ -5,6 +5,7 @@
 #include "zencodings_arm64.h"
 
 KERNEL(·entriesPackBits, 1, PackBits_neon)
+	CONSTANTS(·indexingConstants)
 	FMOVQ 0(R3), F0
 	POOL(0, F1)
 	LOOP(128)
@@ -59,8 +60,9 @@ KERNEL(·entriesPackBits, 1, PackBits_neon)
 GLOBL ·entriesPackBits(SB), RODATA, $40
 
 KERNEL(·entriesUnpackBits, 1, UnpackBits_neon)
+	CONSTANTS(·indexingConstants)
 	FMOVQ 0(R3), F0
-	POOL(3456, F1)
+	POOL(384, F1)
 	LOOP(128)
 	FMOVQ 0(R1), F2
 	ZIP1_16B(3,2,2)

@@ -39,8 +39,9 @@ KERNEL(·entriesIntSub8, 3, IntSub8_avx512)
 GLOBL ·entriesIntSub8(SB), RODATA, $40
 
 KERNEL(·entriesIntMul8, 2, IntMul8_avx2)
-	POOL(3520, Y0)
-	POOL(15360, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(0, Y0)
+	POOL(64, Y1)
 	LOOP(32)
 	VMOVUPS (SI), Y2
 	VMOVUPS (DX), Y3
@@ -55,8 +56,9 @@ KERNEL(·entriesIntMul8, 2, IntMul8_avx2)
 	DONE
 
 KERNEL(·entriesIntMul8, 3, IntMul8_avx512)
-	POOL(3520, Z0)
-	POOL(15360, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(0, Z0)
+	POOL(64, Z1)
 	LOOP(64)
 	VMOVUPS (SI), Z2
 	VMOVUPS (DX), Z3
@@ -72,8 +74,9 @@ KERNEL(·entriesIntMul8, 3, IntMul8_avx512)
 GLOBL ·entriesIntMul8(SB), RODATA, $40
 
 KERNEL(·entriesIntFMA8, 2, IntFMA8_avx2)
-	POOL(3520, Y0)
-	POOL(15360, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(0, Y0)
+	POOL(64, Y1)
 	PITCHES
 	LOOP(32)
 	THIRD
@@ -91,8 +94,9 @@ KERNEL(·entriesIntFMA8, 2, IntFMA8_avx2)
 	DONE
 
 KERNEL(·entriesIntFMA8, 3, IntFMA8_avx512)
-	POOL(3520, Z0)
-	POOL(15360, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(0, Z0)
+	POOL(64, Z1)
 	PITCHES
 	LOOP(64)
 	THIRD
@@ -111,7 +115,8 @@ KERNEL(·entriesIntFMA8, 3, IntFMA8_avx512)
 GLOBL ·entriesIntFMA8(SB), RODATA, $40
 
 KERNEL(·entriesIntNegate8, 2, IntNegate8_avx2)
-	POOL(0, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
 	VMOVUPS (BX), Y1
 	VMOVUPS 64(BX), Y2
 	LOOP(32)
@@ -126,7 +131,8 @@ KERNEL(·entriesIntNegate8, 2, IntNegate8_avx2)
 	DONE
 
 KERNEL(·entriesIntNegate8, 3, IntNegate8_avx512)
-	POOL(0, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
 	VMOVUPS (BX), Z1
 	VMOVUPS 64(BX), Z2
 	LOOP(64)
@@ -143,8 +149,9 @@ KERNEL(·entriesIntNegate8, 3, IntNegate8_avx512)
 GLOBL ·entriesIntNegate8(SB), RODATA, $40
 
 KERNEL(·entriesIntSign8, 2, IntSign8_avx2)
-	POOL(0, Y0)
-	POOL(3456, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
+	POOL(192, Y1)
 	VMOVUPS (BX), Y2
 	LOOP(32)
 	VMOVUPS (SI), Y3
@@ -158,8 +165,9 @@ KERNEL(·entriesIntSign8, 2, IntSign8_avx2)
 	DONE
 
 KERNEL(·entriesIntSign8, 3, IntSign8_avx512)
-	POOL(0, Z0)
-	POOL(3456, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
+	POOL(192, Z1)
 	VMOVUPS (BX), Z2
 	LOOP(64)
 	VMOVUPS (SI), Z3
@@ -240,7 +248,8 @@ KERNEL(·entriesIntClamp8, 3, IntClamp8_avx512)
 GLOBL ·entriesIntClamp8(SB), RODATA, $40
 
 KERNEL(·entriesIntEqual8, 2, IntEqual8_avx2)
-	POOL(3456, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(192, Y0)
 	VMOVUPS 64(BX), Y1
 	LOOP(32)
 	VMOVUPS (SI), Y2
@@ -252,7 +261,8 @@ KERNEL(·entriesIntEqual8, 2, IntEqual8_avx2)
 	DONE
 
 KERNEL(·entriesIntEqual8, 3, IntEqual8_avx512)
-	POOL(3456, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(192, Z0)
 	VMOVUPS 64(BX), Z1
 	LOOP(64)
 	VMOVUPS (SI), Z2
@@ -266,8 +276,9 @@ KERNEL(·entriesIntEqual8, 3, IntEqual8_avx512)
 GLOBL ·entriesIntEqual8(SB), RODATA, $40
 
 KERNEL(·entriesIntGreater8, 2, IntGreater8_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Y0
-	POOL(3456, Y1)
+	POOL(192, Y1)
 	VMOVUPS 64(BX), Y2
 	LOOP(32)
 	VMOVUPS (SI), Y3
@@ -282,8 +293,9 @@ KERNEL(·entriesIntGreater8, 2, IntGreater8_avx2)
 	DONE
 
 KERNEL(·entriesIntGreater8, 3, IntGreater8_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
-	POOL(3456, Z1)
+	POOL(192, Z1)
 	VMOVUPS 64(BX), Z2
 	LOOP(64)
 	VMOVUPS (SI), Z3
@@ -409,7 +421,8 @@ KERNEL(·entriesIntFMA16, 3, IntFMA16_avx512)
 GLOBL ·entriesIntFMA16(SB), RODATA, $40
 
 KERNEL(·entriesIntNegate16, 2, IntNegate16_avx2)
-	POOL(0, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
 	VMOVUPS (BX), Y1
 	VMOVUPS 64(BX), Y2
 	LOOP(16)
@@ -424,7 +437,8 @@ KERNEL(·entriesIntNegate16, 2, IntNegate16_avx2)
 	DONE
 
 KERNEL(·entriesIntNegate16, 3, IntNegate16_avx512)
-	POOL(0, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
 	VMOVUPS (BX), Z1
 	VMOVUPS 64(BX), Z2
 	LOOP(32)
@@ -441,8 +455,9 @@ KERNEL(·entriesIntNegate16, 3, IntNegate16_avx512)
 GLOBL ·entriesIntNegate16(SB), RODATA, $40
 
 KERNEL(·entriesIntSign16, 2, IntSign16_avx2)
-	POOL(0, Y0)
-	POOL(128, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
+	POOL(256, Y1)
 	VMOVUPS (BX), Y2
 	LOOP(16)
 	VMOVUPS (SI), Y3
@@ -456,8 +471,9 @@ KERNEL(·entriesIntSign16, 2, IntSign16_avx2)
 	DONE
 
 KERNEL(·entriesIntSign16, 3, IntSign16_avx512)
-	POOL(0, Z0)
-	POOL(128, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
+	POOL(256, Z1)
 	VMOVUPS (BX), Z2
 	LOOP(32)
 	VMOVUPS (SI), Z3
@@ -538,7 +554,8 @@ KERNEL(·entriesIntClamp16, 3, IntClamp16_avx512)
 GLOBL ·entriesIntClamp16(SB), RODATA, $40
 
 KERNEL(·entriesIntEqual16, 2, IntEqual16_avx2)
-	POOL(3456, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(192, Y0)
 	VMOVUPS 64(BX), Y1
 	LOOP(32)
 	VMOVUPS (SI), Y2
@@ -554,8 +571,9 @@ KERNEL(·entriesIntEqual16, 2, IntEqual16_avx2)
 	DONE
 
 KERNEL(·entriesIntEqual16, 3, IntEqual16_avx512)
-	POOL(512, Z0)
-	POOL(3456, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(320, Z0)
+	POOL(192, Z1)
 	VMOVUPS 64(BX), Z2
 	LOOP(64)
 	VMOVUPS (SI), Z3
@@ -574,8 +592,9 @@ KERNEL(·entriesIntEqual16, 3, IntEqual16_avx512)
 GLOBL ·entriesIntEqual16(SB), RODATA, $40
 
 KERNEL(·entriesIntGreater16, 2, IntGreater16_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Y0
-	POOL(3456, Y1)
+	POOL(192, Y1)
 	VMOVUPS 64(BX), Y2
 	LOOP(32)
 	VMOVUPS (SI), Y3
@@ -597,9 +616,10 @@ KERNEL(·entriesIntGreater16, 2, IntGreater16_avx2)
 	DONE
 
 KERNEL(·entriesIntGreater16, 3, IntGreater16_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
-	POOL(512, Z1)
-	POOL(3456, Z2)
+	POOL(320, Z1)
+	POOL(192, Z2)
 	VMOVUPS 64(BX), Z3
 	LOOP(64)
 	VMOVUPS (SI), Z4
@@ -759,7 +779,8 @@ KERNEL(·entriesIntFMA32, 3, IntFMA32_avx512)
 GLOBL ·entriesIntFMA32(SB), RODATA, $40
 
 KERNEL(·entriesIntNegate32, 2, IntNegate32_avx2)
-	POOL(0, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
 	VMOVUPS (BX), Y1
 	VMOVUPS 64(BX), Y2
 	LOOP(16)
@@ -781,7 +802,8 @@ KERNEL(·entriesIntNegate32, 2, IntNegate32_avx2)
 	DONE
 
 KERNEL(·entriesIntNegate32, 3, IntNegate32_avx512)
-	POOL(0, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
 	VMOVUPS (BX), Z1
 	VMOVUPS 64(BX), Z2
 	LOOP(32)
@@ -806,8 +828,9 @@ KERNEL(·entriesIntNegate32, 3, IntNegate32_avx512)
 GLOBL ·entriesIntNegate32(SB), RODATA, $40
 
 KERNEL(·entriesIntSign32, 2, IntSign32_avx2)
-	POOL(0, Y0)
-	POOL(448, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
+	POOL(384, Y1)
 	VMOVUPS (BX), Y2
 	LOOP(16)
 	VMOVUPS (SI), Y3
@@ -828,8 +851,9 @@ KERNEL(·entriesIntSign32, 2, IntSign32_avx2)
 	DONE
 
 KERNEL(·entriesIntSign32, 3, IntSign32_avx512)
-	POOL(0, Z0)
-	POOL(448, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
+	POOL(384, Z1)
 	VMOVUPS (BX), Z2
 	LOOP(32)
 	VMOVUPS (SI), Z3
@@ -953,8 +977,9 @@ KERNEL(·entriesIntClamp32, 3, IntClamp32_avx512)
 GLOBL ·entriesIntClamp32(SB), RODATA, $40
 
 KERNEL(·entriesIntEqual32, 2, IntEqual32_avx2)
-	POOL(1216, Y0)
-	POOL(3456, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(448, Y0)
+	POOL(192, Y1)
 	VMOVUPS 64(BX), Y2
 	LOOP(32)
 	VMOVUPS (SI), Y3
@@ -976,8 +1001,9 @@ KERNEL(·entriesIntEqual32, 2, IntEqual32_avx2)
 	DONE
 
 KERNEL(·entriesIntEqual32, 3, IntEqual32_avx512)
-	POOL(1280, Z0)
-	POOL(3456, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(512, Z0)
+	POOL(192, Z1)
 	VMOVUPS 64(BX), Z2
 	LOOP(64)
 	VMOVUPS (SI), Z3
@@ -1004,9 +1030,10 @@ KERNEL(·entriesIntEqual32, 3, IntEqual32_avx512)
 GLOBL ·entriesIntEqual32(SB), RODATA, $40
 
 KERNEL(·entriesIntGreater32, 2, IntGreater32_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Y0
-	POOL(1216, Y1)
-	POOL(3456, Y2)
+	POOL(448, Y1)
+	POOL(192, Y2)
 	VMOVUPS 64(BX), Y3
 	LOOP(32)
 	VMOVUPS (SI), Y4
@@ -1040,9 +1067,10 @@ KERNEL(·entriesIntGreater32, 2, IntGreater32_avx2)
 	DONE
 
 KERNEL(·entriesIntGreater32, 3, IntGreater32_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
-	POOL(1280, Z1)
-	POOL(3456, Z2)
+	POOL(512, Z1)
+	POOL(192, Z2)
 	VMOVUPS 64(BX), Z3
 	LOOP(64)
 	VMOVUPS (SI), Z4
@@ -1266,7 +1294,8 @@ KERNEL(·entriesIntFMA64, 3, IntFMA64_avx512)
 GLOBL ·entriesIntFMA64(SB), RODATA, $40
 
 KERNEL(·entriesIntNegate64, 2, IntNegate64_avx2)
-	POOL(0, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
 	VMOVUPS (BX), Y1
 	VMOVUPS 64(BX), Y2
 	LOOP(8)
@@ -1288,7 +1317,8 @@ KERNEL(·entriesIntNegate64, 2, IntNegate64_avx2)
 	DONE
 
 KERNEL(·entriesIntNegate64, 3, IntNegate64_avx512)
-	POOL(0, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
 	VMOVUPS (BX), Z1
 	VMOVUPS 64(BX), Z2
 	LOOP(16)
@@ -1313,8 +1343,9 @@ KERNEL(·entriesIntNegate64, 3, IntNegate64_avx512)
 GLOBL ·entriesIntNegate64(SB), RODATA, $40
 
 KERNEL(·entriesIntSign64, 2, IntSign64_avx2)
-	POOL(0, Y0)
-	POOL(8128, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
+	POOL(576, Y1)
 	VMOVUPS (BX), Y2
 	LOOP(8)
 	VMOVUPS (SI), Y3
@@ -1335,8 +1366,9 @@ KERNEL(·entriesIntSign64, 2, IntSign64_avx2)
 	DONE
 
 KERNEL(·entriesIntSign64, 3, IntSign64_avx512)
-	POOL(0, Z0)
-	POOL(8128, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
+	POOL(576, Z1)
 	VMOVUPS (BX), Z2
 	LOOP(16)
 	VMOVUPS (SI), Z3
@@ -1466,8 +1498,9 @@ KERNEL(·entriesIntClamp64, 3, IntClamp64_avx512)
 GLOBL ·entriesIntClamp64(SB), RODATA, $40
 
 KERNEL(·entriesIntEqual64, 2, IntEqual64_avx2)
-	POOL(1216, Y0)
-	POOL(3456, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(448, Y0)
+	POOL(192, Y1)
 	VMOVUPS 64(BX), Y2
 	LOOP(32)
 	VMOVUPS (SI), Y3
@@ -1503,9 +1536,10 @@ KERNEL(·entriesIntEqual64, 2, IntEqual64_avx2)
 	DONE
 
 KERNEL(·entriesIntEqual64, 3, IntEqual64_avx512)
-	POOL(1280, Z0)
-	POOL(512, Z1)
-	POOL(3456, Z2)
+	CONSTANTS(·integersConstants)
+	POOL(512, Z0)
+	POOL(320, Z1)
+	POOL(192, Z2)
 	VMOVUPS 64(BX), Z3
 	LOOP(64)
 	VMOVUPS (SI), Z4
@@ -1550,6 +1584,7 @@ KERNEL(·entriesIntEqual64, 3, IntEqual64_avx512)
 GLOBL ·entriesIntEqual64(SB), RODATA, $40
 
 KERNEL(·entriesIntGreater64, 2, IntGreater64_avx2)
+	CONSTANTS(·integersConstants)
 	LOOP(32)
 	VMOVUPS (SI), Y0
 	VPXOR (BX), Y0, Y0
@@ -1597,12 +1632,12 @@ KERNEL(·entriesIntGreater64, 2, IntGreater64_avx2)
 	VSHUFPS $0x88, Y7, Y6, Y3
 	VPACKSSDW Y1, Y0, Y0
 	VPACKSSDW Y3, Y2, Y1
-	POOL(1216, Y2)
+	POOL(448, Y2)
 	VPERMD Y0, Y2, Y0
-	POOL(1216, Y2)
+	POOL(448, Y2)
 	VPERMD Y1, Y2, Y1
 	VPACKSSWB Y1, Y0, Y0
-	VPAND 3456(R9), Y0, Y0
+	VPAND 192(R9), Y0, Y0
 	VPXOR 64(BX), Y0, Y0
 	VPERMQ $0xd8, Y0, Y0
 	VMOVUPS Y0, (DI)
@@ -1610,10 +1645,11 @@ KERNEL(·entriesIntGreater64, 2, IntGreater64_avx2)
 	DONE
 
 KERNEL(·entriesIntGreater64, 3, IntGreater64_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
-	POOL(1280, Z1)
-	POOL(512, Z2)
-	POOL(3456, Z3)
+	POOL(512, Z1)
+	POOL(320, Z2)
+	POOL(192, Z3)
 	VMOVUPS 64(BX), Z4
 	LOOP(64)
 	VMOVUPS (SI), Z5
@@ -1735,7 +1771,8 @@ KERNEL(·entriesBitwise64, 3, Bitwise64_avx512)
 GLOBL ·entriesBitwise64(SB), RODATA, $40
 
 KERNEL(·entriesLogical, 2, Logical_avx2)
-	POOL(3456, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(192, Y0)
 	VMOVUPS (BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 128(BX), Y3
@@ -1755,7 +1792,8 @@ KERNEL(·entriesLogical, 2, Logical_avx2)
 	DONE
 
 KERNEL(·entriesLogical, 3, Logical_avx512)
-	POOL(3456, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(192, Z0)
 	VMOVUPS (BX), Z1
 	VMOVUPS 64(BX), Z2
 	VMOVUPS 128(BX), Z3
@@ -1776,7 +1814,8 @@ KERNEL(·entriesLogical, 3, Logical_avx512)
 GLOBL ·entriesLogical(SB), RODATA, $40
 
 KERNEL(·entriesByteSelect, 2, ByteSelect_avx2)
-	POOL(0, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
 	PITCHES
 	LOOP(32)
 	THIRD
@@ -1789,7 +1828,8 @@ KERNEL(·entriesByteSelect, 2, ByteSelect_avx2)
 	DONE
 
 KERNEL(·entriesByteSelect, 3, ByteSelect_avx512)
-	POOL(0, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
 	PITCHES
 	LOOP(64)
 	THIRD
@@ -1804,8 +1844,9 @@ KERNEL(·entriesByteSelect, 3, ByteSelect_avx512)
 GLOBL ·entriesByteSelect(SB), RODATA, $40
 
 KERNEL(·entriesBoolSelect, 2, BoolSelect_avx2)
-	POOL(0, Y0)
-	POOL(3456, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
+	POOL(192, Y1)
 	PITCHES
 	LOOP(32)
 	THIRD
@@ -1819,8 +1860,9 @@ KERNEL(·entriesBoolSelect, 2, BoolSelect_avx2)
 	DONE
 
 KERNEL(·entriesBoolSelect, 3, BoolSelect_avx512)
-	POOL(0, Z0)
-	POOL(3456, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
+	POOL(192, Z1)
 	PITCHES
 	LOOP(64)
 	THIRD
@@ -1836,7 +1878,8 @@ KERNEL(·entriesBoolSelect, 3, BoolSelect_avx512)
 GLOBL ·entriesBoolSelect(SB), RODATA, $40
 
 KERNEL(·entriesDoubleSelect, 2, DoubleSelect_avx2)
-	POOL(0, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
 	PITCHES
 	LOOP(32)
 	THIRD
@@ -1884,7 +1927,8 @@ KERNEL(·entriesDoubleSelect, 2, DoubleSelect_avx2)
 	DONE
 
 KERNEL(·entriesDoubleSelect, 3, DoubleSelect_avx512)
-	POOL(0, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
 	PITCHES
 	LOOP(64)
 	THIRD
@@ -1941,10 +1985,11 @@ KERNEL(·entriesDoubleSelect, 3, DoubleSelect_avx512)
 GLOBL ·entriesDoubleSelect(SB), RODATA, $40
 
 KERNEL(·entriesIntDiv8, 2, IntDiv8_avx2)
-	POOL(2944, Y0)
-	POOL(0, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(640, Y0)
+	POOL(128, Y1)
 	VMOVUPS (BX), Y2
-	POOL(3456, Y3)
+	POOL(192, Y3)
 	VMOVUPS 64(BX), Y4
 	LOOP(32)
 	VMOVUPS (DX), Y5
@@ -2003,10 +2048,11 @@ KERNEL(·entriesIntDiv8, 2, IntDiv8_avx2)
 	DONE
 
 KERNEL(·entriesIntDiv8, 3, IntDiv8_avx512)
-	POOL(2944, Z0)
-	POOL(0, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(640, Z0)
+	POOL(128, Z1)
 	VMOVUPS (BX), Z2
-	POOL(3456, Z3)
+	POOL(192, Z3)
 	VMOVUPS 64(BX), Z4
 	LOOP(64)
 	VMOVUPS (DX), Z5
@@ -2068,13 +2114,14 @@ KERNEL(·entriesIntDiv8, 3, IntDiv8_avx512)
 GLOBL ·entriesIntDiv8(SB), RODATA, $40
 
 KERNEL(·entriesIntMod8, 2, IntMod8_avx2)
-	POOL(2944, Y0)
-	POOL(0, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(640, Y0)
+	POOL(128, Y1)
 	VMOVUPS (BX), Y2
-	POOL(3456, Y3)
+	POOL(192, Y3)
 	VMOVUPS 64(BX), Y4
-	POOL(3520, Y5)
-	POOL(15360, Y6)
+	POOL(0, Y5)
+	POOL(64, Y6)
 	LOOP(32)
 	VMOVUPS (DX), Y7
 	VPCMPGTB Y7, Y1, Y8
@@ -2139,13 +2186,14 @@ KERNEL(·entriesIntMod8, 2, IntMod8_avx2)
 	DONE
 
 KERNEL(·entriesIntMod8, 3, IntMod8_avx512)
-	POOL(2944, Z0)
-	POOL(0, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(640, Z0)
+	POOL(128, Z1)
 	VMOVUPS (BX), Z2
-	POOL(3456, Z3)
+	POOL(192, Z3)
 	VMOVUPS 64(BX), Z4
-	POOL(3520, Z5)
-	POOL(15360, Z6)
+	POOL(0, Z5)
+	POOL(64, Z6)
 	LOOP(64)
 	VMOVUPS (DX), Z7
 	VPCMPGTB Z7, Z1, K1
@@ -2213,10 +2261,11 @@ KERNEL(·entriesIntMod8, 3, IntMod8_avx512)
 GLOBL ·entriesIntMod8(SB), RODATA, $40
 
 KERNEL(·entriesIntDivBy8, 2, IntDivBy8_avx2)
-	POOL(3520, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(0, Y0)
 	VMOVUPS 320(BX), Y1
 	VMOVUPS 384(BX), Y2
-	POOL(0, Y3)
+	POOL(128, Y3)
 	VMOVUPS (BX), Y4
 	VMOVUPS 192(BX), Y5
 	VMOVUPS 256(BX), Y6
@@ -2250,10 +2299,11 @@ KERNEL(·entriesIntDivBy8, 2, IntDivBy8_avx2)
 	DONE
 
 KERNEL(·entriesIntDivBy8, 3, IntDivBy8_avx512)
-	POOL(3520, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(0, Z0)
 	VMOVUPS 320(BX), Z1
 	VMOVUPS 384(BX), Z2
-	POOL(0, Z3)
+	POOL(128, Z3)
 	VMOVUPS (BX), Z4
 	VMOVUPS 192(BX), Z5
 	VMOVUPS 256(BX), Z6
@@ -2289,15 +2339,16 @@ KERNEL(·entriesIntDivBy8, 3, IntDivBy8_avx512)
 GLOBL ·entriesIntDivBy8(SB), RODATA, $40
 
 KERNEL(·entriesIntModBy8, 2, IntModBy8_avx2)
-	POOL(3520, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(0, Y0)
 	VMOVUPS 320(BX), Y1
 	VMOVUPS 384(BX), Y2
 	VMOVUPS 128(BX), Y3
-	POOL(0, Y4)
+	POOL(128, Y4)
 	VMOVUPS (BX), Y5
 	VMOVUPS 192(BX), Y6
 	VMOVUPS 256(BX), Y7
-	POOL(15360, Y8)
+	POOL(64, Y8)
 	LOOP(32)
 	VMOVUPS (SI), Y9
 	VPCMPGTB Y9, Y4, Y10
@@ -2335,15 +2386,16 @@ KERNEL(·entriesIntModBy8, 2, IntModBy8_avx2)
 	DONE
 
 KERNEL(·entriesIntModBy8, 3, IntModBy8_avx512)
-	POOL(3520, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(0, Z0)
 	VMOVUPS 320(BX), Z1
 	VMOVUPS 384(BX), Z2
 	VMOVUPS 128(BX), Z3
-	POOL(0, Z4)
+	POOL(128, Z4)
 	VMOVUPS (BX), Z5
 	VMOVUPS 192(BX), Z6
 	VMOVUPS 256(BX), Z7
-	POOL(15360, Z8)
+	POOL(64, Z8)
 	LOOP(64)
 	VMOVUPS (SI), Z9
 	VPCMPGTB Z9, Z4, K1
@@ -2383,10 +2435,11 @@ KERNEL(·entriesIntModBy8, 3, IntModBy8_avx512)
 GLOBL ·entriesIntModBy8(SB), RODATA, $40
 
 KERNEL(·entriesIntDiv16, 2, IntDiv16_avx2)
-	POOL(0, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
 	VMOVUPS (BX), Y1
-	POOL(5568, Y2)
-	POOL(128, Y3)
+	POOL(704, Y2)
+	POOL(256, Y3)
 	VMOVUPS 64(BX), Y4
 	LOOP(16)
 	VMOVUPS (DX), Y5
@@ -2425,10 +2478,11 @@ KERNEL(·entriesIntDiv16, 2, IntDiv16_avx2)
 	DONE
 
 KERNEL(·entriesIntDiv16, 3, IntDiv16_avx512)
-	POOL(0, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
 	VMOVUPS (BX), Z1
-	POOL(5568, Z2)
-	POOL(128, Z3)
+	POOL(704, Z2)
+	POOL(256, Z3)
 	VMOVUPS 64(BX), Z4
 	LOOP(32)
 	VMOVUPS (DX), Z5
@@ -2470,10 +2524,11 @@ KERNEL(·entriesIntDiv16, 3, IntDiv16_avx512)
 GLOBL ·entriesIntDiv16(SB), RODATA, $40
 
 KERNEL(·entriesIntMod16, 2, IntMod16_avx2)
-	POOL(0, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
 	VMOVUPS (BX), Y1
-	POOL(5568, Y2)
-	POOL(128, Y3)
+	POOL(704, Y2)
+	POOL(256, Y3)
 	VMOVUPS 64(BX), Y4
 	LOOP(16)
 	VMOVUPS (DX), Y5
@@ -2514,10 +2569,11 @@ KERNEL(·entriesIntMod16, 2, IntMod16_avx2)
 	DONE
 
 KERNEL(·entriesIntMod16, 3, IntMod16_avx512)
-	POOL(0, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
 	VMOVUPS (BX), Z1
-	POOL(5568, Z2)
-	POOL(128, Z3)
+	POOL(704, Z2)
+	POOL(256, Z3)
 	VMOVUPS 64(BX), Z4
 	LOOP(32)
 	VMOVUPS (DX), Z5
@@ -2561,13 +2617,14 @@ KERNEL(·entriesIntMod16, 3, IntMod16_avx512)
 GLOBL ·entriesIntMod16(SB), RODATA, $40
 
 KERNEL(·entriesIntDivBy16, 2, IntDivBy16_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 320(BX), Y0
 	VMOVUPS 384(BX), Y1
-	POOL(0, Y2)
+	POOL(128, Y2)
 	VMOVUPS (BX), Y3
 	VMOVUPS 192(BX), Y4
 	VMOVUPS 256(BX), Y5
-	POOL(5568, Y6)
+	POOL(704, Y6)
 	LOOP(16)
 	VMOVUPS (SI), Y7
 	VPCMPGTW Y7, Y2, Y8
@@ -2596,13 +2653,14 @@ KERNEL(·entriesIntDivBy16, 2, IntDivBy16_avx2)
 	DONE
 
 KERNEL(·entriesIntDivBy16, 3, IntDivBy16_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 320(BX), Z0
 	VMOVUPS 384(BX), Z1
-	POOL(0, Z2)
+	POOL(128, Z2)
 	VMOVUPS (BX), Z3
 	VMOVUPS 192(BX), Z4
 	VMOVUPS 256(BX), Z5
-	POOL(5568, Z6)
+	POOL(704, Z6)
 	LOOP(32)
 	VMOVUPS (SI), Z7
 	VPCMPGTW Z7, Z2, K1
@@ -2633,13 +2691,14 @@ KERNEL(·entriesIntDivBy16, 3, IntDivBy16_avx512)
 GLOBL ·entriesIntDivBy16(SB), RODATA, $40
 
 KERNEL(·entriesIntModBy16, 2, IntModBy16_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 320(BX), Y0
 	VMOVUPS 384(BX), Y1
-	POOL(0, Y2)
+	POOL(128, Y2)
 	VMOVUPS (BX), Y3
 	VMOVUPS 192(BX), Y4
 	VMOVUPS 256(BX), Y5
-	POOL(5568, Y6)
+	POOL(704, Y6)
 	VMOVUPS 128(BX), Y7
 	LOOP(16)
 	VMOVUPS (SI), Y8
@@ -2671,13 +2730,14 @@ KERNEL(·entriesIntModBy16, 2, IntModBy16_avx2)
 	DONE
 
 KERNEL(·entriesIntModBy16, 3, IntModBy16_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 320(BX), Z0
 	VMOVUPS 384(BX), Z1
-	POOL(0, Z2)
+	POOL(128, Z2)
 	VMOVUPS (BX), Z3
 	VMOVUPS 192(BX), Z4
 	VMOVUPS 256(BX), Z5
-	POOL(5568, Z6)
+	POOL(704, Z6)
 	VMOVUPS 128(BX), Z7
 	LOOP(32)
 	VMOVUPS (SI), Z8
@@ -2711,11 +2771,12 @@ KERNEL(·entriesIntModBy16, 3, IntModBy16_avx512)
 GLOBL ·entriesIntModBy16(SB), RODATA, $40
 
 KERNEL(·entriesIntDiv32, 2, IntDiv32_avx2)
-	POOL(2176, Y0)
-	POOL(0, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(832, Y0)
+	POOL(128, Y1)
 	VMOVUPS (BX), Y2
-	POOL(2432, Y3)
-	POOL(448, Y4)
+	POOL(768, Y3)
+	POOL(384, Y4)
 	VMOVUPS 64(BX), Y5
 	LOOP(8)
 	VMOVUPS (DX), Y6
@@ -2762,11 +2823,12 @@ KERNEL(·entriesIntDiv32, 2, IntDiv32_avx2)
 	DONE
 
 KERNEL(·entriesIntDiv32, 3, IntDiv32_avx512)
-	POOL(2176, Z0)
-	POOL(0, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(832, Z0)
+	POOL(128, Z1)
 	VMOVUPS (BX), Z2
-	POOL(2432, Z3)
-	POOL(448, Z4)
+	POOL(768, Z3)
+	POOL(384, Z4)
 	VMOVUPS 64(BX), Z5
 	LOOP(16)
 	VMOVUPS (DX), Z6
@@ -2816,11 +2878,12 @@ KERNEL(·entriesIntDiv32, 3, IntDiv32_avx512)
 GLOBL ·entriesIntDiv32(SB), RODATA, $40
 
 KERNEL(·entriesIntMod32, 2, IntMod32_avx2)
-	POOL(2176, Y0)
-	POOL(0, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(832, Y0)
+	POOL(128, Y1)
 	VMOVUPS (BX), Y2
-	POOL(2432, Y3)
-	POOL(448, Y4)
+	POOL(768, Y3)
+	POOL(384, Y4)
 	VMOVUPS 64(BX), Y5
 	LOOP(8)
 	VMOVUPS (DX), Y6
@@ -2869,11 +2932,12 @@ KERNEL(·entriesIntMod32, 2, IntMod32_avx2)
 	DONE
 
 KERNEL(·entriesIntMod32, 3, IntMod32_avx512)
-	POOL(2176, Z0)
-	POOL(0, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(832, Z0)
+	POOL(128, Z1)
 	VMOVUPS (BX), Z2
-	POOL(2432, Z3)
-	POOL(448, Z4)
+	POOL(768, Z3)
+	POOL(384, Z4)
 	VMOVUPS 64(BX), Z5
 	LOOP(16)
 	VMOVUPS (DX), Z6
@@ -2925,13 +2989,14 @@ KERNEL(·entriesIntMod32, 3, IntMod32_avx512)
 GLOBL ·entriesIntMod32(SB), RODATA, $40
 
 KERNEL(·entriesIntDivBy32, 2, IntDivBy32_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 320(BX), Y0
 	VMOVUPS 384(BX), Y1
-	POOL(0, Y2)
+	POOL(128, Y2)
 	VMOVUPS (BX), Y3
 	VMOVUPS 192(BX), Y4
 	VMOVUPS 256(BX), Y5
-	POOL(2432, Y6)
+	POOL(768, Y6)
 	LOOP(8)
 	VMOVUPS (SI), Y7
 	VPCMPGTD Y7, Y2, Y8
@@ -2960,13 +3025,14 @@ KERNEL(·entriesIntDivBy32, 2, IntDivBy32_avx2)
 	DONE
 
 KERNEL(·entriesIntDivBy32, 3, IntDivBy32_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 320(BX), Z0
 	VMOVUPS 384(BX), Z1
-	POOL(0, Z2)
+	POOL(128, Z2)
 	VMOVUPS (BX), Z3
 	VMOVUPS 192(BX), Z4
 	VMOVUPS 256(BX), Z5
-	POOL(2432, Z6)
+	POOL(768, Z6)
 	LOOP(16)
 	VMOVUPS (SI), Z7
 	VPCMPGTD Z7, Z2, K1
@@ -2997,13 +3063,14 @@ KERNEL(·entriesIntDivBy32, 3, IntDivBy32_avx512)
 GLOBL ·entriesIntDivBy32(SB), RODATA, $40
 
 KERNEL(·entriesIntModBy32, 2, IntModBy32_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 320(BX), Y0
 	VMOVUPS 384(BX), Y1
-	POOL(0, Y2)
+	POOL(128, Y2)
 	VMOVUPS (BX), Y3
 	VMOVUPS 192(BX), Y4
 	VMOVUPS 256(BX), Y5
-	POOL(2432, Y6)
+	POOL(768, Y6)
 	VMOVUPS 128(BX), Y7
 	LOOP(8)
 	VMOVUPS (SI), Y8
@@ -3035,13 +3102,14 @@ KERNEL(·entriesIntModBy32, 2, IntModBy32_avx2)
 	DONE
 
 KERNEL(·entriesIntModBy32, 3, IntModBy32_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 320(BX), Z0
 	VMOVUPS 384(BX), Z1
-	POOL(0, Z2)
+	POOL(128, Z2)
 	VMOVUPS (BX), Z3
 	VMOVUPS 192(BX), Z4
 	VMOVUPS 256(BX), Z5
-	POOL(2432, Z6)
+	POOL(768, Z6)
 	VMOVUPS 128(BX), Z7
 	LOOP(16)
 	VMOVUPS (SI), Z8
@@ -3075,12 +3143,13 @@ KERNEL(·entriesIntModBy32, 3, IntModBy32_avx512)
 GLOBL ·entriesIntModBy32(SB), RODATA, $40
 
 KERNEL(·entriesIntDiv64, 2, IntDiv64_avx2)
-	POOL(2176, Y0)
-	POOL(0, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(832, Y0)
+	POOL(128, Y1)
 	VMOVUPS (BX), Y2
-	POOL(8128, Y3)
+	POOL(576, Y3)
 	VMOVUPS 64(BX), Y4
-	POOL(2112, Y5)
+	POOL(1024, Y5)
 	LOOP(4)
 	VMOVUPS (DX), Y6
 	VPCMPGTQ Y6, Y1, Y7
@@ -3130,24 +3199,24 @@ KERNEL(·entriesIntDiv64, 2, IntDiv64_avx2)
 	VPAND Y9, Y7, Y9
 	VPADDQ Y9, Y6, Y6
 	VPSRLQ $32, Y6, Y9
-	VPXOR 2816(R9), Y9, Y9
-	VSUBPD 2880(R9), Y9, Y9
-	VPAND 2432(R9), Y6, Y10
+	VPXOR 1088(R9), Y9, Y9
+	VSUBPD 1152(R9), Y9, Y9
+	VPAND 768(R9), Y6, Y10
 	VPOR Y0, Y10, Y10
 	VADDPD Y10, Y9, Y9
 	VPSRLQ $32, Y8, Y10
-	VPXOR 2816(R9), Y10, Y11
-	VSUBPD 2880(R9), Y11, Y11
-	VPAND 2432(R9), Y8, Y12
+	VPXOR 1088(R9), Y10, Y11
+	VSUBPD 1152(R9), Y11, Y11
+	VPAND 768(R9), Y8, Y12
 	VPOR Y0, Y12, Y12
 	VADDPD Y12, Y11, Y11
-	POOL(15424, Y12)
+	POOL(896, Y12)
 	VDIVPD Y11, Y12, Y11
 	VMULPD Y11, Y9, Y9
 	VPSLLQ $11, Y9, Y12
-	VPOR 3200(R9), Y12, Y12
+	VPOR 960(R9), Y12, Y12
 	VPSRLQ $52, Y9, Y9
-	POOL(3264, Y13)
+	POOL(1216, Y13)
 	VPSUBQ Y9, Y13, Y9
 	VPSRLVQ Y9, Y12, Y9
 	VPSRLQ $32, Y9, Y12
@@ -3159,21 +3228,21 @@ KERNEL(·entriesIntDiv64, 2, IntDiv64_avx2)
 	VPADDQ Y13, Y12, Y12
 	VPSUBQ Y12, Y6, Y6
 	VPSRLQ $32, Y6, Y12
-	VPXOR 2816(R9), Y12, Y12
-	VSUBPD 2880(R9), Y12, Y12
-	VPAND 2432(R9), Y6, Y13
+	VPXOR 1088(R9), Y12, Y12
+	VSUBPD 1152(R9), Y12, Y12
+	VPAND 768(R9), Y6, Y13
 	VPOR Y0, Y13, Y13
 	VADDPD Y13, Y12, Y12
 	VMULPD Y11, Y12, Y11
 	VPSLLQ $11, Y11, Y12
-	VPOR 3200(R9), Y12, Y12
+	VPOR 960(R9), Y12, Y12
 	VPSRLQ $52, Y11, Y11
-	POOL(3264, Y13)
+	POOL(1216, Y13)
 	VPSUBQ Y11, Y13, Y11
 	VPSRLVQ Y11, Y12, Y11
 	VPADDQ Y11, Y9, Y9
 	VPADDQ Y3, Y9, Y9
-	VPXOR 3200(R9), Y8, Y12
+	VPXOR 960(R9), Y8, Y12
 	VPSRLQ $32, Y11, Y13
 	VPMULUDQ Y8, Y13, Y13
 	VPMULUDQ Y10, Y11, Y10
@@ -3182,7 +3251,7 @@ KERNEL(·entriesIntDiv64, 2, IntDiv64_avx2)
 	VPMULUDQ Y8, Y11, Y8
 	VPADDQ Y8, Y10, Y8
 	VPSUBQ Y8, Y6, Y6
-	VPXOR 3200(R9), Y6, Y6
+	VPXOR 960(R9), Y6, Y6
 	VPCMPGTQ Y6, Y12, Y6
 	VPADDQ Y6, Y9, Y6
 	VPXOR Y7, Y6, Y6
@@ -3191,12 +3260,13 @@ KERNEL(·entriesIntDiv64, 2, IntDiv64_avx2)
 	JMP next
 
 KERNEL(·entriesIntDiv64, 3, IntDiv64_avx512)
-	POOL(2176, Z0)
-	POOL(0, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(832, Z0)
+	POOL(128, Z1)
 	VMOVUPS (BX), Z2
-	POOL(8128, Z3)
+	POOL(576, Z3)
 	VMOVUPS 64(BX), Z4
-	POOL(2112, Z5)
+	POOL(1024, Z5)
 	LOOP(8)
 	VMOVUPS (DX), Z6
 	VPCMPGTQ Z6, Z1, K1
@@ -3252,13 +3322,13 @@ KERNEL(·entriesIntDiv64, 3, IntDiv64_avx512)
 	VPADDQ Z9, Z6, Z6
 	VCVTUQQ2PD Z6, Z9
 	VCVTUQQ2PD Z8, Z10
-	POOL(15424, Z11)
+	POOL(896, Z11)
 	VDIVPD Z10, Z11, Z10
 	VMULPD Z10, Z9, Z9
 	VPSLLQ $11, Z9, Z11
-	VPORD 3200(R9), Z11, Z11
+	VPORD 960(R9), Z11, Z11
 	VPSRLQ $52, Z9, Z9
-	POOL(3264, Z12)
+	POOL(1216, Z12)
 	VPSUBQ Z9, Z12, Z9
 	VPSRLVQ Z9, Z11, Z9
 	VPMULLQ Z8, Z9, Z11
@@ -3266,17 +3336,17 @@ KERNEL(·entriesIntDiv64, 3, IntDiv64_avx512)
 	VCVTUQQ2PD Z6, Z11
 	VMULPD Z10, Z11, Z10
 	VPSLLQ $11, Z10, Z11
-	VPORD 3200(R9), Z11, Z11
+	VPORD 960(R9), Z11, Z11
 	VPSRLQ $52, Z10, Z10
-	POOL(3264, Z12)
+	POOL(1216, Z12)
 	VPSUBQ Z10, Z12, Z10
 	VPSRLVQ Z10, Z11, Z10
 	VPADDQ Z10, Z9, Z9
 	VPADDQ Z3, Z9, Z9
-	VPXORD 3200(R9), Z8, Z11
+	VPXORD 960(R9), Z8, Z11
 	VPMULLQ Z8, Z10, Z8
 	VPSUBQ Z8, Z6, Z6
-	VPXORD 3200(R9), Z6, Z6
+	VPXORD 960(R9), Z6, Z6
 	VPCMPGTQ Z6, Z11, K1
 	VPMOVM2Q K1, Z6
 	VPADDQ Z6, Z9, Z6
@@ -3287,12 +3357,13 @@ KERNEL(·entriesIntDiv64, 3, IntDiv64_avx512)
 GLOBL ·entriesIntDiv64(SB), RODATA, $40
 
 KERNEL(·entriesIntMod64, 2, IntMod64_avx2)
-	POOL(2176, Y0)
-	POOL(0, Y1)
+	CONSTANTS(·integersConstants)
+	POOL(832, Y0)
+	POOL(128, Y1)
 	VMOVUPS (BX), Y2
-	POOL(8128, Y3)
+	POOL(576, Y3)
 	VMOVUPS 64(BX), Y4
-	POOL(2112, Y5)
+	POOL(1024, Y5)
 	LOOP(4)
 	VMOVUPS (DX), Y6
 	VPCMPGTQ Y6, Y1, Y7
@@ -3351,24 +3422,24 @@ KERNEL(·entriesIntMod64, 2, IntMod64_avx2)
 	VPAND Y11, Y7, Y11
 	VPADDQ Y11, Y8, Y8
 	VPSRLQ $32, Y8, Y11
-	VPXOR 2816(R9), Y11, Y11
-	VSUBPD 2880(R9), Y11, Y11
-	VPAND 2432(R9), Y8, Y12
+	VPXOR 1088(R9), Y11, Y11
+	VSUBPD 1152(R9), Y11, Y11
+	VPAND 768(R9), Y8, Y12
 	VPOR Y0, Y12, Y12
 	VADDPD Y12, Y11, Y11
 	VPSRLQ $32, Y10, Y12
-	VPXOR 2816(R9), Y12, Y13
-	VSUBPD 2880(R9), Y13, Y13
-	VPAND 2432(R9), Y10, Y14
+	VPXOR 1088(R9), Y12, Y13
+	VSUBPD 1152(R9), Y13, Y13
+	VPAND 768(R9), Y10, Y14
 	VPOR Y0, Y14, Y14
 	VADDPD Y14, Y13, Y13
-	POOL(15424, Y14)
+	POOL(896, Y14)
 	VDIVPD Y13, Y14, Y13
 	VMULPD Y13, Y11, Y11
 	VPSLLQ $11, Y11, Y14
-	VPOR 3200(R9), Y14, Y14
+	VPOR 960(R9), Y14, Y14
 	VPSRLQ $52, Y11, Y11
-	POOL(3264, Y15)
+	POOL(1216, Y15)
 	VPSUBQ Y11, Y15, Y11
 	VPSRLVQ Y11, Y14, Y11
 	VPSRLQ $32, Y11, Y14
@@ -3380,21 +3451,21 @@ KERNEL(·entriesIntMod64, 2, IntMod64_avx2)
 	VPADDQ Y15, Y14, Y14
 	VPSUBQ Y14, Y8, Y8
 	VPSRLQ $32, Y8, Y14
-	VPXOR 2816(R9), Y14, Y14
-	VSUBPD 2880(R9), Y14, Y14
-	VPAND 2432(R9), Y8, Y15
+	VPXOR 1088(R9), Y14, Y14
+	VSUBPD 1152(R9), Y14, Y14
+	VPAND 768(R9), Y8, Y15
 	VPOR Y0, Y15, Y15
 	VADDPD Y15, Y14, Y14
 	VMULPD Y13, Y14, Y13
 	VPSLLQ $11, Y13, Y14
-	VPOR 3200(R9), Y14, Y14
+	VPOR 960(R9), Y14, Y14
 	VPSRLQ $52, Y13, Y13
-	POOL(3264, Y15)
+	POOL(1216, Y15)
 	VPSUBQ Y13, Y15, Y13
 	VPSRLVQ Y13, Y14, Y13
 	VPADDQ Y13, Y11, Y11
 	VPADDQ Y3, Y11, Y11
-	VPXOR 3200(R9), Y10, Y14
+	VPXOR 960(R9), Y10, Y14
 	VPSRLQ $32, Y13, Y15
 	VPMULUDQ Y10, Y15, Y15
 	VPMULUDQ Y12, Y13, Y12
@@ -3403,7 +3474,7 @@ KERNEL(·entriesIntMod64, 2, IntMod64_avx2)
 	VPMULUDQ Y10, Y13, Y10
 	VPADDQ Y10, Y12, Y10
 	VPSUBQ Y10, Y8, Y8
-	VPXOR 3200(R9), Y8, Y8
+	VPXOR 960(R9), Y8, Y8
 	VPCMPGTQ Y8, Y14, Y8
 	VPADDQ Y8, Y11, Y8
 	VPXOR Y7, Y8, Y8
@@ -3421,12 +3492,13 @@ KERNEL(·entriesIntMod64, 2, IntMod64_avx2)
 	JMP next
 
 KERNEL(·entriesIntMod64, 3, IntMod64_avx512)
-	POOL(2176, Z0)
-	POOL(0, Z1)
+	CONSTANTS(·integersConstants)
+	POOL(832, Z0)
+	POOL(128, Z1)
 	VMOVUPS (BX), Z2
-	POOL(8128, Z3)
+	POOL(576, Z3)
 	VMOVUPS 64(BX), Z4
-	POOL(2112, Z5)
+	POOL(1024, Z5)
 	LOOP(8)
 	VMOVUPS (DX), Z6
 	VPCMPGTQ Z6, Z1, K1
@@ -3484,13 +3556,13 @@ KERNEL(·entriesIntMod64, 3, IntMod64_avx512)
 	VPADDQ Z11, Z8, Z8
 	VCVTUQQ2PD Z8, Z11
 	VCVTUQQ2PD Z10, Z12
-	POOL(15424, Z13)
+	POOL(896, Z13)
 	VDIVPD Z12, Z13, Z12
 	VMULPD Z12, Z11, Z11
 	VPSLLQ $11, Z11, Z13
-	VPORD 3200(R9), Z13, Z13
+	VPORD 960(R9), Z13, Z13
 	VPSRLQ $52, Z11, Z11
-	POOL(3264, Z14)
+	POOL(1216, Z14)
 	VPSUBQ Z11, Z14, Z11
 	VPSRLVQ Z11, Z13, Z11
 	VPMULLQ Z10, Z11, Z13
@@ -3498,17 +3570,17 @@ KERNEL(·entriesIntMod64, 3, IntMod64_avx512)
 	VCVTUQQ2PD Z8, Z13
 	VMULPD Z12, Z13, Z12
 	VPSLLQ $11, Z12, Z13
-	VPORD 3200(R9), Z13, Z13
+	VPORD 960(R9), Z13, Z13
 	VPSRLQ $52, Z12, Z12
-	POOL(3264, Z14)
+	POOL(1216, Z14)
 	VPSUBQ Z12, Z14, Z12
 	VPSRLVQ Z12, Z13, Z12
 	VPADDQ Z12, Z11, Z11
 	VPADDQ Z3, Z11, Z11
-	VPXORD 3200(R9), Z10, Z13
+	VPXORD 960(R9), Z10, Z13
 	VPMULLQ Z10, Z12, Z10
 	VPSUBQ Z10, Z8, Z8
-	VPXORD 3200(R9), Z8, Z8
+	VPXORD 960(R9), Z8, Z8
 	VPCMPGTQ Z8, Z13, K1
 	VPMOVM2Q K1, Z8
 	VPADDQ Z8, Z11, Z8
@@ -3521,13 +3593,14 @@ KERNEL(·entriesIntMod64, 3, IntMod64_avx512)
 GLOBL ·entriesIntMod64(SB), RODATA, $40
 
 KERNEL(·entriesIntDivBy64, 2, IntDivBy64_avx2)
-	POOL(0, Y0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Y0)
 	VMOVUPS (BX), Y1
 	VMOVUPS 192(BX), Y2
 	VMOVUPS 256(BX), Y3
 	VMOVUPS 320(BX), Y4
 	VMOVUPS 384(BX), Y5
-	POOL(15488, Y6)
+	POOL(1280, Y6)
 	LOOP(4)
 	VMOVUPS (SI), Y7
 	VPCMPGTQ Y7, Y0, Y8
@@ -3568,7 +3641,7 @@ KERNEL(·entriesIntDivBy64, 2, IntDivBy64_avx2)
 	VPSRLQ $32, Y9, Y12
 	VPADDQ Y12, Y11, Y11
 	VPMULUDQ Y10, Y7, Y10
-	VPAND 2432(R9), Y9, Y9
+	VPAND 768(R9), Y9, Y9
 	VPADDQ Y9, Y10, Y9
 	VPSRLQ $32, Y9, Y9
 	VPADDQ Y9, Y11, Y9
@@ -3582,13 +3655,14 @@ KERNEL(·entriesIntDivBy64, 2, IntDivBy64_avx2)
 	JMP next
 
 KERNEL(·entriesIntDivBy64, 3, IntDivBy64_avx512)
-	POOL(0, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
 	VMOVUPS (BX), Z1
 	VMOVUPS 192(BX), Z2
 	VMOVUPS 256(BX), Z3
 	VMOVUPS 320(BX), Z4
 	VMOVUPS 384(BX), Z5
-	POOL(15488, Z6)
+	POOL(1280, Z6)
 	LOOP(8)
 	VMOVUPS (SI), Z7
 	VPCMPGTQ Z7, Z0, K1
@@ -3632,7 +3706,7 @@ KERNEL(·entriesIntDivBy64, 3, IntDivBy64_avx512)
 	VPSRLQ $32, Z9, Z12
 	VPADDQ Z12, Z11, Z11
 	VPMULUDQ Z10, Z7, Z10
-	VPANDD 2432(R9), Z9, Z9
+	VPANDD 768(R9), Z9, Z9
 	VPADDQ Z9, Z10, Z9
 	VPSRLQ $32, Z9, Z9
 	VPADDQ Z9, Z11, Z9
@@ -3647,14 +3721,15 @@ KERNEL(·entriesIntDivBy64, 3, IntDivBy64_avx512)
 GLOBL ·entriesIntDivBy64(SB), RODATA, $40
 
 KERNEL(·entriesIntModBy64, 2, IntModBy64_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 128(BX), Y0
-	POOL(0, Y1)
+	POOL(128, Y1)
 	VMOVUPS (BX), Y2
 	VMOVUPS 192(BX), Y3
 	VMOVUPS 256(BX), Y4
 	VMOVUPS 320(BX), Y5
 	VMOVUPS 384(BX), Y6
-	POOL(15488, Y7)
+	POOL(1280, Y7)
 	LOOP(4)
 	VMOVUPS (SI), Y8
 	VPCMPGTQ Y8, Y1, Y9
@@ -3704,7 +3779,7 @@ KERNEL(·entriesIntModBy64, 2, IntModBy64_avx2)
 	VPSRLQ $32, Y11, Y14
 	VPADDQ Y14, Y13, Y13
 	VPMULUDQ Y12, Y10, Y12
-	VPAND 2432(R9), Y11, Y11
+	VPAND 768(R9), Y11, Y11
 	VPADDQ Y11, Y12, Y11
 	VPSRLQ $32, Y11, Y11
 	VPADDQ Y11, Y13, Y11
@@ -3727,14 +3802,15 @@ KERNEL(·entriesIntModBy64, 2, IntModBy64_avx2)
 	JMP next
 
 KERNEL(·entriesIntModBy64, 3, IntModBy64_avx512)
-	POOL(0, Z0)
+	CONSTANTS(·integersConstants)
+	POOL(128, Z0)
 	VMOVUPS (BX), Z1
 	VMOVUPS 192(BX), Z2
 	VMOVUPS 256(BX), Z3
 	VMOVUPS 320(BX), Z4
 	VMOVUPS 384(BX), Z5
 	VMOVUPS 128(BX), Z6
-	POOL(15488, Z7)
+	POOL(1280, Z7)
 	LOOP(8)
 	VMOVUPS (SI), Z8
 	VPCMPGTQ Z8, Z0, K1
@@ -3780,7 +3856,7 @@ KERNEL(·entriesIntModBy64, 3, IntModBy64_avx512)
 	VPSRLQ $32, Z11, Z14
 	VPADDQ Z14, Z13, Z13
 	VPMULUDQ Z12, Z10, Z12
-	VPANDD 2432(R9), Z11, Z11
+	VPANDD 768(R9), Z11, Z11
 	VPADDQ Z11, Z12, Z11
 	VPSRLQ $32, Z11, Z11
 	VPADDQ Z11, Z13, Z11
@@ -3797,13 +3873,14 @@ KERNEL(·entriesIntModBy64, 3, IntModBy64_avx512)
 GLOBL ·entriesIntModBy64(SB), RODATA, $40
 
 KERNEL(·entriesFloorDivF32, 2, FloorDivF32_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Y0
-	POOL(15552, Y1)
-	POOL(640, Y2)
-	POOL(2688, Y3)
-	POOL(1984, Y4)
-	POOL(0, Y5)
-	POOL(7936, Y6)
+	POOL(1408, Y1)
+	POOL(1472, Y2)
+	POOL(1344, Y3)
+	POOL(1536, Y4)
+	POOL(128, Y5)
+	POOL(1600, Y6)
 	LOOP(8)
 	VMOVUPS (SI), Y7
 	VMOVUPS (DX), Y8
@@ -3829,13 +3906,14 @@ KERNEL(·entriesFloorDivF32, 2, FloorDivF32_avx2)
 	DONE
 
 KERNEL(·entriesFloorDivF32, 3, FloorDivF32_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
-	POOL(15552, Z1)
-	POOL(640, Z2)
-	POOL(2688, Z3)
-	POOL(1984, Z4)
-	POOL(0, Z5)
-	POOL(7936, Z6)
+	POOL(1408, Z1)
+	POOL(1472, Z2)
+	POOL(1344, Z3)
+	POOL(1536, Z4)
+	POOL(128, Z5)
+	POOL(1600, Z6)
 	LOOP(16)
 	VMOVUPS (SI), Z7
 	VMOVUPS (DX), Z8
@@ -3865,13 +3943,14 @@ KERNEL(·entriesFloorDivF32, 3, FloorDivF32_avx512)
 GLOBL ·entriesFloorDivF32(SB), RODATA, $40
 
 KERNEL(·entriesFloorDivF64, 2, FloorDivF64_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Y0
-	POOL(15616, Y1)
-	POOL(704, Y2)
-	POOL(3200, Y3)
-	POOL(1984, Y4)
-	POOL(0, Y5)
-	POOL(4992, Y6)
+	POOL(1664, Y1)
+	POOL(1728, Y2)
+	POOL(960, Y3)
+	POOL(1536, Y4)
+	POOL(128, Y5)
+	POOL(1792, Y6)
 	LOOP(4)
 	VMOVUPS (SI), Y7
 	VMOVUPS (DX), Y8
@@ -3897,13 +3976,14 @@ KERNEL(·entriesFloorDivF64, 2, FloorDivF64_avx2)
 	DONE
 
 KERNEL(·entriesFloorDivF64, 3, FloorDivF64_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
-	POOL(15616, Z1)
-	POOL(704, Z2)
-	POOL(3200, Z3)
-	POOL(1984, Z4)
-	POOL(0, Z5)
-	POOL(4992, Z6)
+	POOL(1664, Z1)
+	POOL(1728, Z2)
+	POOL(960, Z3)
+	POOL(1536, Z4)
+	POOL(128, Z5)
+	POOL(1792, Z6)
 	LOOP(8)
 	VMOVUPS (SI), Z7
 	VMOVUPS (DX), Z8
@@ -4033,11 +4113,12 @@ KERNEL(·entriesIntMaxShortRows8, 3, IntMaxShortRows8_avx512)
 GLOBL ·entriesIntMaxShortRows8(SB), RODATA, $40
 
 KERNEL(·entriesIntSum8Rows, 2, IntSum8Rows_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
-	POOL(3520, Y2)
-	POOL(5568, Y3)
-	POOL(2432, Y4)
+	POOL(0, Y2)
+	POOL(704, Y3)
+	POOL(768, Y4)
 	LOOP(32)
 	VMOVUPS (SI), Y5
 	VPXOR Y1, Y5, Y5
@@ -4059,11 +4140,12 @@ KERNEL(·entriesIntSum8Rows, 2, IntSum8Rows_avx2)
 	DONE
 
 KERNEL(·entriesIntSum8Rows, 3, IntSum8Rows_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
-	POOL(3520, Z2)
-	POOL(5568, Z3)
-	POOL(2432, Z4)
+	POOL(0, Z2)
+	POOL(704, Z3)
+	POOL(768, Z4)
 	LOOP(64)
 	VMOVUPS (SI), Z5
 	VPXORD Z1, Z5, Z5
@@ -4163,11 +4245,12 @@ KERNEL(·entriesIntSum8Columns, 3, IntSum8Columns_avx512)
 GLOBL ·entriesIntSum8Columns(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxRows16, 2, IntMaxRows16_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Y0
 	VMOVUPS 128(BX), Y1
 	VMOVUPS (BX), Y2
 	VMOVUPS 192(BX), Y3
-	POOL(128, Y4)
+	POOL(256, Y4)
 	LOOP(64)
 	VMOVUPS (SI), Y5
 	VPXOR Y3, Y5, Y5
@@ -4202,11 +4285,12 @@ KERNEL(·entriesIntMaxRows16, 2, IntMaxRows16_avx2)
 	DONE
 
 KERNEL(·entriesIntMaxRows16, 3, IntMaxRows16_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Z0
 	VMOVUPS 128(BX), Z1
 	VMOVUPS (BX), Z2
 	VMOVUPS 192(BX), Z3
-	POOL(128, Z4)
+	POOL(256, Z4)
 	LOOP(128)
 	VMOVUPS (SI), Z5
 	VPXORD Z3, Z5, Z5
@@ -4242,11 +4326,12 @@ KERNEL(·entriesIntMaxRows16, 3, IntMaxRows16_avx512)
 GLOBL ·entriesIntMaxRows16(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxShortRows16, 2, IntMaxShortRows16_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Y0
 	VMOVUPS 128(BX), Y1
 	VMOVUPS (BX), Y2
 	VMOVUPS 192(BX), Y3
-	POOL(128, Y4)
+	POOL(256, Y4)
 	LOOP(16)
 	VMOVUPS (SI), Y5
 	VPXOR Y3, Y5, Y5
@@ -4272,11 +4357,12 @@ KERNEL(·entriesIntMaxShortRows16, 2, IntMaxShortRows16_avx2)
 	DONE
 
 KERNEL(·entriesIntMaxShortRows16, 3, IntMaxShortRows16_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Z0
 	VMOVUPS 128(BX), Z1
 	VMOVUPS (BX), Z2
 	VMOVUPS 192(BX), Z3
-	POOL(128, Z4)
+	POOL(256, Z4)
 	LOOP(32)
 	VMOVUPS (SI), Z5
 	VPXORD Z3, Z5, Z5
@@ -4303,10 +4389,11 @@ KERNEL(·entriesIntMaxShortRows16, 3, IntMaxShortRows16_avx512)
 GLOBL ·entriesIntMaxShortRows16(SB), RODATA, $40
 
 KERNEL(·entriesIntSum16Rows, 2, IntSum16Rows_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
-	POOL(5568, Y2)
-	POOL(2432, Y3)
+	POOL(704, Y2)
+	POOL(768, Y3)
 	LOOP(16)
 	VMOVUPS (SI), Y4
 	VPXOR Y1, Y4, Y4
@@ -4325,10 +4412,11 @@ KERNEL(·entriesIntSum16Rows, 2, IntSum16Rows_avx2)
 	DONE
 
 KERNEL(·entriesIntSum16Rows, 3, IntSum16Rows_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
-	POOL(5568, Z2)
-	POOL(2432, Z3)
+	POOL(704, Z2)
+	POOL(768, Z3)
 	LOOP(32)
 	VMOVUPS (SI), Z4
 	VPXORD Z1, Z4, Z4
@@ -4406,8 +4494,9 @@ KERNEL(·entriesMatches16, 2, Matches16_avx2)
 	DONE
 
 KERNEL(·entriesMatches16, 3, Matches16_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
-	POOL(512, Z1)
+	POOL(320, Z1)
 	LOOP(64)
 	VMOVUPS (SI), Z2
 	VPCMPEQW Z0, Z2, K1
@@ -4423,11 +4512,12 @@ KERNEL(·entriesMatches16, 3, Matches16_avx512)
 GLOBL ·entriesMatches16(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxRows32, 2, IntMaxRows32_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Y0
 	VMOVUPS 128(BX), Y1
 	VMOVUPS (BX), Y2
 	VMOVUPS 192(BX), Y3
-	POOL(448, Y4)
+	POOL(384, Y4)
 	LOOP(32)
 	VMOVUPS (SI), Y5
 	VPXOR Y3, Y5, Y5
@@ -4460,11 +4550,12 @@ KERNEL(·entriesIntMaxRows32, 2, IntMaxRows32_avx2)
 	DONE
 
 KERNEL(·entriesIntMaxRows32, 3, IntMaxRows32_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Z0
 	VMOVUPS 128(BX), Z1
 	VMOVUPS (BX), Z2
 	VMOVUPS 192(BX), Z3
-	POOL(448, Z4)
+	POOL(384, Z4)
 	LOOP(64)
 	VMOVUPS (SI), Z5
 	VPXORD Z3, Z5, Z5
@@ -4498,11 +4589,12 @@ KERNEL(·entriesIntMaxRows32, 3, IntMaxRows32_avx512)
 GLOBL ·entriesIntMaxRows32(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxShortRows32, 2, IntMaxShortRows32_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Y0
 	VMOVUPS 128(BX), Y1
 	VMOVUPS (BX), Y2
 	VMOVUPS 192(BX), Y3
-	POOL(448, Y4)
+	POOL(384, Y4)
 	LOOP(8)
 	VMOVUPS (SI), Y5
 	VPXOR Y3, Y5, Y5
@@ -4526,11 +4618,12 @@ KERNEL(·entriesIntMaxShortRows32, 2, IntMaxShortRows32_avx2)
 	DONE
 
 KERNEL(·entriesIntMaxShortRows32, 3, IntMaxShortRows32_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Z0
 	VMOVUPS 128(BX), Z1
 	VMOVUPS (BX), Z2
 	VMOVUPS 192(BX), Z3
-	POOL(448, Z4)
+	POOL(384, Z4)
 	LOOP(16)
 	VMOVUPS (SI), Z5
 	VPXORD Z3, Z5, Z5
@@ -4555,9 +4648,10 @@ KERNEL(·entriesIntMaxShortRows32, 3, IntMaxShortRows32_avx512)
 GLOBL ·entriesIntMaxShortRows32(SB), RODATA, $40
 
 KERNEL(·entriesIntSum32Rows, 2, IntSum32Rows_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
-	POOL(2432, Y2)
+	POOL(768, Y2)
 	LOOP(8)
 	VMOVUPS (SI), Y3
 	VPXOR Y1, Y3, Y3
@@ -4573,9 +4667,10 @@ KERNEL(·entriesIntSum32Rows, 2, IntSum32Rows_avx2)
 	DONE
 
 KERNEL(·entriesIntSum32Rows, 3, IntSum32Rows_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
-	POOL(2432, Z2)
+	POOL(768, Z2)
 	LOOP(16)
 	VMOVUPS (SI), Z3
 	VPXORD Z1, Z3, Z3
@@ -4621,8 +4716,9 @@ KERNEL(·entriesIntSum32Columns, 3, IntSum32Columns_avx512)
 GLOBL ·entriesIntSum32Columns(SB), RODATA, $40
 
 KERNEL(·entriesMatches32, 2, Matches32_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Y0
-	POOL(1216, Y1)
+	POOL(448, Y1)
 	LOOP(32)
 	VMOVUPS (SI), Y2
 	VPCMPEQD Y0, Y2, Y2
@@ -4641,8 +4737,9 @@ KERNEL(·entriesMatches32, 2, Matches32_avx2)
 	DONE
 
 KERNEL(·entriesMatches32, 3, Matches32_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
-	POOL(1280, Z1)
+	POOL(512, Z1)
 	LOOP(64)
 	VMOVUPS (SI), Z2
 	VPCMPEQD Z0, Z2, K1
@@ -4666,11 +4763,12 @@ KERNEL(·entriesMatches32, 3, Matches32_avx512)
 GLOBL ·entriesMatches32(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxRows64, 2, IntMaxRows64_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Y0
 	VMOVUPS 128(BX), Y1
 	VMOVUPS (BX), Y2
 	VMOVUPS 192(BX), Y3
-	POOL(8128, Y4)
+	POOL(576, Y4)
 	LOOP(16)
 	VMOVUPS (SI), Y5
 	VPXOR Y3, Y5, Y5
@@ -4704,11 +4802,12 @@ KERNEL(·entriesIntMaxRows64, 2, IntMaxRows64_avx2)
 	DONE
 
 KERNEL(·entriesIntMaxRows64, 3, IntMaxRows64_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Z0
 	VMOVUPS 128(BX), Z1
 	VMOVUPS (BX), Z2
 	VMOVUPS 192(BX), Z3
-	POOL(8128, Z4)
+	POOL(576, Z4)
 	LOOP(32)
 	VMOVUPS (SI), Z5
 	VPXORD Z3, Z5, Z5
@@ -4740,11 +4839,12 @@ KERNEL(·entriesIntMaxRows64, 3, IntMaxRows64_avx512)
 GLOBL ·entriesIntMaxRows64(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxShortRows64, 2, IntMaxShortRows64_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Y0
 	VMOVUPS 128(BX), Y1
 	VMOVUPS (BX), Y2
 	VMOVUPS 192(BX), Y3
-	POOL(8128, Y4)
+	POOL(576, Y4)
 	LOOP(4)
 	VMOVUPS (SI), Y5
 	VPXOR Y3, Y5, Y5
@@ -4766,11 +4866,12 @@ KERNEL(·entriesIntMaxShortRows64, 2, IntMaxShortRows64_avx2)
 	DONE
 
 KERNEL(·entriesIntMaxShortRows64, 3, IntMaxShortRows64_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS 64(BX), Z0
 	VMOVUPS 128(BX), Z1
 	VMOVUPS (BX), Z2
 	VMOVUPS 192(BX), Z3
-	POOL(8128, Z4)
+	POOL(576, Z4)
 	LOOP(8)
 	VMOVUPS (SI), Z5
 	VPXORD Z3, Z5, Z5
@@ -4857,8 +4958,9 @@ KERNEL(·entriesIntSum64Columns, 3, IntSum64Columns_avx512)
 GLOBL ·entriesIntSum64Columns(SB), RODATA, $40
 
 KERNEL(·entriesMatches64, 2, Matches64_avx2)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Y0
-	POOL(1216, Y1)
+	POOL(448, Y1)
 	LOOP(32)
 	VMOVUPS (SI), Y2
 	VPCMPEQQ Y0, Y2, Y2
@@ -4891,9 +4993,10 @@ KERNEL(·entriesMatches64, 2, Matches64_avx2)
 	DONE
 
 KERNEL(·entriesMatches64, 3, Matches64_avx512)
+	CONSTANTS(·integersConstants)
 	VMOVUPS (BX), Z0
-	POOL(1280, Z1)
-	POOL(512, Z2)
+	POOL(512, Z1)
+	POOL(320, Z2)
 	LOOP(64)
 	VMOVUPS (SI), Z3
 	VPCMPEQQ Z0, Z3, K1

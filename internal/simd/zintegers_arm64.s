@@ -49,7 +49,8 @@ KERNEL(·entriesIntFMA8, 1, IntFMA8_neon)
 GLOBL ·entriesIntFMA8(SB), RODATA, $40
 
 KERNEL(·entriesIntNegate8, 1, IntNegate8_neon)
-	POOL(0, F0)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
 	LOOP(16)
@@ -65,8 +66,9 @@ KERNEL(·entriesIntNegate8, 1, IntNegate8_neon)
 GLOBL ·entriesIntNegate8(SB), RODATA, $40
 
 KERNEL(·entriesIntSign8, 1, IntSign8_neon)
-	POOL(0, F0)
-	POOL(3456, F1)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
+	POOL(192, F1)
 	FMOVQ 0(R3), F2
 	LOOP(16)
 	FMOVQ 0(R1), F3
@@ -114,7 +116,8 @@ KERNEL(·entriesIntClamp8, 1, IntClamp8_neon)
 GLOBL ·entriesIntClamp8(SB), RODATA, $40
 
 KERNEL(·entriesIntEqual8, 1, IntEqual8_neon)
-	POOL(3456, F0)
+	CONSTANTS(·integersConstants)
+	POOL(192, F0)
 	FMOVQ 64(R3), F1
 	LOOP(16)
 	FMOVQ 0(R1), F2
@@ -128,8 +131,9 @@ KERNEL(·entriesIntEqual8, 1, IntEqual8_neon)
 GLOBL ·entriesIntEqual8(SB), RODATA, $40
 
 KERNEL(·entriesIntGreater8, 1, IntGreater8_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 0(R3), F0
-	POOL(3456, F1)
+	POOL(192, F1)
 	FMOVQ 64(R3), F2
 	LOOP(16)
 	FMOVQ 0(R1), F3
@@ -207,7 +211,8 @@ KERNEL(·entriesIntFMA16, 1, IntFMA16_neon)
 GLOBL ·entriesIntFMA16(SB), RODATA, $40
 
 KERNEL(·entriesIntNegate16, 1, IntNegate16_neon)
-	POOL(0, F0)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
 	LOOP(8)
@@ -223,8 +228,9 @@ KERNEL(·entriesIntNegate16, 1, IntNegate16_neon)
 GLOBL ·entriesIntNegate16(SB), RODATA, $40
 
 KERNEL(·entriesIntSign16, 1, IntSign16_neon)
-	POOL(0, F0)
-	POOL(128, F1)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
+	POOL(256, F1)
 	FMOVQ 0(R3), F2
 	LOOP(8)
 	FMOVQ 0(R1), F3
@@ -272,7 +278,8 @@ KERNEL(·entriesIntClamp16, 1, IntClamp16_neon)
 GLOBL ·entriesIntClamp16(SB), RODATA, $40
 
 KERNEL(·entriesIntEqual16, 1, IntEqual16_neon)
-	POOL(3456, F0)
+	CONSTANTS(·integersConstants)
+	POOL(192, F0)
 	FMOVQ 64(R3), F1
 	LOOP(16)
 	FMOVQ 0(R1), F2
@@ -290,8 +297,9 @@ KERNEL(·entriesIntEqual16, 1, IntEqual16_neon)
 GLOBL ·entriesIntEqual16(SB), RODATA, $40
 
 KERNEL(·entriesIntGreater16, 1, IntGreater16_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 0(R3), F0
-	POOL(3456, F1)
+	POOL(192, F1)
 	FMOVQ 64(R3), F2
 	LOOP(16)
 	FMOVQ 0(R1), F3
@@ -393,7 +401,8 @@ KERNEL(·entriesIntFMA32, 1, IntFMA32_neon)
 GLOBL ·entriesIntFMA32(SB), RODATA, $40
 
 KERNEL(·entriesIntNegate32, 1, IntNegate32_neon)
-	POOL(0, F0)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
 	LOOP(8)
@@ -416,8 +425,9 @@ KERNEL(·entriesIntNegate32, 1, IntNegate32_neon)
 GLOBL ·entriesIntNegate32(SB), RODATA, $40
 
 KERNEL(·entriesIntSign32, 1, IntSign32_neon)
-	POOL(0, F0)
-	POOL(448, F1)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
+	POOL(384, F1)
 	FMOVQ 0(R3), F2
 	LOOP(8)
 	FMOVQ 0(R1), F3
@@ -489,7 +499,8 @@ KERNEL(·entriesIntClamp32, 1, IntClamp32_neon)
 GLOBL ·entriesIntClamp32(SB), RODATA, $40
 
 KERNEL(·entriesIntEqual32, 1, IntEqual32_neon)
-	POOL(3456, F0)
+	CONSTANTS(·integersConstants)
+	POOL(192, F0)
 	FMOVQ 64(R3), F1
 	LOOP(16)
 	FMOVQ 0(R1), F2
@@ -515,8 +526,9 @@ KERNEL(·entriesIntEqual32, 1, IntEqual32_neon)
 GLOBL ·entriesIntEqual32(SB), RODATA, $40
 
 KERNEL(·entriesIntGreater32, 1, IntGreater32_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 0(R3), F0
-	POOL(3456, F1)
+	POOL(192, F1)
 	FMOVQ 64(R3), F2
 	LOOP(16)
 	FMOVQ 0(R1), F3
@@ -683,7 +695,8 @@ KERNEL(·entriesIntFMA64, 1, IntFMA64_neon)
 GLOBL ·entriesIntFMA64(SB), RODATA, $40
 
 KERNEL(·entriesIntNegate64, 1, IntNegate64_neon)
-	POOL(0, F0)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
 	LOOP(4)
@@ -706,8 +719,9 @@ KERNEL(·entriesIntNegate64, 1, IntNegate64_neon)
 GLOBL ·entriesIntNegate64(SB), RODATA, $40
 
 KERNEL(·entriesIntSign64, 1, IntSign64_neon)
-	POOL(0, F0)
-	POOL(8128, F1)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
+	POOL(576, F1)
 	FMOVQ 0(R3), F2
 	LOOP(4)
 	FMOVQ 0(R1), F3
@@ -785,7 +799,8 @@ KERNEL(·entriesIntClamp64, 1, IntClamp64_neon)
 GLOBL ·entriesIntClamp64(SB), RODATA, $40
 
 KERNEL(·entriesIntEqual64, 1, IntEqual64_neon)
-	POOL(3456, F0)
+	CONSTANTS(·integersConstants)
+	POOL(192, F0)
 	FMOVQ 64(R3), F1
 	LOOP(16)
 	FMOVQ 0(R1), F2
@@ -827,8 +842,9 @@ KERNEL(·entriesIntEqual64, 1, IntEqual64_neon)
 GLOBL ·entriesIntEqual64(SB), RODATA, $40
 
 KERNEL(·entriesIntGreater64, 1, IntGreater64_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 0(R3), F0
-	POOL(3456, F1)
+	POOL(192, F1)
 	FMOVQ 64(R3), F2
 	LOOP(16)
 	FMOVQ 0(R1), F3
@@ -913,7 +929,8 @@ KERNEL(·entriesBitwise64, 1, Bitwise64_neon)
 GLOBL ·entriesBitwise64(SB), RODATA, $40
 
 KERNEL(·entriesLogical, 1, Logical_neon)
-	POOL(3456, F0)
+	CONSTANTS(·integersConstants)
+	POOL(192, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
 	FMOVQ 128(R3), F3
@@ -934,7 +951,8 @@ KERNEL(·entriesLogical, 1, Logical_neon)
 GLOBL ·entriesLogical(SB), RODATA, $40
 
 KERNEL(·entriesByteSelect, 1, ByteSelect_neon)
-	POOL(0, F0)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
 	PITCHES
 	LOOP(16)
 	THIRD
@@ -949,8 +967,9 @@ KERNEL(·entriesByteSelect, 1, ByteSelect_neon)
 GLOBL ·entriesByteSelect(SB), RODATA, $40
 
 KERNEL(·entriesBoolSelect, 1, BoolSelect_neon)
-	POOL(0, F0)
-	POOL(3456, F1)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
+	POOL(192, F1)
 	PITCHES
 	LOOP(16)
 	THIRD
@@ -966,7 +985,8 @@ KERNEL(·entriesBoolSelect, 1, BoolSelect_neon)
 GLOBL ·entriesBoolSelect(SB), RODATA, $40
 
 KERNEL(·entriesDoubleSelect, 1, DoubleSelect_neon)
-	POOL(0, F0)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
 	PITCHES
 	LOOP(16)
 	THIRD
@@ -1030,10 +1050,11 @@ KERNEL(·entriesDoubleSelect, 1, DoubleSelect_neon)
 GLOBL ·entriesDoubleSelect(SB), RODATA, $40
 
 KERNEL(·entriesIntDiv8, 1, IntDiv8_neon)
-	POOL(2944, F0)
-	POOL(0, F1)
+	CONSTANTS(·integersConstants)
+	POOL(640, F0)
+	POOL(128, F1)
 	FMOVQ 0(R3), F2
-	POOL(3456, F3)
+	POOL(192, F3)
 	FMOVQ 64(R3), F4
 	LOOP(16)
 	FMOVQ 0(R2), F5
@@ -1093,10 +1114,11 @@ KERNEL(·entriesIntDiv8, 1, IntDiv8_neon)
 GLOBL ·entriesIntDiv8(SB), RODATA, $40
 
 KERNEL(·entriesIntMod8, 1, IntMod8_neon)
-	POOL(2944, F0)
-	POOL(0, F1)
+	CONSTANTS(·integersConstants)
+	POOL(640, F0)
+	POOL(128, F1)
 	FMOVQ 0(R3), F2
-	POOL(3456, F3)
+	POOL(192, F3)
 	FMOVQ 64(R3), F4
 	LOOP(16)
 	FMOVQ 0(R2), F5
@@ -1158,9 +1180,10 @@ KERNEL(·entriesIntMod8, 1, IntMod8_neon)
 GLOBL ·entriesIntMod8(SB), RODATA, $40
 
 KERNEL(·entriesIntDivBy8, 1, IntDivBy8_neon)
-	POOL(3520, F0)
+	CONSTANTS(·integersConstants)
+	POOL(0, F0)
 	FMOVQ 320(R3), F1
-	POOL(0, F2)
+	POOL(128, F2)
 	FMOVQ 0(R3), F3
 	FMOVQ 192(R3), F4
 	FMOVQ 256(R3), F5
@@ -1197,9 +1220,10 @@ KERNEL(·entriesIntDivBy8, 1, IntDivBy8_neon)
 GLOBL ·entriesIntDivBy8(SB), RODATA, $40
 
 KERNEL(·entriesIntModBy8, 1, IntModBy8_neon)
-	POOL(3520, F0)
+	CONSTANTS(·integersConstants)
+	POOL(0, F0)
 	FMOVQ 320(R3), F1
-	POOL(0, F2)
+	POOL(128, F2)
 	FMOVQ 0(R3), F3
 	FMOVQ 192(R3), F4
 	FMOVQ 256(R3), F5
@@ -1239,10 +1263,11 @@ KERNEL(·entriesIntModBy8, 1, IntModBy8_neon)
 GLOBL ·entriesIntModBy8(SB), RODATA, $40
 
 KERNEL(·entriesIntDiv16, 1, IntDiv16_neon)
-	POOL(0, F0)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
 	FMOVQ 0(R3), F1
-	POOL(5568, F2)
-	POOL(128, F3)
+	POOL(704, F2)
+	POOL(256, F3)
 	FMOVQ 64(R3), F4
 	LOOP(8)
 	FMOVQ 0(R2), F5
@@ -1282,10 +1307,11 @@ KERNEL(·entriesIntDiv16, 1, IntDiv16_neon)
 GLOBL ·entriesIntDiv16(SB), RODATA, $40
 
 KERNEL(·entriesIntMod16, 1, IntMod16_neon)
-	POOL(0, F0)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
 	FMOVQ 0(R3), F1
-	POOL(5568, F2)
-	POOL(128, F3)
+	POOL(704, F2)
+	POOL(256, F3)
 	FMOVQ 64(R3), F4
 	LOOP(8)
 	FMOVQ 0(R2), F5
@@ -1327,12 +1353,13 @@ KERNEL(·entriesIntMod16, 1, IntMod16_neon)
 GLOBL ·entriesIntMod16(SB), RODATA, $40
 
 KERNEL(·entriesIntDivBy16, 1, IntDivBy16_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 320(R3), F0
-	POOL(0, F1)
+	POOL(128, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
 	FMOVQ 256(R3), F4
-	POOL(5568, F5)
+	POOL(704, F5)
 	FMOVQ 384(R3), F6
 	LOOP(8)
 	FMOVQ 0(R1), F7
@@ -1364,12 +1391,13 @@ KERNEL(·entriesIntDivBy16, 1, IntDivBy16_neon)
 GLOBL ·entriesIntDivBy16(SB), RODATA, $40
 
 KERNEL(·entriesIntModBy16, 1, IntModBy16_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 320(R3), F0
-	POOL(0, F1)
+	POOL(128, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
 	FMOVQ 256(R3), F4
-	POOL(5568, F5)
+	POOL(704, F5)
 	FMOVQ 384(R3), F6
 	FMOVQ 128(R3), F7
 	LOOP(8)
@@ -1404,11 +1432,12 @@ KERNEL(·entriesIntModBy16, 1, IntModBy16_neon)
 GLOBL ·entriesIntModBy16(SB), RODATA, $40
 
 KERNEL(·entriesIntDiv32, 1, IntDiv32_neon)
-	POOL(2176, F0)
-	POOL(0, F1)
+	CONSTANTS(·integersConstants)
+	POOL(832, F0)
+	POOL(128, F1)
 	FMOVQ 0(R3), F2
-	POOL(2432, F3)
-	POOL(448, F4)
+	POOL(768, F3)
+	POOL(384, F4)
 	FMOVQ 64(R3), F5
 	LOOP(4)
 	FMOVQ 0(R2), F6
@@ -1456,11 +1485,12 @@ KERNEL(·entriesIntDiv32, 1, IntDiv32_neon)
 GLOBL ·entriesIntDiv32(SB), RODATA, $40
 
 KERNEL(·entriesIntMod32, 1, IntMod32_neon)
-	POOL(2176, F0)
-	POOL(0, F1)
+	CONSTANTS(·integersConstants)
+	POOL(832, F0)
+	POOL(128, F1)
 	FMOVQ 0(R3), F2
-	POOL(2432, F3)
-	POOL(448, F4)
+	POOL(768, F3)
+	POOL(384, F4)
 	FMOVQ 64(R3), F5
 	LOOP(4)
 	FMOVQ 0(R2), F6
@@ -1510,12 +1540,13 @@ KERNEL(·entriesIntMod32, 1, IntMod32_neon)
 GLOBL ·entriesIntMod32(SB), RODATA, $40
 
 KERNEL(·entriesIntDivBy32, 1, IntDivBy32_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 320(R3), F0
-	POOL(0, F1)
+	POOL(128, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
 	FMOVQ 256(R3), F4
-	POOL(2432, F5)
+	POOL(768, F5)
 	FMOVQ 384(R3), F6
 	LOOP(4)
 	FMOVQ 0(R1), F7
@@ -1550,12 +1581,13 @@ KERNEL(·entriesIntDivBy32, 1, IntDivBy32_neon)
 GLOBL ·entriesIntDivBy32(SB), RODATA, $40
 
 KERNEL(·entriesIntModBy32, 1, IntModBy32_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 320(R3), F0
-	POOL(0, F1)
+	POOL(128, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
 	FMOVQ 256(R3), F4
-	POOL(2432, F5)
+	POOL(768, F5)
 	FMOVQ 384(R3), F6
 	FMOVQ 128(R3), F7
 	LOOP(4)
@@ -1593,12 +1625,13 @@ KERNEL(·entriesIntModBy32, 1, IntModBy32_neon)
 GLOBL ·entriesIntModBy32(SB), RODATA, $40
 
 KERNEL(·entriesIntDiv64, 1, IntDiv64_neon)
-	POOL(0, F0)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
 	FMOVQ 0(R3), F1
-	POOL(8128, F2)
-	POOL(3200, F3)
+	POOL(576, F2)
+	POOL(960, F3)
 	FMOVQ 64(R3), F4
-	POOL(15424, F5)
+	POOL(896, F5)
 	LOOP(2)
 	FMOVQ 0(R2), F6
 	CMGT_2D(7,0,6)
@@ -1660,12 +1693,13 @@ KERNEL(·entriesIntDiv64, 1, IntDiv64_neon)
 GLOBL ·entriesIntDiv64(SB), RODATA, $40
 
 KERNEL(·entriesIntMod64, 1, IntMod64_neon)
-	POOL(0, F0)
+	CONSTANTS(·integersConstants)
+	POOL(128, F0)
 	FMOVQ 0(R3), F1
-	POOL(8128, F2)
-	POOL(3200, F3)
+	POOL(576, F2)
+	POOL(960, F3)
 	FMOVQ 64(R3), F4
-	POOL(15424, F5)
+	POOL(896, F5)
 	LOOP(2)
 	FMOVQ 0(R2), F6
 	CMGT_2D(7,0,6)
@@ -1740,12 +1774,13 @@ KERNEL(·entriesIntMod64, 1, IntMod64_neon)
 GLOBL ·entriesIntMod64(SB), RODATA, $40
 
 KERNEL(·entriesIntDivBy64, 1, IntDivBy64_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 448(R3), F0
-	POOL(0, F1)
+	POOL(128, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
 	FMOVQ 256(R3), F4
-	POOL(2432, F5)
+	POOL(768, F5)
 	FMOVQ 512(R3), F6
 	FMOVQ 576(R3), F7
 	LOOP(2)
@@ -1789,13 +1824,14 @@ KERNEL(·entriesIntDivBy64, 1, IntDivBy64_neon)
 GLOBL ·entriesIntDivBy64(SB), RODATA, $40
 
 KERNEL(·entriesIntModBy64, 1, IntModBy64_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 448(R3), F0
 	FMOVQ 128(R3), F1
-	POOL(0, F2)
+	POOL(128, F2)
 	FMOVQ 0(R3), F3
 	FMOVQ 192(R3), F4
 	FMOVQ 256(R3), F5
-	POOL(2432, F6)
+	POOL(768, F6)
 	FMOVQ 512(R3), F7
 	FMOVQ 576(R3), F8
 	LOOP(2)
@@ -1852,13 +1888,14 @@ KERNEL(·entriesIntModBy64, 1, IntModBy64_neon)
 GLOBL ·entriesIntModBy64(SB), RODATA, $40
 
 KERNEL(·entriesFloorDivF32, 1, FloorDivF32_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 0(R3), F0
-	POOL(15552, F1)
-	POOL(640, F2)
-	POOL(2688, F3)
-	POOL(1984, F4)
-	POOL(0, F5)
-	POOL(7936, F6)
+	POOL(1408, F1)
+	POOL(1472, F2)
+	POOL(1344, F3)
+	POOL(1536, F4)
+	POOL(128, F5)
+	POOL(1600, F6)
 	LOOP(4)
 	FMOVQ 0(R1), F7
 	FMOVQ 0(R2), F8
@@ -1885,13 +1922,14 @@ KERNEL(·entriesFloorDivF32, 1, FloorDivF32_neon)
 GLOBL ·entriesFloorDivF32(SB), RODATA, $40
 
 KERNEL(·entriesFloorDivF64, 1, FloorDivF64_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 0(R3), F0
-	POOL(15616, F1)
-	POOL(704, F2)
-	POOL(3200, F3)
-	POOL(1984, F4)
-	POOL(0, F5)
-	POOL(4992, F6)
+	POOL(1664, F1)
+	POOL(1728, F2)
+	POOL(960, F3)
+	POOL(1536, F4)
+	POOL(128, F5)
+	POOL(1792, F6)
 	LOOP(2)
 	FMOVQ 0(R1), F7
 	FMOVQ 0(R2), F8
@@ -1969,11 +2007,12 @@ KERNEL(·entriesIntMaxShortRows8, 1, IntMaxShortRows8_neon)
 GLOBL ·entriesIntMaxShortRows8(SB), RODATA, $40
 
 KERNEL(·entriesIntSum8Rows, 1, IntSum8Rows_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
-	POOL(3520, F2)
-	POOL(5568, F3)
-	POOL(2432, F4)
+	POOL(0, F2)
+	POOL(704, F3)
+	POOL(768, F4)
 	LOOP(16)
 	FMOVQ 0(R1), F5
 	EOR_16B(5,5,1)
@@ -2050,11 +2089,12 @@ KERNEL(·entriesIntSum8Columns, 1, IntSum8Columns_neon)
 GLOBL ·entriesIntSum8Columns(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxRows16, 1, IntMaxRows16_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 64(R3), F0
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
-	POOL(128, F4)
+	POOL(256, F4)
 	LOOP(32)
 	FMOVQ 0(R1), F5
 	EOR_16B(5,5,3)
@@ -2090,11 +2130,12 @@ KERNEL(·entriesIntMaxRows16, 1, IntMaxRows16_neon)
 GLOBL ·entriesIntMaxRows16(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxShortRows16, 1, IntMaxShortRows16_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 64(R3), F0
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
-	POOL(128, F4)
+	POOL(256, F4)
 	LOOP(8)
 	FMOVQ 0(R1), F5
 	EOR_16B(5,5,3)
@@ -2121,10 +2162,11 @@ KERNEL(·entriesIntMaxShortRows16, 1, IntMaxShortRows16_neon)
 GLOBL ·entriesIntMaxShortRows16(SB), RODATA, $40
 
 KERNEL(·entriesIntSum16Rows, 1, IntSum16Rows_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
-	POOL(5568, F2)
-	POOL(2432, F3)
+	POOL(704, F2)
+	POOL(768, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	EOR_16B(4,4,1)
@@ -2187,11 +2229,12 @@ KERNEL(·entriesMatches16, 1, Matches16_neon)
 GLOBL ·entriesMatches16(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxRows32, 1, IntMaxRows32_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 64(R3), F0
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
-	POOL(448, F4)
+	POOL(384, F4)
 	LOOP(16)
 	FMOVQ 0(R1), F5
 	EOR_16B(5,5,3)
@@ -2225,11 +2268,12 @@ KERNEL(·entriesIntMaxRows32, 1, IntMaxRows32_neon)
 GLOBL ·entriesIntMaxRows32(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxShortRows32, 1, IntMaxShortRows32_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 64(R3), F0
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
-	POOL(448, F4)
+	POOL(384, F4)
 	LOOP(4)
 	FMOVQ 0(R1), F5
 	EOR_16B(5,5,3)
@@ -2254,9 +2298,10 @@ KERNEL(·entriesIntMaxShortRows32, 1, IntMaxShortRows32_neon)
 GLOBL ·entriesIntMaxShortRows32(SB), RODATA, $40
 
 KERNEL(·entriesIntSum32Rows, 1, IntSum32Rows_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
-	POOL(2432, F2)
+	POOL(768, F2)
 	LOOP(4)
 	FMOVQ 0(R1), F3
 	EOR_16B(3,3,1)
@@ -2310,11 +2355,12 @@ KERNEL(·entriesMatches32, 1, Matches32_neon)
 GLOBL ·entriesMatches32(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxRows64, 1, IntMaxRows64_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 64(R3), F0
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
-	POOL(8128, F4)
+	POOL(576, F4)
 	LOOP(8)
 	FMOVQ 0(R1), F5
 	EOR_16B(5,5,3)
@@ -2350,11 +2396,12 @@ KERNEL(·entriesIntMaxRows64, 1, IntMaxRows64_neon)
 GLOBL ·entriesIntMaxRows64(SB), RODATA, $40
 
 KERNEL(·entriesIntMaxShortRows64, 1, IntMaxShortRows64_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 64(R3), F0
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 192(R3), F3
-	POOL(8128, F4)
+	POOL(576, F4)
 	LOOP(2)
 	FMOVQ 0(R1), F5
 	EOR_16B(5,5,3)
@@ -2523,8 +2570,9 @@ KERNEL(·entriesIntDotI8Columns, 1, IntDotI8Columns_neon)
 GLOBL ·entriesIntDotI8Columns(SB), RODATA, $40
 
 KERNEL(·entriesIntDotU8Rows, 1, IntDotU8Rows_neon)
+	CONSTANTS(·integersConstants)
 	FMOVQ 0(R3), F0
-	POOL(5568, F1)
+	POOL(704, F1)
 	LOOP(16)
 	FMOVQ 0(R1), F2
 	UXTL_8H(3,2)

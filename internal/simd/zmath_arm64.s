@@ -5,9 +5,10 @@
 #include "zencodings_arm64.h"
 
 KERNEL(·entriesAddF16, 1, AddF16_neon)
-	POOL(960, F0)
-	POOL(7616, F1)
-	POOL(7680, F2)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
+	POOL(64, F1)
+	POOL(128, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FCVTL_4S(4,3)
@@ -28,9 +29,10 @@ KERNEL(·entriesAddF16, 1, AddF16_neon)
 GLOBL ·entriesAddF16(SB), RODATA, $40
 
 KERNEL(·entriesSubF16, 1, SubF16_neon)
-	POOL(960, F0)
-	POOL(7616, F1)
-	POOL(7680, F2)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
+	POOL(64, F1)
+	POOL(128, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FCVTL_4S(4,3)
@@ -51,9 +53,10 @@ KERNEL(·entriesSubF16, 1, SubF16_neon)
 GLOBL ·entriesSubF16(SB), RODATA, $40
 
 KERNEL(·entriesMulF16, 1, MulF16_neon)
-	POOL(960, F0)
-	POOL(7616, F1)
-	POOL(7680, F2)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
+	POOL(64, F1)
+	POOL(128, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FCVTL_4S(4,3)
@@ -74,9 +77,10 @@ KERNEL(·entriesMulF16, 1, MulF16_neon)
 GLOBL ·entriesMulF16(SB), RODATA, $40
 
 KERNEL(·entriesDivF16, 1, DivF16_neon)
-	POOL(960, F0)
-	POOL(7616, F1)
-	POOL(7680, F2)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
+	POOL(64, F1)
+	POOL(128, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FCVTL_4S(4,3)
@@ -97,9 +101,10 @@ KERNEL(·entriesDivF16, 1, DivF16_neon)
 GLOBL ·entriesDivF16(SB), RODATA, $40
 
 KERNEL(·entriesSqrtF16, 1, SqrtF16_neon)
-	POOL(960, F0)
-	POOL(7616, F1)
-	POOL(7680, F2)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
+	POOL(64, F1)
+	POOL(128, F2)
 	LOOP(16)
 	FMOVQ 0(R1), F3
 	FCVTL_4S(4,3)
@@ -128,10 +133,11 @@ KERNEL(·entriesSqrtF16, 1, SqrtF16_neon)
 GLOBL ·entriesSqrtF16(SB), RODATA, $40
 
 KERNEL(·entriesReciprocalF16, 1, ReciprocalF16_neon)
-	POOL(7936, F0)
-	POOL(960, F1)
-	POOL(7616, F2)
-	POOL(7680, F3)
+	CONSTANTS(·mathConstants)
+	POOL(512, F0)
+	POOL(0, F1)
+	POOL(64, F2)
+	POOL(128, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	FCVTL_4S(5,4)
@@ -149,12 +155,13 @@ KERNEL(·entriesReciprocalF16, 1, ReciprocalF16_neon)
 GLOBL ·entriesReciprocalF16(SB), RODATA, $40
 
 KERNEL(·entriesFMAF16, 1, FMAF16_neon)
-	POOL(0, F0)
-	POOL(640, F1)
-	POOL(2688, F2)
-	POOL(960, F3)
-	POOL(7616, F4)
-	POOL(7680, F5)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(576, F1)
+	POOL(640, F2)
+	POOL(0, F3)
+	POOL(64, F4)
+	POOL(128, F5)
 	PITCHES
 	LOOP(8)
 	THIRD
@@ -218,10 +225,11 @@ KERNEL(·entriesFMAF16, 1, FMAF16_neon)
 GLOBL ·entriesFMAF16(SB), RODATA, $40
 
 KERNEL(·entriesRSqrtF16, 1, RSqrtF16_neon)
-	POOL(7936, F0)
-	POOL(960, F1)
-	POOL(7616, F2)
-	POOL(7680, F3)
+	CONSTANTS(·mathConstants)
+	POOL(512, F0)
+	POOL(0, F1)
+	POOL(64, F2)
+	POOL(128, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	FCVTL_4S(5,4)
@@ -241,11 +249,12 @@ KERNEL(·entriesRSqrtF16, 1, RSqrtF16_neon)
 GLOBL ·entriesRSqrtF16(SB), RODATA, $40
 
 KERNEL(·entriesMixF16, 1, MixF16_neon)
-	POOL(640, F0)
-	POOL(0, F1)
-	POOL(960, F2)
-	POOL(7616, F3)
-	POOL(7680, F4)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
+	POOL(704, F1)
+	POOL(0, F2)
+	POOL(64, F3)
+	POOL(128, F4)
 	PITCHES
 	LOOP(8)
 	THIRD
@@ -293,10 +302,11 @@ KERNEL(·entriesMixF16, 1, MixF16_neon)
 GLOBL ·entriesMixF16(SB), RODATA, $40
 
 KERNEL(·entriesTimesF16, 1, TimesF16_neon)
+	CONSTANTS(·mathConstants)
 	FMOVQ 0(R3), F0
-	POOL(960, F1)
-	POOL(7616, F2)
-	POOL(7680, F3)
+	POOL(0, F1)
+	POOL(64, F2)
+	POOL(128, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	FCVTL_4S(5,4)
@@ -314,9 +324,10 @@ KERNEL(·entriesTimesF16, 1, TimesF16_neon)
 GLOBL ·entriesTimesF16(SB), RODATA, $40
 
 KERNEL(·entriesRoundToEvenF16, 1, RoundToEvenF16_neon)
-	POOL(960, F0)
-	POOL(7616, F1)
-	POOL(7680, F2)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
+	POOL(64, F1)
+	POOL(128, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FCVTL_4S(4,3)
@@ -334,9 +345,10 @@ KERNEL(·entriesRoundToEvenF16, 1, RoundToEvenF16_neon)
 GLOBL ·entriesRoundToEvenF16(SB), RODATA, $40
 
 KERNEL(·entriesFloorF16, 1, FloorF16_neon)
-	POOL(960, F0)
-	POOL(7616, F1)
-	POOL(7680, F2)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
+	POOL(64, F1)
+	POOL(128, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FCVTL_4S(4,3)
@@ -354,9 +366,10 @@ KERNEL(·entriesFloorF16, 1, FloorF16_neon)
 GLOBL ·entriesFloorF16(SB), RODATA, $40
 
 KERNEL(·entriesCeilF16, 1, CeilF16_neon)
-	POOL(960, F0)
-	POOL(7616, F1)
-	POOL(7680, F2)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
+	POOL(64, F1)
+	POOL(128, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FCVTL_4S(4,3)
@@ -374,9 +387,10 @@ KERNEL(·entriesCeilF16, 1, CeilF16_neon)
 GLOBL ·entriesCeilF16(SB), RODATA, $40
 
 KERNEL(·entriesTruncF16, 1, TruncF16_neon)
-	POOL(960, F0)
-	POOL(7616, F1)
-	POOL(7680, F2)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
+	POOL(64, F1)
+	POOL(128, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FCVTL_4S(4,3)
@@ -394,12 +408,13 @@ KERNEL(·entriesTruncF16, 1, TruncF16_neon)
 GLOBL ·entriesTruncF16(SB), RODATA, $40
 
 KERNEL(·entriesAddBF16, 1, AddBF16_neon)
-	POOL(0, F0)
-	POOL(128, F1)
-	POOL(192, F2)
-	POOL(960, F3)
-	POOL(1024, F4)
-	POOL(8000, F5)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(768, F1)
+	POOL(832, F2)
+	POOL(0, F3)
+	POOL(896, F4)
+	POOL(960, F5)
 	LOOP(8)
 	FMOVQ 0(R1), F6
 	ZIP1_8H(7,0,6)
@@ -425,12 +440,13 @@ KERNEL(·entriesAddBF16, 1, AddBF16_neon)
 GLOBL ·entriesAddBF16(SB), RODATA, $40
 
 KERNEL(·entriesSubBF16, 1, SubBF16_neon)
-	POOL(0, F0)
-	POOL(128, F1)
-	POOL(192, F2)
-	POOL(960, F3)
-	POOL(1024, F4)
-	POOL(8000, F5)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(768, F1)
+	POOL(832, F2)
+	POOL(0, F3)
+	POOL(896, F4)
+	POOL(960, F5)
 	LOOP(8)
 	FMOVQ 0(R1), F6
 	ZIP1_8H(7,0,6)
@@ -456,12 +472,13 @@ KERNEL(·entriesSubBF16, 1, SubBF16_neon)
 GLOBL ·entriesSubBF16(SB), RODATA, $40
 
 KERNEL(·entriesMulBF16, 1, MulBF16_neon)
-	POOL(0, F0)
-	POOL(128, F1)
-	POOL(192, F2)
-	POOL(960, F3)
-	POOL(1024, F4)
-	POOL(8000, F5)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(768, F1)
+	POOL(832, F2)
+	POOL(0, F3)
+	POOL(896, F4)
+	POOL(960, F5)
 	LOOP(8)
 	FMOVQ 0(R1), F6
 	ZIP1_8H(7,0,6)
@@ -487,12 +504,13 @@ KERNEL(·entriesMulBF16, 1, MulBF16_neon)
 GLOBL ·entriesMulBF16(SB), RODATA, $40
 
 KERNEL(·entriesDivBF16, 1, DivBF16_neon)
-	POOL(0, F0)
-	POOL(128, F1)
-	POOL(192, F2)
-	POOL(960, F3)
-	POOL(1024, F4)
-	POOL(8000, F5)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(768, F1)
+	POOL(832, F2)
+	POOL(0, F3)
+	POOL(896, F4)
+	POOL(960, F5)
 	LOOP(8)
 	FMOVQ 0(R1), F6
 	ZIP1_8H(7,0,6)
@@ -518,12 +536,13 @@ KERNEL(·entriesDivBF16, 1, DivBF16_neon)
 GLOBL ·entriesDivBF16(SB), RODATA, $40
 
 KERNEL(·entriesSqrtBF16, 1, SqrtBF16_neon)
-	POOL(0, F0)
-	POOL(128, F1)
-	POOL(192, F2)
-	POOL(960, F3)
-	POOL(1024, F4)
-	POOL(8000, F5)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(768, F1)
+	POOL(832, F2)
+	POOL(0, F3)
+	POOL(896, F4)
+	POOL(960, F5)
 	LOOP(16)
 	FMOVQ 0(R1), F6
 	ZIP1_8H(7,0,6)
@@ -562,13 +581,14 @@ KERNEL(·entriesSqrtBF16, 1, SqrtBF16_neon)
 GLOBL ·entriesSqrtBF16(SB), RODATA, $40
 
 KERNEL(·entriesReciprocalBF16, 1, ReciprocalBF16_neon)
-	POOL(7936, F0)
-	POOL(0, F1)
-	POOL(128, F2)
-	POOL(192, F3)
-	POOL(960, F4)
-	POOL(1024, F5)
-	POOL(8000, F6)
+	CONSTANTS(·mathConstants)
+	POOL(512, F0)
+	POOL(704, F1)
+	POOL(768, F2)
+	POOL(832, F3)
+	POOL(0, F4)
+	POOL(896, F5)
+	POOL(960, F6)
 	LOOP(8)
 	FMOVQ 0(R1), F7
 	ZIP1_8H(8,1,7)
@@ -591,14 +611,15 @@ KERNEL(·entriesReciprocalBF16, 1, ReciprocalBF16_neon)
 GLOBL ·entriesReciprocalBF16(SB), RODATA, $40
 
 KERNEL(·entriesFMABF16, 1, FMABF16_neon)
-	POOL(0, F0)
-	POOL(640, F1)
-	POOL(2688, F2)
-	POOL(128, F3)
-	POOL(192, F4)
-	POOL(960, F5)
-	POOL(1024, F6)
-	POOL(8000, F7)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(576, F1)
+	POOL(640, F2)
+	POOL(768, F3)
+	POOL(832, F4)
+	POOL(0, F5)
+	POOL(896, F6)
+	POOL(960, F7)
 	PITCHES
 	LOOP(8)
 	THIRD
@@ -667,13 +688,14 @@ KERNEL(·entriesFMABF16, 1, FMABF16_neon)
 GLOBL ·entriesFMABF16(SB), RODATA, $40
 
 KERNEL(·entriesRSqrtBF16, 1, RSqrtBF16_neon)
-	POOL(7936, F0)
-	POOL(0, F1)
-	POOL(128, F2)
-	POOL(192, F3)
-	POOL(960, F4)
-	POOL(1024, F5)
-	POOL(8000, F6)
+	CONSTANTS(·mathConstants)
+	POOL(512, F0)
+	POOL(704, F1)
+	POOL(768, F2)
+	POOL(832, F3)
+	POOL(0, F4)
+	POOL(896, F5)
+	POOL(960, F6)
 	LOOP(8)
 	FMOVQ 0(R1), F7
 	ZIP1_8H(8,1,7)
@@ -698,14 +720,15 @@ KERNEL(·entriesRSqrtBF16, 1, RSqrtBF16_neon)
 GLOBL ·entriesRSqrtBF16(SB), RODATA, $40
 
 KERNEL(·entriesMixBF16, 1, MixBF16_neon)
-	POOL(0, F0)
-	POOL(7744, F1)
-	POOL(640, F2)
-	POOL(128, F3)
-	POOL(192, F4)
-	POOL(960, F5)
-	POOL(1024, F6)
-	POOL(8000, F7)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(320, F1)
+	POOL(576, F2)
+	POOL(768, F3)
+	POOL(832, F4)
+	POOL(0, F5)
+	POOL(896, F6)
+	POOL(960, F7)
 	PITCHES
 	LOOP(8)
 	THIRD
@@ -764,13 +787,14 @@ KERNEL(·entriesMixBF16, 1, MixBF16_neon)
 GLOBL ·entriesMixBF16(SB), RODATA, $40
 
 KERNEL(·entriesTimesBF16, 1, TimesBF16_neon)
-	POOL(0, F0)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
 	FMOVQ 0(R3), F1
-	POOL(128, F2)
-	POOL(192, F3)
-	POOL(960, F4)
-	POOL(1024, F5)
-	POOL(8000, F6)
+	POOL(768, F2)
+	POOL(832, F3)
+	POOL(0, F4)
+	POOL(896, F5)
+	POOL(960, F6)
 	LOOP(8)
 	FMOVQ 0(R1), F7
 	ZIP1_8H(8,0,7)
@@ -793,10 +817,11 @@ KERNEL(·entriesTimesBF16, 1, TimesBF16_neon)
 GLOBL ·entriesTimesBF16(SB), RODATA, $40
 
 KERNEL(·entriesRoundToEvenBF16, 1, RoundToEvenBF16_neon)
-	POOL(0, F0)
-	POOL(960, F1)
-	POOL(1024, F2)
-	POOL(8000, F3)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(0, F1)
+	POOL(896, F2)
+	POOL(960, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	ZIP1_8H(5,0,4)
@@ -813,10 +838,11 @@ KERNEL(·entriesRoundToEvenBF16, 1, RoundToEvenBF16_neon)
 GLOBL ·entriesRoundToEvenBF16(SB), RODATA, $40
 
 KERNEL(·entriesFloorBF16, 1, FloorBF16_neon)
-	POOL(0, F0)
-	POOL(960, F1)
-	POOL(1024, F2)
-	POOL(8000, F3)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(0, F1)
+	POOL(896, F2)
+	POOL(960, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	ZIP1_8H(5,0,4)
@@ -833,10 +859,11 @@ KERNEL(·entriesFloorBF16, 1, FloorBF16_neon)
 GLOBL ·entriesFloorBF16(SB), RODATA, $40
 
 KERNEL(·entriesCeilBF16, 1, CeilBF16_neon)
-	POOL(0, F0)
-	POOL(960, F1)
-	POOL(1024, F2)
-	POOL(8000, F3)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(0, F1)
+	POOL(896, F2)
+	POOL(960, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	ZIP1_8H(5,0,4)
@@ -853,10 +880,11 @@ KERNEL(·entriesCeilBF16, 1, CeilBF16_neon)
 GLOBL ·entriesCeilBF16(SB), RODATA, $40
 
 KERNEL(·entriesTruncBF16, 1, TruncBF16_neon)
-	POOL(0, F0)
-	POOL(960, F1)
-	POOL(1024, F2)
-	POOL(8000, F3)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(0, F1)
+	POOL(896, F2)
+	POOL(960, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	ZIP1_8H(5,0,4)
@@ -873,9 +901,10 @@ KERNEL(·entriesTruncBF16, 1, TruncBF16_neon)
 GLOBL ·entriesTruncBF16(SB), RODATA, $40
 
 KERNEL(·entriesAddF32, 1, AddF32_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	LOOP(16)
 	FMOVQ 0(R1), F3
 	FMOVQ 0(R2), F4
@@ -910,9 +939,10 @@ KERNEL(·entriesAddF32, 1, AddF32_neon)
 GLOBL ·entriesAddF32(SB), RODATA, $40
 
 KERNEL(·entriesSubF32, 1, SubF32_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	LOOP(16)
 	FMOVQ 0(R1), F3
 	FMOVQ 0(R2), F4
@@ -947,9 +977,10 @@ KERNEL(·entriesSubF32, 1, SubF32_neon)
 GLOBL ·entriesSubF32(SB), RODATA, $40
 
 KERNEL(·entriesMulF32, 1, MulF32_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	LOOP(16)
 	FMOVQ 0(R1), F3
 	FMOVQ 0(R2), F4
@@ -984,9 +1015,10 @@ KERNEL(·entriesMulF32, 1, MulF32_neon)
 GLOBL ·entriesMulF32(SB), RODATA, $40
 
 KERNEL(·entriesDivF32, 1, DivF32_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	LOOP(16)
 	FMOVQ 0(R1), F3
 	FMOVQ 0(R2), F4
@@ -1021,9 +1053,10 @@ KERNEL(·entriesDivF32, 1, DivF32_neon)
 GLOBL ·entriesDivF32(SB), RODATA, $40
 
 KERNEL(·entriesSqrtF32, 1, SqrtF32_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	LOOP(16)
 	FMOVQ 0(R1), F3
 	FSQRT_4S(3,3)
@@ -1054,10 +1087,11 @@ KERNEL(·entriesSqrtF32, 1, SqrtF32_neon)
 GLOBL ·entriesSqrtF32(SB), RODATA, $40
 
 KERNEL(·entriesReciprocalF32, 1, ReciprocalF32_neon)
-	POOL(7936, F0)
-	POOL(640, F1)
+	CONSTANTS(·mathConstants)
+	POOL(512, F0)
+	POOL(576, F1)
 	POOL(1152, F2)
-	POOL(5056, F3)
+	POOL(1216, F3)
 	LOOP(16)
 	FMOVQ 0(R1), F4
 	FDIV_4S(4,0,4)
@@ -1088,9 +1122,10 @@ KERNEL(·entriesReciprocalF32, 1, ReciprocalF32_neon)
 GLOBL ·entriesReciprocalF32(SB), RODATA, $40
 
 KERNEL(·entriesFMAF32, 1, FMAF32_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	PITCHES
 	LOOP(16)
 	THIRD
@@ -1131,10 +1166,11 @@ KERNEL(·entriesFMAF32, 1, FMAF32_neon)
 GLOBL ·entriesFMAF32(SB), RODATA, $40
 
 KERNEL(·entriesRSqrtF32, 1, RSqrtF32_neon)
-	POOL(4992, F0)
-	POOL(640, F1)
+	CONSTANTS(·mathConstants)
+	POOL(1280, F0)
+	POOL(576, F1)
 	POOL(1152, F2)
-	POOL(5056, F3)
+	POOL(1216, F3)
 	LOOP(16)
 	FMOVQ 0(R1), F4
 	FCVTL_2D(5,4)
@@ -1193,9 +1229,10 @@ KERNEL(·entriesRSqrtF32, 1, RSqrtF32_neon)
 GLOBL ·entriesRSqrtF32(SB), RODATA, $40
 
 KERNEL(·entriesRoundToEvenF32, 1, RoundToEvenF32_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	LOOP(16)
 	FMOVQ 0(R1), F3
 	FRINTN_4S(3,3)
@@ -1226,9 +1263,10 @@ KERNEL(·entriesRoundToEvenF32, 1, RoundToEvenF32_neon)
 GLOBL ·entriesRoundToEvenF32(SB), RODATA, $40
 
 KERNEL(·entriesFloorF32, 1, FloorF32_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	LOOP(16)
 	FMOVQ 0(R1), F3
 	FRINTM_4S(3,3)
@@ -1259,9 +1297,10 @@ KERNEL(·entriesFloorF32, 1, FloorF32_neon)
 GLOBL ·entriesFloorF32(SB), RODATA, $40
 
 KERNEL(·entriesCeilF32, 1, CeilF32_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	LOOP(16)
 	FMOVQ 0(R1), F3
 	FRINTP_4S(3,3)
@@ -1292,9 +1331,10 @@ KERNEL(·entriesCeilF32, 1, CeilF32_neon)
 GLOBL ·entriesCeilF32(SB), RODATA, $40
 
 KERNEL(·entriesTruncF32, 1, TruncF32_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	LOOP(16)
 	FMOVQ 0(R1), F3
 	FRINTZ_4S(3,3)
@@ -1325,9 +1365,10 @@ KERNEL(·entriesTruncF32, 1, TruncF32_neon)
 GLOBL ·entriesTruncF32(SB), RODATA, $40
 
 KERNEL(·entriesAddF64, 1, AddF64_neon)
-	POOL(704, F0)
-	POOL(4608, F1)
-	POOL(4672, F2)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(1536, F1)
+	POOL(1600, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FMOVQ 0(R2), F4
@@ -1362,9 +1403,10 @@ KERNEL(·entriesAddF64, 1, AddF64_neon)
 GLOBL ·entriesAddF64(SB), RODATA, $40
 
 KERNEL(·entriesSubF64, 1, SubF64_neon)
-	POOL(704, F0)
-	POOL(4608, F1)
-	POOL(4672, F2)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(1536, F1)
+	POOL(1600, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FMOVQ 0(R2), F4
@@ -1399,9 +1441,10 @@ KERNEL(·entriesSubF64, 1, SubF64_neon)
 GLOBL ·entriesSubF64(SB), RODATA, $40
 
 KERNEL(·entriesMulF64, 1, MulF64_neon)
-	POOL(704, F0)
-	POOL(4608, F1)
-	POOL(4672, F2)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(1536, F1)
+	POOL(1600, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FMOVQ 0(R2), F4
@@ -1436,9 +1479,10 @@ KERNEL(·entriesMulF64, 1, MulF64_neon)
 GLOBL ·entriesMulF64(SB), RODATA, $40
 
 KERNEL(·entriesDivF64, 1, DivF64_neon)
-	POOL(704, F0)
-	POOL(4608, F1)
-	POOL(4672, F2)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(1536, F1)
+	POOL(1600, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FMOVQ 0(R2), F4
@@ -1473,9 +1517,10 @@ KERNEL(·entriesDivF64, 1, DivF64_neon)
 GLOBL ·entriesDivF64(SB), RODATA, $40
 
 KERNEL(·entriesSqrtF64, 1, SqrtF64_neon)
-	POOL(704, F0)
-	POOL(4608, F1)
-	POOL(4672, F2)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(1536, F1)
+	POOL(1600, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FSQRT_2D(3,3)
@@ -1506,10 +1551,11 @@ KERNEL(·entriesSqrtF64, 1, SqrtF64_neon)
 GLOBL ·entriesSqrtF64(SB), RODATA, $40
 
 KERNEL(·entriesReciprocalF64, 1, ReciprocalF64_neon)
-	POOL(4992, F0)
-	POOL(704, F1)
-	POOL(4608, F2)
-	POOL(4672, F3)
+	CONSTANTS(·mathConstants)
+	POOL(1280, F0)
+	POOL(1472, F1)
+	POOL(1536, F2)
+	POOL(1600, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	FDIV_2D(4,0,4)
@@ -1540,9 +1586,10 @@ KERNEL(·entriesReciprocalF64, 1, ReciprocalF64_neon)
 GLOBL ·entriesReciprocalF64(SB), RODATA, $40
 
 KERNEL(·entriesFMAF64, 1, FMAF64_neon)
-	POOL(704, F0)
-	POOL(4608, F1)
-	POOL(4672, F2)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(1536, F1)
+	POOL(1600, F2)
 	PITCHES
 	LOOP(8)
 	THIRD
@@ -1583,9 +1630,10 @@ KERNEL(·entriesFMAF64, 1, FMAF64_neon)
 GLOBL ·entriesFMAF64(SB), RODATA, $40
 
 KERNEL(·entriesRoundToEvenF64, 1, RoundToEvenF64_neon)
-	POOL(704, F0)
-	POOL(4608, F1)
-	POOL(4672, F2)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(1536, F1)
+	POOL(1600, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FRINTN_2D(3,3)
@@ -1616,9 +1664,10 @@ KERNEL(·entriesRoundToEvenF64, 1, RoundToEvenF64_neon)
 GLOBL ·entriesRoundToEvenF64(SB), RODATA, $40
 
 KERNEL(·entriesFloorF64, 1, FloorF64_neon)
-	POOL(704, F0)
-	POOL(4608, F1)
-	POOL(4672, F2)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(1536, F1)
+	POOL(1600, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FRINTM_2D(3,3)
@@ -1649,9 +1698,10 @@ KERNEL(·entriesFloorF64, 1, FloorF64_neon)
 GLOBL ·entriesFloorF64(SB), RODATA, $40
 
 KERNEL(·entriesCeilF64, 1, CeilF64_neon)
-	POOL(704, F0)
-	POOL(4608, F1)
-	POOL(4672, F2)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(1536, F1)
+	POOL(1600, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FRINTP_2D(3,3)
@@ -1682,9 +1732,10 @@ KERNEL(·entriesCeilF64, 1, CeilF64_neon)
 GLOBL ·entriesCeilF64(SB), RODATA, $40
 
 KERNEL(·entriesTruncF64, 1, TruncF64_neon)
-	POOL(704, F0)
-	POOL(4608, F1)
-	POOL(4672, F2)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(1536, F1)
+	POOL(1600, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FRINTZ_2D(3,3)
@@ -1715,11 +1766,12 @@ KERNEL(·entriesTruncF64, 1, TruncF64_neon)
 GLOBL ·entriesTruncF64(SB), RODATA, $40
 
 KERNEL(·entriesAddOddF16, 1, AddOddF16_neon)
-	POOL(640, F0)
-	POOL(0, F1)
-	POOL(2688, F2)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
+	POOL(704, F1)
+	POOL(640, F2)
 	POOL(1152, F3)
-	POOL(5056, F4)
+	POOL(1216, F4)
 	LOOP(8)
 	FMOVQ 0(R1), F5
 	FCVTL_4S(6,5)
@@ -1774,11 +1826,12 @@ KERNEL(·entriesAddOddF16, 1, AddOddF16_neon)
 GLOBL ·entriesAddOddF16(SB), RODATA, $40
 
 KERNEL(·entriesSubOddF16, 1, SubOddF16_neon)
-	POOL(640, F0)
-	POOL(2688, F1)
-	POOL(0, F2)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
+	POOL(640, F1)
+	POOL(704, F2)
 	POOL(1152, F3)
-	POOL(5056, F4)
+	POOL(1216, F4)
 	LOOP(8)
 	FMOVQ 0(R1), F5
 	FCVTL_4S(6,5)
@@ -1835,9 +1888,10 @@ KERNEL(·entriesSubOddF16, 1, SubOddF16_neon)
 GLOBL ·entriesSubOddF16(SB), RODATA, $40
 
 KERNEL(·entriesMulOddF16, 1, MulOddF16_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FCVTL_4S(4,3)
@@ -1860,9 +1914,10 @@ KERNEL(·entriesMulOddF16, 1, MulOddF16_neon)
 GLOBL ·entriesMulOddF16(SB), RODATA, $40
 
 KERNEL(·entriesDivOddF16, 1, DivOddF16_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	POOL(1152, F1)
-	POOL(5056, F2)
+	POOL(1216, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	FCVTL_4S(4,3)
@@ -1885,11 +1940,12 @@ KERNEL(·entriesDivOddF16, 1, DivOddF16_neon)
 GLOBL ·entriesDivOddF16(SB), RODATA, $40
 
 KERNEL(·entriesFMAOddF16, 1, FMAOddF16_neon)
-	POOL(640, F0)
-	POOL(0, F1)
-	POOL(2688, F2)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
+	POOL(704, F1)
+	POOL(640, F2)
 	POOL(1152, F3)
-	POOL(5056, F4)
+	POOL(1216, F4)
 	PITCHES
 	LOOP(8)
 	THIRD
@@ -1955,11 +2011,12 @@ KERNEL(·entriesFMAOddF16, 1, FMAOddF16_neon)
 GLOBL ·entriesFMAOddF16(SB), RODATA, $40
 
 KERNEL(·entriesAddOddBF16, 1, AddOddBF16_neon)
-	POOL(0, F0)
-	POOL(640, F1)
-	POOL(2688, F2)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(576, F1)
+	POOL(640, F2)
 	POOL(1152, F3)
-	POOL(5056, F4)
+	POOL(1216, F4)
 	LOOP(8)
 	FMOVQ 0(R1), F5
 	ZIP1_8H(6,0,5)
@@ -2014,11 +2071,12 @@ KERNEL(·entriesAddOddBF16, 1, AddOddBF16_neon)
 GLOBL ·entriesAddOddBF16(SB), RODATA, $40
 
 KERNEL(·entriesSubOddBF16, 1, SubOddBF16_neon)
-	POOL(0, F0)
-	POOL(640, F1)
-	POOL(2688, F2)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(576, F1)
+	POOL(640, F2)
 	POOL(1152, F3)
-	POOL(5056, F4)
+	POOL(1216, F4)
 	LOOP(8)
 	FMOVQ 0(R1), F5
 	ZIP1_8H(6,0,5)
@@ -2075,10 +2133,11 @@ KERNEL(·entriesSubOddBF16, 1, SubOddBF16_neon)
 GLOBL ·entriesSubOddBF16(SB), RODATA, $40
 
 KERNEL(·entriesMulOddBF16, 1, MulOddBF16_neon)
-	POOL(0, F0)
-	POOL(640, F1)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(576, F1)
 	POOL(1152, F2)
-	POOL(5056, F3)
+	POOL(1216, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	ZIP1_8H(5,0,4)
@@ -2101,10 +2160,11 @@ KERNEL(·entriesMulOddBF16, 1, MulOddBF16_neon)
 GLOBL ·entriesMulOddBF16(SB), RODATA, $40
 
 KERNEL(·entriesDivOddBF16, 1, DivOddBF16_neon)
-	POOL(0, F0)
-	POOL(640, F1)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(576, F1)
 	POOL(1152, F2)
-	POOL(5056, F3)
+	POOL(1216, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	ZIP1_8H(5,0,4)
@@ -2127,12 +2187,13 @@ KERNEL(·entriesDivOddBF16, 1, DivOddBF16_neon)
 GLOBL ·entriesDivOddBF16(SB), RODATA, $40
 
 KERNEL(·entriesFMAOddBF16, 1, FMAOddBF16_neon)
-	POOL(704, F0)
-	POOL(0, F1)
-	POOL(3200, F2)
-	POOL(640, F3)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(704, F1)
+	POOL(1792, F2)
+	POOL(576, F3)
 	POOL(1152, F4)
-	POOL(5056, F5)
+	POOL(1216, F5)
 	PITCHES
 	LOOP(8)
 	THIRD
@@ -2278,11 +2339,12 @@ KERNEL(·entriesFMAOddBF16, 1, FMAOddBF16_neon)
 GLOBL ·entriesFMAOddBF16(SB), RODATA, $40
 
 KERNEL(·entriesAddOddF32, 1, AddOddF32_neon)
-	POOL(640, F0)
-	POOL(0, F1)
-	POOL(2688, F2)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
+	POOL(704, F1)
+	POOL(640, F2)
 	POOL(1152, F3)
-	POOL(5056, F4)
+	POOL(1216, F4)
 	LOOP(8)
 	FMOVQ 0(R1), F5
 	FMOVQ 0(R2), F6
@@ -2335,11 +2397,12 @@ KERNEL(·entriesAddOddF32, 1, AddOddF32_neon)
 GLOBL ·entriesAddOddF32(SB), RODATA, $40
 
 KERNEL(·entriesSubOddF32, 1, SubOddF32_neon)
-	POOL(640, F0)
-	POOL(2688, F1)
-	POOL(0, F2)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
+	POOL(640, F1)
+	POOL(704, F2)
 	POOL(1152, F3)
-	POOL(5056, F4)
+	POOL(1216, F4)
 	LOOP(8)
 	FMOVQ 0(R2), F5
 	EOR_16B(5,5,1)
@@ -2394,10 +2457,11 @@ KERNEL(·entriesSubOddF32, 1, SubOddF32_neon)
 GLOBL ·entriesSubOddF32(SB), RODATA, $40
 
 KERNEL(·entriesSqrtOddF32, 1, SqrtOddF32_neon)
-	POOL(704, F0)
-	POOL(640, F1)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(576, F1)
 	POOL(1152, F2)
-	POOL(5056, F3)
+	POOL(1216, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	FCVTL_2D(5,4)
@@ -2458,10 +2522,11 @@ KERNEL(·entriesSqrtOddF32, 1, SqrtOddF32_neon)
 GLOBL ·entriesSqrtOddF32(SB), RODATA, $40
 
 KERNEL(·entriesMulOddF32, 1, MulOddF32_neon)
-	POOL(704, F0)
-	POOL(640, F1)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(576, F1)
 	POOL(1152, F2)
-	POOL(5056, F3)
+	POOL(1216, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	FCVTL_2D(5,4)
@@ -2528,10 +2593,11 @@ KERNEL(·entriesMulOddF32, 1, MulOddF32_neon)
 GLOBL ·entriesMulOddF32(SB), RODATA, $40
 
 KERNEL(·entriesDivOddF32, 1, DivOddF32_neon)
-	POOL(704, F0)
-	POOL(640, F1)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(576, F1)
 	POOL(1152, F2)
-	POOL(5056, F3)
+	POOL(1216, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	FCVTL_2D(5,4)
@@ -2598,12 +2664,13 @@ KERNEL(·entriesDivOddF32, 1, DivOddF32_neon)
 GLOBL ·entriesDivOddF32(SB), RODATA, $40
 
 KERNEL(·entriesFMAOddF32, 1, FMAOddF32_neon)
-	POOL(704, F0)
-	POOL(0, F1)
-	POOL(3200, F2)
-	POOL(640, F3)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
+	POOL(704, F1)
+	POOL(1792, F2)
+	POOL(576, F3)
 	POOL(1152, F4)
-	POOL(5056, F5)
+	POOL(1216, F5)
 	PITCHES
 	LOOP(8)
 	THIRD
@@ -2815,9 +2882,10 @@ KERNEL(·entriesSignBits64, 1, SignBits64_neon)
 GLOBL ·entriesSignBits64(SB), RODATA, $40
 
 KERNEL(·entriesHalfSign, 1, HalfSign_neon)
-	POOL(192, F0)
-	POOL(960, F1)
-	POOL(0, F2)
+	CONSTANTS(·mathConstants)
+	POOL(832, F0)
+	POOL(0, F1)
+	POOL(704, F2)
 	FMOVQ 128(R3), F3
 	FMOVQ 0(R3), F4
 	LOOP(8)
@@ -2835,10 +2903,11 @@ KERNEL(·entriesHalfSign, 1, HalfSign_neon)
 GLOBL ·entriesHalfSign(SB), RODATA, $40
 
 KERNEL(·entriesHalfWithin, 1, HalfWithin_neon)
+	CONSTANTS(·mathConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	FMOVQ 128(R3), F2
-	POOL(3456, F3)
+	POOL(1920, F3)
 	LOOP(16)
 	FMOVQ 0(R1), F4
 	AND_16B(4,4,0)
@@ -2858,13 +2927,14 @@ KERNEL(·entriesHalfWithin, 1, HalfWithin_neon)
 GLOBL ·entriesHalfWithin(SB), RODATA, $40
 
 KERNEL(·entriesHalfCompare, 1, HalfCompare_neon)
-	POOL(960, F0)
-	POOL(0, F1)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
+	POOL(704, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 256(R3), F3
-	POOL(3456, F4)
-	POOL(1792, F5)
-	POOL(5312, F6)
+	POOL(1920, F4)
+	POOL(1984, F5)
+	POOL(2048, F6)
 	LOOP(16)
 	FMOVQ 0(R1), F7
 	AND_16B(8,7,0)
@@ -2909,9 +2979,10 @@ KERNEL(·entriesHalfCompare, 1, HalfCompare_neon)
 GLOBL ·entriesHalfCompare(SB), RODATA, $40
 
 KERNEL(·entriesHalfMax, 1, HalfMax_neon)
-	POOL(960, F0)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
 	FMOVQ 0(R3), F1
-	POOL(0, F2)
+	POOL(704, F2)
 	FMOVQ 64(R3), F3
 	FMOVQ 192(R3), F4
 	LOOP(16)
@@ -2960,11 +3031,12 @@ KERNEL(·entriesHalfMax, 1, HalfMax_neon)
 GLOBL ·entriesHalfMax(SB), RODATA, $40
 
 KERNEL(·entriesHalfClamp, 1, HalfClamp_neon)
-	POOL(0, F0)
-	POOL(960, F1)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(0, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(1984, F4)
+	POOL(1408, F4)
 	PITCHES
 	LOOP(16)
 	THIRD
@@ -3049,7 +3121,8 @@ KERNEL(·entriesHalfClamp, 1, HalfClamp_neon)
 GLOBL ·entriesHalfClamp(SB), RODATA, $40
 
 KERNEL(·entriesHalfSelect, 1, HalfSelect_neon)
-	POOL(0, F0)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
 	PITCHES
 	LOOP(16)
 	THIRD
@@ -3071,9 +3144,10 @@ KERNEL(·entriesHalfSelect, 1, HalfSelect_neon)
 GLOBL ·entriesHalfSelect(SB), RODATA, $40
 
 KERNEL(·entriesSingleSign, 1, SingleSign_neon)
-	POOL(2688, F0)
-	POOL(640, F1)
-	POOL(0, F2)
+	CONSTANTS(·mathConstants)
+	POOL(640, F0)
+	POOL(576, F1)
+	POOL(704, F2)
 	FMOVQ 128(R3), F3
 	FMOVQ 0(R3), F4
 	LOOP(4)
@@ -3091,10 +3165,11 @@ KERNEL(·entriesSingleSign, 1, SingleSign_neon)
 GLOBL ·entriesSingleSign(SB), RODATA, $40
 
 KERNEL(·entriesSingleWithin, 1, SingleWithin_neon)
+	CONSTANTS(·mathConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	FMOVQ 128(R3), F2
-	POOL(3456, F3)
+	POOL(1920, F3)
 	LOOP(16)
 	FMOVQ 0(R1), F4
 	AND_16B(4,4,0)
@@ -3126,10 +3201,11 @@ KERNEL(·entriesSingleWithin, 1, SingleWithin_neon)
 GLOBL ·entriesSingleWithin(SB), RODATA, $40
 
 KERNEL(·entriesSingleCompare, 1, SingleCompare_neon)
+	CONSTANTS(·mathConstants)
 	FMOVQ 256(R3), F0
-	POOL(8192, F1)
-	POOL(3456, F2)
-	POOL(1792, F3)
+	POOL(2240, F1)
+	POOL(1920, F2)
+	POOL(1984, F3)
 	LOOP(16)
 	FMOVQ 0(R1), F4
 	FMOVQ 0(R2), F5
@@ -3164,9 +3240,10 @@ KERNEL(·entriesSingleCompare, 1, SingleCompare_neon)
 GLOBL ·entriesSingleCompare(SB), RODATA, $40
 
 KERNEL(·entriesSingleMax, 1, SingleMax_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	FMOVQ 0(R3), F1
-	POOL(0, F2)
+	POOL(704, F2)
 	FMOVQ 64(R3), F3
 	FMOVQ 192(R3), F4
 	LOOP(8)
@@ -3215,11 +3292,12 @@ KERNEL(·entriesSingleMax, 1, SingleMax_neon)
 GLOBL ·entriesSingleMax(SB), RODATA, $40
 
 KERNEL(·entriesSingleClamp, 1, SingleClamp_neon)
-	POOL(0, F0)
-	POOL(640, F1)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
+	POOL(576, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(1984, F4)
+	POOL(1408, F4)
 	PITCHES
 	LOOP(8)
 	THIRD
@@ -3304,7 +3382,8 @@ KERNEL(·entriesSingleClamp, 1, SingleClamp_neon)
 GLOBL ·entriesSingleClamp(SB), RODATA, $40
 
 KERNEL(·entriesSingleSelect, 1, SingleSelect_neon)
-	POOL(0, F0)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
 	PITCHES
 	LOOP(16)
 	THIRD
@@ -3340,12 +3419,13 @@ KERNEL(·entriesSingleSelect, 1, SingleSelect_neon)
 GLOBL ·entriesSingleSelect(SB), RODATA, $40
 
 KERNEL(·entriesFindUnsure32, 1, FindUnsure32_neon)
-	POOL(0, F0)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
 	FMOVQ 128(R3), F3
-	POOL(640, F4)
-	POOL(1984, F5)
+	POOL(576, F4)
+	POOL(1408, F5)
 	LOOP(16)
 	FMOVQ 0(R1), F6
 	AND_16B(7,6,4)
@@ -3408,12 +3488,13 @@ KERNEL(·entriesFindUnsure32, 1, FindUnsure32_neon)
 GLOBL ·entriesFindUnsure32(SB), RODATA, $40
 
 KERNEL(·entriesFindUnsure64, 1, FindUnsure64_neon)
-	POOL(0, F0)
+	CONSTANTS(·mathConstants)
+	POOL(704, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
 	FMOVQ 128(R3), F3
-	POOL(704, F4)
-	POOL(1984, F5)
+	POOL(1472, F4)
+	POOL(1408, F5)
 	LOOP(16)
 	FMOVQ 0(R1), F6
 	AND_16B(7,6,1)
@@ -3532,7 +3613,8 @@ KERNEL(·entriesFindUnsure64, 1, FindUnsure64_neon)
 GLOBL ·entriesFindUnsure64(SB), RODATA, $40
 
 KERNEL(·entriesFindAllOnes32, 1, FindAllOnes32_neon)
-	POOL(1984, F0)
+	CONSTANTS(·mathConstants)
+	POOL(1408, F0)
 	LOOP(16)
 	FMOVQ 0(R1), F1
 	CMEQ_4S(1,1,0)
@@ -3551,10 +3633,11 @@ KERNEL(·entriesFindAllOnes32, 1, FindAllOnes32_neon)
 GLOBL ·entriesFindAllOnes32(SB), RODATA, $40
 
 KERNEL(·entriesReLU16, 1, ReLU16_neon)
-	POOL(960, F0)
+	CONSTANTS(·mathConstants)
+	POOL(0, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
-	POOL(0, F3)
+	POOL(704, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	AND_16B(5,4,0)
@@ -3568,10 +3651,11 @@ KERNEL(·entriesReLU16, 1, ReLU16_neon)
 GLOBL ·entriesReLU16(SB), RODATA, $40
 
 KERNEL(·entriesReLU32, 1, ReLU32_neon)
-	POOL(640, F0)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
-	POOL(0, F3)
+	POOL(704, F3)
 	LOOP(4)
 	FMOVQ 0(R1), F4
 	AND_16B(5,4,0)
@@ -3585,10 +3669,11 @@ KERNEL(·entriesReLU32, 1, ReLU32_neon)
 GLOBL ·entriesReLU32(SB), RODATA, $40
 
 KERNEL(·entriesReLU64, 1, ReLU64_neon)
-	POOL(704, F0)
+	CONSTANTS(·mathConstants)
+	POOL(1472, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
-	POOL(0, F3)
+	POOL(704, F3)
 	LOOP(2)
 	FMOVQ 0(R1), F4
 	AND_16B(5,4,0)
@@ -3602,23 +3687,24 @@ KERNEL(·entriesReLU64, 1, ReLU64_neon)
 GLOBL ·entriesReLU64(SB), RODATA, $40
 
 KERNEL(·entriesSiLUF32, 1, SiLUF32_neon)
-	POOL(640, F0)
-	POOL(8832, F1)
-	POOL(2688, F2)
-	POOL(4544, F3)
-	POOL(7936, F4)
-	POOL(8896, F5)
-	POOL(0, F6)
-	POOL(8256, F7)
-	POOL(8768, F8)
-	POOL(8704, F9)
-	POOL(8640, F10)
-	POOL(8576, F11)
-	POOL(8512, F12)
-	POOL(8320, F13)
-	POOL(8384, F14)
-	POOL(8448, F15)
-	POOL(5056, F16)
+	CONSTANTS(·mathConstants)
+	POOL(576, F0)
+	POOL(2944, F1)
+	POOL(640, F2)
+	POOL(2432, F3)
+	POOL(512, F4)
+	POOL(3008, F5)
+	POOL(704, F6)
+	POOL(2304, F7)
+	POOL(2880, F8)
+	POOL(2816, F9)
+	POOL(2752, F10)
+	POOL(2688, F11)
+	POOL(2624, F12)
+	POOL(2368, F13)
+	POOL(2496, F14)
+	POOL(2560, F15)
+	POOL(1216, F16)
 	LOOP(8)
 	FMOVQ 0(R1), F17
 	FCMEQ_4S(18,17,17)
@@ -3701,19 +3787,20 @@ KERNEL(·entriesSiLUF32, 1, SiLUF32_neon)
 GLOBL ·entriesSiLUF32(SB), RODATA, $40
 
 KERNEL(·entriesGELUF32, 1, GELUF32_neon)
-	POOL(8832, F0)
-	POOL(640, F1)
-	POOL(4544, F2)
-	POOL(9024, F3)
-	POOL(0, F4)
-	POOL(8768, F5)
-	POOL(8704, F6)
-	POOL(8640, F7)
-	POOL(8576, F8)
-	POOL(8512, F9)
-	POOL(8960, F10)
-	POOL(9664, F11)
-	POOL(8320, F12)
+	CONSTANTS(·mathConstants)
+	POOL(2944, F0)
+	POOL(576, F1)
+	POOL(2432, F2)
+	POOL(3136, F3)
+	POOL(704, F4)
+	POOL(2880, F5)
+	POOL(2816, F6)
+	POOL(2752, F7)
+	POOL(2688, F8)
+	POOL(2624, F9)
+	POOL(3072, F10)
+	POOL(3776, F11)
+	POOL(2368, F12)
 	LOOP(8)
 	FMOVQ 0(R1), F13
 	FCMEQ_4S(14,13,13)
@@ -3725,55 +3812,55 @@ KERNEL(·entriesGELUF32, 1, GELUF32_neon)
 	FMIN_4S(18,18,10)
 	FADD_4S(19,17,3)
 	FADD_4S(20,18,3)
-	POOL(7936, F21)
+	POOL(512, F21)
 	FDIV_4S(19,21,19)
-	POOL(7936, F21)
+	POOL(512, F21)
 	FDIV_4S(20,21,20)
 	FSUB_4S(21,17,3)
 	FSUB_4S(22,18,3)
 	FMUL_4S(21,21,19)
 	FMUL_4S(22,22,20)
-	POOL(9152, F23)
-	POOL(9088, F24)
+	POOL(3264, F23)
+	POOL(3200, F24)
 	VMOV V23.B16, V25.B16
 	FMLA_4S(25,24,21)
-	POOL(9152, F23)
-	POOL(9088, F24)
+	POOL(3264, F23)
+	POOL(3200, F24)
 	FMLA_4S(23,24,22)
-	POOL(9216, F24)
+	POOL(3328, F24)
 	VMOV V24.B16, V26.B16
 	FMLA_4S(26,25,21)
-	POOL(9216, F24)
+	POOL(3328, F24)
 	FMLA_4S(24,23,22)
-	POOL(9280, F23)
+	POOL(3392, F23)
 	VMOV V23.B16, V25.B16
 	FMLA_4S(25,26,21)
-	POOL(9280, F23)
+	POOL(3392, F23)
 	FMLA_4S(23,24,22)
-	POOL(9344, F24)
+	POOL(3456, F24)
 	VMOV V24.B16, V26.B16
 	FMLA_4S(26,25,21)
-	POOL(9344, F24)
+	POOL(3456, F24)
 	FMLA_4S(24,23,22)
-	POOL(9408, F23)
+	POOL(3520, F23)
 	VMOV V23.B16, V25.B16
 	FMLA_4S(25,26,21)
-	POOL(9408, F23)
+	POOL(3520, F23)
 	FMLA_4S(23,24,22)
-	POOL(9472, F24)
+	POOL(3584, F24)
 	VMOV V24.B16, V26.B16
 	FMLA_4S(26,25,21)
-	POOL(9472, F24)
+	POOL(3584, F24)
 	FMLA_4S(24,23,22)
-	POOL(9536, F23)
+	POOL(3648, F23)
 	VMOV V23.B16, V25.B16
 	FMLA_4S(25,26,21)
-	POOL(9536, F23)
+	POOL(3648, F23)
 	FMLA_4S(23,24,22)
-	POOL(9600, F24)
+	POOL(3712, F24)
 	VMOV V24.B16, V26.B16
 	FMLA_4S(26,25,21)
-	POOL(9600, F21)
+	POOL(3712, F21)
 	FMLA_4S(21,23,22)
 	FMUL_4S(22,17,11)
 	FMUL_4S(23,18,11)
@@ -3789,13 +3876,13 @@ KERNEL(·entriesGELUF32, 1, GELUF32_neon)
 	FMLA_4S(28,25,12)
 	FSUB_4S(29,23,2)
 	FSUB_4S(30,28,2)
-	POOL(8384, F31)
+	POOL(2496, F31)
 	FMLS_4S(24,29,31)
-	POOL(8384, F31)
+	POOL(2496, F31)
 	FMLS_4S(25,30,31)
-	POOL(8448, F31)
+	POOL(2560, F31)
 	FMLS_4S(24,29,31)
-	POOL(8448, F29)
+	POOL(2560, F29)
 	FMLS_4S(25,30,29)
 	FSUB_4S(24,24,27)
 	FSUB_4S(22,25,22)
@@ -3835,21 +3922,21 @@ KERNEL(·entriesGELUF32, 1, GELUF32_neon)
 	FMUL_4S(18,20,18)
 	FMAX_4S(19,13,4)
 	FMAX_4S(20,15,4)
-	POOL(8896, F21)
+	POOL(3008, F21)
 	FMLS_4S(19,17,21)
-	POOL(8896, F17)
+	POOL(3008, F17)
 	FMLS_4S(20,18,17)
 	AND_16B(17,19,1)
 	AND_16B(18,20,1)
-	POOL(2688, F19)
+	POOL(640, F19)
 	AND_16B(13,13,19)
-	POOL(2688, F19)
+	POOL(640, F19)
 	AND_16B(15,15,19)
 	ORR_16B(13,17,13)
 	ORR_16B(15,18,15)
-	POOL(5056, F17)
+	POOL(1216, F17)
 	BSL_16B(14,13,17)
-	POOL(5056, F13)
+	POOL(1216, F13)
 	BSL_16B(16,15,13)
 	FMOVQ F14, 0(R0)
 	FMOVQ F16, 16(R0)
@@ -3858,23 +3945,24 @@ KERNEL(·entriesGELUF32, 1, GELUF32_neon)
 GLOBL ·entriesGELUF32(SB), RODATA, $40
 
 KERNEL(·entriesGELUTanhF32, 1, GELUTanhF32_neon)
-	POOL(9856, F0)
-	POOL(640, F1)
-	POOL(8832, F2)
-	POOL(9728, F3)
-	POOL(4544, F4)
-	POOL(7936, F5)
-	POOL(8896, F6)
-	POOL(0, F7)
-	POOL(9984, F8)
-	POOL(8768, F9)
-	POOL(8704, F10)
-	POOL(8640, F11)
-	POOL(8576, F12)
-	POOL(8512, F13)
-	POOL(8320, F14)
-	POOL(8384, F15)
-	POOL(8448, F16)
+	CONSTANTS(·mathConstants)
+	POOL(3968, F0)
+	POOL(576, F1)
+	POOL(2944, F2)
+	POOL(3840, F3)
+	POOL(2432, F4)
+	POOL(512, F5)
+	POOL(3008, F6)
+	POOL(704, F7)
+	POOL(4096, F8)
+	POOL(2880, F9)
+	POOL(2816, F10)
+	POOL(2752, F11)
+	POOL(2688, F12)
+	POOL(2624, F13)
+	POOL(2368, F14)
+	POOL(2496, F15)
+	POOL(2560, F16)
 	LOOP(8)
 	FMOVQ 0(R1), F17
 	FCMEQ_4S(18,17,17)
@@ -3894,12 +3982,12 @@ KERNEL(·entriesGELUTanhF32, 1, GELUTanhF32_neon)
 	FSUB_4S(28,3,26)
 	FMLA_4S(27,23,0)
 	FMLA_4S(28,24,0)
-	POOL(9792, F29)
-	POOL(9920, F30)
+	POOL(3904, F29)
+	POOL(4032, F30)
 	VMOV V29.B16, V31.B16
 	FMLA_4S(31,23,30)
-	POOL(9792, F29)
-	POOL(9920, F30)
+	POOL(3904, F29)
+	POOL(4032, F30)
 	FMLA_4S(29,24,30)
 	FADD_4S(27,27,31)
 	FADD_4S(28,28,29)
@@ -3975,15 +4063,15 @@ KERNEL(·entriesGELUTanhF32, 1, GELUTanhF32_neon)
 	FMUL_4S(21,21,26)
 	AND_16B(22,22,1)
 	AND_16B(21,21,1)
-	POOL(2688, F23)
+	POOL(640, F23)
 	AND_16B(17,17,23)
-	POOL(2688, F23)
+	POOL(640, F23)
 	AND_16B(19,19,23)
 	ORR_16B(17,22,17)
 	ORR_16B(19,21,19)
-	POOL(5056, F21)
+	POOL(1216, F21)
 	BSL_16B(18,17,21)
-	POOL(5056, F17)
+	POOL(1216, F17)
 	BSL_16B(20,19,17)
 	FMOVQ F18, 0(R0)
 	FMOVQ F20, 16(R0)

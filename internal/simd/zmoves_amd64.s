@@ -1954,7 +1954,8 @@ KERNEL(·entriesPickRows, 3, PickRows_avx512)
 GLOBL ·entriesPickRows(SB), RODATA, $40
 
 KERNEL(·entriesReverseNibbles, 2, ReverseNibbles_avx2)
-	POOL(1408, Y0)
+	CONSTANTS(·movesConstants)
+	POOL(0, Y0)
 	VMOVUPS (BX), Y1
 	LOOP(32)
 	VMOVUPS -15(SI), X2
@@ -1970,7 +1971,8 @@ KERNEL(·entriesReverseNibbles, 2, ReverseNibbles_avx2)
 	DONE
 
 KERNEL(·entriesReverseNibbles, 3, ReverseNibbles_avx512)
-	POOL(1408, Z0)
+	CONSTANTS(·movesConstants)
+	POOL(0, Z0)
 	VMOVUPS (BX), Z1
 	LOOP(64)
 	VMOVUPS -15(SI), X2
@@ -1989,8 +1991,9 @@ KERNEL(·entriesReverseNibbles, 3, ReverseNibbles_avx512)
 GLOBL ·entriesReverseNibbles(SB), RODATA, $40
 
 KERNEL(·entriesPackHighNibbles, 2, PackHighNibbles_avx2)
-	POOL(1408, Y0)
-	POOL(3520, Y1)
+	CONSTANTS(·movesConstants)
+	POOL(0, Y0)
+	POOL(64, Y1)
 	LOOP(64)
 	VMOVUPS (SI), Y2
 	VPSRLW $4, Y2, Y2
@@ -2016,9 +2019,10 @@ KERNEL(·entriesPackHighNibbles, 2, PackHighNibbles_avx2)
 	JMP next
 
 KERNEL(·entriesPackHighNibbles, 3, PackHighNibbles_avx512)
-	POOL(1408, Z0)
-	POOL(3520, Z1)
-	POOL(512, Z2)
+	CONSTANTS(·movesConstants)
+	POOL(0, Z0)
+	POOL(64, Z1)
+	POOL(128, Z2)
 	LOOP(128)
 	VMOVUPS (SI), Z3
 	VPSRLW $4, Z3, Z3

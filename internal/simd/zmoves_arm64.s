@@ -782,7 +782,8 @@ KERNEL(·entriesPickRows, 1, PickRows_neon)
 GLOBL ·entriesPickRows(SB), RODATA, $40
 
 KERNEL(·entriesReverseNibbles, 1, ReverseNibbles_neon)
-	POOL(1408, F0)
+	CONSTANTS(·movesConstants)
+	POOL(0, F0)
 	FMOVQ 0(R3), F1
 	LOOP(16)
 	FMOVQ -15(R1), F2
@@ -798,8 +799,9 @@ KERNEL(·entriesReverseNibbles, 1, ReverseNibbles_neon)
 GLOBL ·entriesReverseNibbles(SB), RODATA, $40
 
 KERNEL(·entriesPackHighNibbles, 1, PackHighNibbles_neon)
-	POOL(1408, F0)
-	POOL(3520, F1)
+	CONSTANTS(·movesConstants)
+	POOL(0, F0)
+	POOL(64, F1)
 	LOOP(32)
 	FMOVQ 0(R1), F2
 	USHR_8H_4(2,2)

@@ -5,8 +5,9 @@
 #include "loop_amd64.h"
 
 KERNEL(·entriesChannelToU8, 2, ChannelToU8_avx2)
+	CONSTANTS(·pixelsConstants)
 	VMOVUPS (BX), Y0
-	POOL(1216, Y1)
+	POOL(0, Y1)
 	LOOP(32)
 	VMOVUPS (SI), Y2
 	VPSHUFB Y0, Y2, Y2
@@ -25,8 +26,9 @@ KERNEL(·entriesChannelToU8, 2, ChannelToU8_avx2)
 	DONE
 
 KERNEL(·entriesChannelToU8, 3, ChannelToU8_avx512)
+	CONSTANTS(·pixelsConstants)
 	VMOVUPS (BX), Z0
-	POOL(1280, Z1)
+	POOL(64, Z1)
 	LOOP(64)
 	VMOVUPS (SI), Z2
 	VPSHUFB Z0, Z2, Z2
@@ -160,12 +162,13 @@ KERNEL(·entriesChannelToF16, 3, ChannelToF16_avx512)
 GLOBL ·entriesChannelToF16(SB), RODATA, $40
 
 KERNEL(·entriesChannelToBF16, 2, ChannelToBF16_avx2)
+	CONSTANTS(·pixelsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	VMOVUPS 128(BX), Y2
-	POOL(15680, Y3)
-	POOL(448, Y4)
-	POOL(384, Y5)
+	POOL(128, Y3)
+	POOL(192, Y4)
+	POOL(320, Y5)
 	LOOP(16)
 	VMOVUPS (SI), Y6
 	VPSHUFB Y0, Y6, Y6
@@ -194,13 +197,14 @@ KERNEL(·entriesChannelToBF16, 2, ChannelToBF16_avx2)
 	DONE
 
 KERNEL(·entriesChannelToBF16, 3, ChannelToBF16_avx512)
+	CONSTANTS(·pixelsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
-	POOL(15680, Z3)
-	POOL(448, Z4)
-	POOL(384, Z5)
-	POOL(512, Z6)
+	POOL(128, Z3)
+	POOL(192, Z4)
+	POOL(320, Z5)
+	POOL(384, Z6)
 	LOOP(32)
 	VMOVUPS (SI), Z7
 	VPSHUFB Z0, Z7, Z7
@@ -230,10 +234,11 @@ KERNEL(·entriesChannelToBF16, 3, ChannelToBF16_avx512)
 GLOBL ·entriesChannelToBF16(SB), RODATA, $40
 
 KERNEL(·entriesPremultiply, 2, Premultiply_avx2)
-	POOL(128, Y0)
-	POOL(3520, Y1)
-	POOL(15744, Y2)
-	POOL(15360, Y3)
+	CONSTANTS(·pixelsConstants)
+	POOL(576, Y0)
+	POOL(512, Y1)
+	POOL(448, Y2)
+	POOL(640, Y3)
 	LOOP(8)
 	VMOVUPS (SI), Y4
 	VPSHUFB Y2, Y4, Y5
@@ -259,10 +264,11 @@ KERNEL(·entriesPremultiply, 2, Premultiply_avx2)
 	DONE
 
 KERNEL(·entriesPremultiply, 3, Premultiply_avx512)
-	POOL(128, Z0)
-	POOL(3520, Z1)
-	POOL(15744, Z2)
-	POOL(15360, Z3)
+	CONSTANTS(·pixelsConstants)
+	POOL(576, Z0)
+	POOL(512, Z1)
+	POOL(448, Z2)
+	POOL(640, Z3)
 	LOOP(16)
 	VMOVUPS (SI), Z4
 	VPSHUFB Z2, Z4, Z5
@@ -300,7 +306,8 @@ KERNEL(·entriesJoinChroma, 2, JoinChroma_avx2)
 	DONE
 
 KERNEL(·entriesJoinChroma, 3, JoinChroma_avx512)
-	POOL(64, Z0)
+	CONSTANTS(·pixelsConstants)
+	POOL(704, Z0)
 	LOOP(64)
 	VPERMD (SI), Z0, Z1
 	VPERMD (DX), Z0, Z2
@@ -332,7 +339,8 @@ KERNEL(·entriesJoinChromaTwice, 2, JoinChromaTwice_avx2)
 	DONE
 
 KERNEL(·entriesJoinChromaTwice, 3, JoinChromaTwice_avx512)
-	POOL(64, Z0)
+	CONSTANTS(·pixelsConstants)
+	POOL(704, Z0)
 	LOOP(64)
 	VPERMD (SI), Z0, Z1
 	VPERMD (DX), Z0, Z2
@@ -353,14 +361,15 @@ KERNEL(·entriesJoinChromaTwice, 3, JoinChromaTwice_avx512)
 GLOBL ·entriesJoinChromaTwice(SB), RODATA, $40
 
 KERNEL(·entriesYCbCrToPixels, 2, YCbCrToPixels_avx2)
-	POOL(0, Y0)
-	POOL(16000, Y1)
-	POOL(15872, Y2)
-	POOL(15808, Y3)
-	POOL(15936, Y4)
-	POOL(2944, Y5)
-	POOL(16064, Y6)
-	POOL(16128, Y7)
+	CONSTANTS(·pixelsConstants)
+	POOL(1024, Y0)
+	POOL(1088, Y1)
+	POOL(896, Y2)
+	POOL(768, Y3)
+	POOL(960, Y4)
+	POOL(832, Y5)
+	POOL(1152, Y6)
+	POOL(1216, Y7)
 	LOOP(32)
 	VPMOVZXBD (SI), Y8
 	VPMULLD Y3, Y8, Y8
@@ -383,11 +392,11 @@ KERNEL(·entriesYCbCrToPixels, 2, YCbCrToPixels_avx2)
 	VPSRLD $16, Y10, Y10
 	VPSLLD $8, Y10, Y10
 	VPOR Y10, Y11, Y10
-	VPMULLD 16192(R9), Y9, Y9
+	VPMULLD 1280(R9), Y9, Y9
 	VPADDD Y9, Y8, Y8
 	VPMAXSD Y0, Y8, Y8
 	VPMINSD Y1, Y8, Y8
-	VPAND 16256(R9), Y8, Y8
+	VPAND 1344(R9), Y8, Y8
 	VPOR Y8, Y10, Y8
 	VPMOVZXBD 8(SI), Y9
 	VPMULLD Y3, Y9, Y9
@@ -410,11 +419,11 @@ KERNEL(·entriesYCbCrToPixels, 2, YCbCrToPixels_avx2)
 	VPSRLD $16, Y11, Y11
 	VPSLLD $8, Y11, Y11
 	VPOR Y11, Y12, Y11
-	VPMULLD 16192(R9), Y10, Y10
+	VPMULLD 1280(R9), Y10, Y10
 	VPADDD Y10, Y9, Y9
 	VPMAXSD Y0, Y9, Y9
 	VPMINSD Y1, Y9, Y9
-	VPAND 16256(R9), Y9, Y9
+	VPAND 1344(R9), Y9, Y9
 	VPOR Y9, Y11, Y9
 	VPMOVZXBD 16(SI), Y10
 	VPMULLD Y3, Y10, Y10
@@ -437,11 +446,11 @@ KERNEL(·entriesYCbCrToPixels, 2, YCbCrToPixels_avx2)
 	VPSRLD $16, Y12, Y12
 	VPSLLD $8, Y12, Y12
 	VPOR Y12, Y13, Y12
-	VPMULLD 16192(R9), Y11, Y11
+	VPMULLD 1280(R9), Y11, Y11
 	VPADDD Y11, Y10, Y10
 	VPMAXSD Y0, Y10, Y10
 	VPMINSD Y1, Y10, Y10
-	VPAND 16256(R9), Y10, Y10
+	VPAND 1344(R9), Y10, Y10
 	VPOR Y10, Y12, Y10
 	VPMOVZXBD 24(SI), Y11
 	VPMULLD Y3, Y11, Y11
@@ -464,11 +473,11 @@ KERNEL(·entriesYCbCrToPixels, 2, YCbCrToPixels_avx2)
 	VPSRLD $16, Y13, Y13
 	VPSLLD $8, Y13, Y13
 	VPOR Y13, Y14, Y13
-	VPMULLD 16192(R9), Y12, Y12
+	VPMULLD 1280(R9), Y12, Y12
 	VPADDD Y12, Y11, Y11
 	VPMAXSD Y0, Y11, Y11
 	VPMINSD Y1, Y11, Y11
-	VPAND 16256(R9), Y11, Y11
+	VPAND 1344(R9), Y11, Y11
 	VPOR Y11, Y13, Y11
 	VMOVUPS Y8, (DI)
 	VMOVUPS Y9, 32(DI)
@@ -478,16 +487,17 @@ KERNEL(·entriesYCbCrToPixels, 2, YCbCrToPixels_avx2)
 	DONE
 
 KERNEL(·entriesYCbCrToPixels, 3, YCbCrToPixels_avx512)
-	POOL(0, Z0)
-	POOL(16000, Z1)
-	POOL(15872, Z2)
-	POOL(15808, Z3)
-	POOL(15936, Z4)
-	POOL(2944, Z5)
-	POOL(16064, Z6)
-	POOL(16128, Z7)
-	POOL(16192, Z8)
-	POOL(16256, Z9)
+	CONSTANTS(·pixelsConstants)
+	POOL(1024, Z0)
+	POOL(1088, Z1)
+	POOL(896, Z2)
+	POOL(768, Z3)
+	POOL(960, Z4)
+	POOL(832, Z5)
+	POOL(1152, Z6)
+	POOL(1216, Z7)
+	POOL(1280, Z8)
+	POOL(1344, Z9)
 	LOOP(64)
 	VPMOVZXBD (SI), Z10
 	VPMOVZXBD 16(SI), Z11

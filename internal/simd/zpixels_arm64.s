@@ -83,11 +83,12 @@ KERNEL(·entriesChannelToF16, 1, ChannelToF16_neon)
 GLOBL ·entriesChannelToF16(SB), RODATA, $40
 
 KERNEL(·entriesChannelToBF16, 1, ChannelToBF16_neon)
+	CONSTANTS(·pixelsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	FMOVQ 128(R3), F2
-	POOL(15680, F3)
-	POOL(448, F4)
+	POOL(128, F3)
+	POOL(192, F4)
 	LOOP(8)
 	FMOVQ 0(R1), F5
 	TBL_16B(5,5,0)
@@ -114,10 +115,11 @@ KERNEL(·entriesChannelToBF16, 1, ChannelToBF16_neon)
 GLOBL ·entriesChannelToBF16(SB), RODATA, $40
 
 KERNEL(·entriesPremultiply, 1, Premultiply_neon)
-	POOL(128, F0)
-	POOL(3520, F1)
-	POOL(15744, F2)
-	POOL(15360, F3)
+	CONSTANTS(·pixelsConstants)
+	POOL(576, F0)
+	POOL(512, F1)
+	POOL(448, F2)
+	POOL(640, F3)
 	LOOP(4)
 	FMOVQ 0(R1), F4
 	TBL_16B(5,4,2)
@@ -174,16 +176,17 @@ KERNEL(·entriesJoinChromaTwice, 1, JoinChromaTwice_neon)
 GLOBL ·entriesJoinChromaTwice(SB), RODATA, $40
 
 KERNEL(·entriesYCbCrToPixels, 1, YCbCrToPixels_neon)
-	POOL(0, F0)
-	POOL(16000, F1)
-	POOL(15872, F2)
-	POOL(15808, F3)
-	POOL(15936, F4)
-	POOL(2944, F5)
-	POOL(16064, F6)
-	POOL(16128, F7)
-	POOL(16192, F8)
-	POOL(16256, F9)
+	CONSTANTS(·pixelsConstants)
+	POOL(1024, F0)
+	POOL(1088, F1)
+	POOL(896, F2)
+	POOL(768, F3)
+	POOL(960, F4)
+	POOL(832, F5)
+	POOL(1152, F6)
+	POOL(1216, F7)
+	POOL(1280, F8)
+	POOL(1344, F9)
 	LOOP(16)
 	FMOVQ 0(R1), F10
 	UXTL_8H(11,10)

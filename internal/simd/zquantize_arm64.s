@@ -5,7 +5,8 @@
 #include "zencodings_arm64.h"
 
 KERNEL(·entriesColumnMagnitudes16, 1, ColumnMagnitudes16_neon)
-	POOL(960, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(0, F0)
 	LOOP(16)
 	FMOVQ 0(R1), F1
 	AND_16B(1,1,0)
@@ -22,7 +23,8 @@ KERNEL(·entriesColumnMagnitudes16, 1, ColumnMagnitudes16_neon)
 GLOBL ·entriesColumnMagnitudes16(SB), RODATA, $40
 
 KERNEL(·entriesColumnMagnitudes32, 1, ColumnMagnitudes32_neon)
-	POOL(640, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(64, F0)
 	LOOP(8)
 	FMOVQ 0(R1), F1
 	AND_16B(1,1,0)
@@ -39,8 +41,9 @@ KERNEL(·entriesColumnMagnitudes32, 1, ColumnMagnitudes32_neon)
 GLOBL ·entriesColumnMagnitudes32(SB), RODATA, $40
 
 KERNEL(·entriesGroupMagnitudes, 1, GroupMagnitudes_neon)
-	POOL(640, F0)
-	POOL(0, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(64, F0)
+	POOL(128, F1)
 	LOOP(64)
 	FMOVQ 0(R1), F2
 	AND_16B(2,2,0)
@@ -102,9 +105,10 @@ KERNEL(·entriesGroupMagnitudes, 1, GroupMagnitudes_neon)
 GLOBL ·entriesGroupMagnitudes(SB), RODATA, $40
 
 KERNEL(·entriesBFloatGroupMagnitudes, 1, BFloatGroupMagnitudes_neon)
-	POOL(960, F0)
-	POOL(0, F1)
-	POOL(4224, F2)
+	CONSTANTS(·quantizeConstants)
+	POOL(0, F0)
+	POOL(128, F1)
+	POOL(320, F2)
 	LOOP(64)
 	FMOVQ 0(R1), F3
 	AND_16B(3,3,0)
@@ -145,9 +149,10 @@ KERNEL(·entriesBFloatGroupMagnitudes, 1, BFloatGroupMagnitudes_neon)
 GLOBL ·entriesBFloatGroupMagnitudes(SB), RODATA, $40
 
 KERNEL(·entriesBFloatRunMagnitudes, 1, BFloatRunMagnitudes_neon)
-	POOL(960, F0)
-	POOL(0, F1)
-	POOL(4224, F2)
+	CONSTANTS(·quantizeConstants)
+	POOL(0, F0)
+	POOL(128, F1)
+	POOL(320, F2)
 	LOOP(128)
 	FMOVQ 0(R1), F3
 	AND_16B(3,3,0)
@@ -212,12 +217,13 @@ KERNEL(·entriesBFloatRunMagnitudes, 1, BFloatRunMagnitudes_neon)
 GLOBL ·entriesBFloatRunMagnitudes(SB), RODATA, $40
 
 KERNEL(·entriesHalfGroupMagnitudes, 1, HalfGroupMagnitudes_neon)
-	POOL(960, F0)
-	POOL(0, F1)
-	POOL(4224, F2)
-	POOL(4288, F3)
-	POOL(1152, F4)
-	POOL(4352, F5)
+	CONSTANTS(·quantizeConstants)
+	POOL(0, F0)
+	POOL(128, F1)
+	POOL(320, F2)
+	POOL(448, F3)
+	POOL(512, F4)
+	POOL(576, F5)
 	LOOP(64)
 	FMOVQ 0(R1), F6
 	AND_16B(6,6,0)
@@ -262,12 +268,13 @@ KERNEL(·entriesHalfGroupMagnitudes, 1, HalfGroupMagnitudes_neon)
 GLOBL ·entriesHalfGroupMagnitudes(SB), RODATA, $40
 
 KERNEL(·entriesHalfRunMagnitudes, 1, HalfRunMagnitudes_neon)
-	POOL(960, F0)
-	POOL(0, F1)
-	POOL(4224, F2)
-	POOL(4288, F3)
-	POOL(1152, F4)
-	POOL(4352, F5)
+	CONSTANTS(·quantizeConstants)
+	POOL(0, F0)
+	POOL(128, F1)
+	POOL(320, F2)
+	POOL(448, F3)
+	POOL(512, F4)
+	POOL(576, F5)
 	LOOP(128)
 	FMOVQ 0(R1), F6
 	AND_16B(6,6,0)
@@ -370,8 +377,9 @@ KERNEL(·entriesColumnMaxima32, 1, ColumnMaxima32_neon)
 GLOBL ·entriesColumnMaxima32(SB), RODATA, $40
 
 KERNEL(·entriesGroupMaxima, 1, GroupMaxima_neon)
+	CONSTANTS(·quantizeConstants)
 	FMOVQ 0(R3), F0
-	POOL(0, F1)
+	POOL(128, F1)
 	LOOP(64)
 	FMOVQ 0(R1), F2
 	EOR_16B(2,2,0)
@@ -433,9 +441,10 @@ KERNEL(·entriesGroupMaxima, 1, GroupMaxima_neon)
 GLOBL ·entriesGroupMaxima(SB), RODATA, $40
 
 KERNEL(·entriesBFloatGroupMaxima, 1, BFloatGroupMaxima_neon)
+	CONSTANTS(·quantizeConstants)
 	FMOVQ 0(R3), F0
-	POOL(0, F1)
-	POOL(4224, F2)
+	POOL(128, F1)
+	POOL(320, F2)
 	LOOP(64)
 	FMOVQ 0(R1), F3
 	EOR_16B(3,3,0)
@@ -476,9 +485,10 @@ KERNEL(·entriesBFloatGroupMaxima, 1, BFloatGroupMaxima_neon)
 GLOBL ·entriesBFloatGroupMaxima(SB), RODATA, $40
 
 KERNEL(·entriesBFloatRunMaxima, 1, BFloatRunMaxima_neon)
+	CONSTANTS(·quantizeConstants)
 	FMOVQ 0(R3), F0
-	POOL(0, F1)
-	POOL(4224, F2)
+	POOL(128, F1)
+	POOL(320, F2)
 	LOOP(128)
 	FMOVQ 0(R1), F3
 	EOR_16B(3,3,0)
@@ -543,12 +553,13 @@ KERNEL(·entriesBFloatRunMaxima, 1, BFloatRunMaxima_neon)
 GLOBL ·entriesBFloatRunMaxima(SB), RODATA, $40
 
 KERNEL(·entriesHalfGroupMaxima, 1, HalfGroupMaxima_neon)
+	CONSTANTS(·quantizeConstants)
 	FMOVQ 0(R3), F0
-	POOL(0, F1)
-	POOL(4224, F2)
-	POOL(4288, F3)
-	POOL(1152, F4)
-	POOL(4352, F5)
+	POOL(128, F1)
+	POOL(320, F2)
+	POOL(448, F3)
+	POOL(512, F4)
+	POOL(576, F5)
 	LOOP(64)
 	FMOVQ 0(R1), F6
 	EOR_16B(6,6,0)
@@ -593,12 +604,13 @@ KERNEL(·entriesHalfGroupMaxima, 1, HalfGroupMaxima_neon)
 GLOBL ·entriesHalfGroupMaxima(SB), RODATA, $40
 
 KERNEL(·entriesHalfRunMaxima, 1, HalfRunMaxima_neon)
+	CONSTANTS(·quantizeConstants)
 	FMOVQ 0(R3), F0
-	POOL(0, F1)
-	POOL(4224, F2)
-	POOL(4288, F3)
-	POOL(1152, F4)
-	POOL(4352, F5)
+	POOL(128, F1)
+	POOL(320, F2)
+	POOL(448, F3)
+	POOL(512, F4)
+	POOL(576, F5)
 	LOOP(128)
 	FMOVQ 0(R1), F6
 	EOR_16B(6,6,0)
@@ -737,8 +749,9 @@ KERNEL(·entriesRescale, 1, Rescale_neon)
 GLOBL ·entriesRescale(SB), RODATA, $40
 
 KERNEL(·entriesRescaleOdd, 1, RescaleOdd_neon)
-	POOL(0, F0)
-	POOL(2688, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(128, F0)
+	POOL(640, F1)
 	LOOP(32)
 	FMOVS 8192(R2), F2
 	DUP_4S(2,2)
@@ -971,13 +984,14 @@ KERNEL(·entriesRescaleToDouble, 1, RescaleToDouble_neon)
 GLOBL ·entriesRescaleToDouble(SB), RODATA, $40
 
 KERNEL(·entriesDivideSticky, 1, DivideSticky_neon)
-	POOL(4416, F0)
-	POOL(640, F1)
-	POOL(896, F2)
-	POOL(4224, F3)
-	POOL(1984, F4)
-	POOL(448, F5)
-	POOL(2688, F6)
+	CONSTANTS(·quantizeConstants)
+	POOL(768, F0)
+	POOL(64, F1)
+	POOL(704, F2)
+	POOL(320, F3)
+	POOL(832, F4)
+	POOL(896, F5)
+	POOL(640, F6)
 	LOOP(32)
 	FMOVQ 0(R1), F7
 	AND_16B(8,7,1)
@@ -1114,9 +1128,10 @@ KERNEL(·entriesDivideSticky, 1, DivideSticky_neon)
 GLOBL ·entriesDivideSticky(SB), RODATA, $40
 
 KERNEL(·entriesDivideByPower, 1, DivideByPower_neon)
-	POOL(4480, F0)
-	POOL(1152, F1)
-	POOL(3008, F2)
+	CONSTANTS(·quantizeConstants)
+	POOL(960, F0)
+	POOL(512, F1)
+	POOL(1024, F2)
 	LOOP(32)
 	FMOVS 4096(R2), F3
 	DUP_4S(3,3)
@@ -1157,7 +1172,8 @@ KERNEL(·entriesDivideByPower, 1, DivideByPower_neon)
 GLOBL ·entriesDivideByPower(SB), RODATA, $40
 
 KERNEL(·entriesDivideWhole, 1, DivideWhole_neon)
-	POOL(4544, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(1088, F0)
 	LOOP(32)
 	FMOVS 4096(R2), F1
 	DUP_4S(1,1)
@@ -1226,10 +1242,11 @@ KERNEL(·entriesDivideWhole, 1, DivideWhole_neon)
 GLOBL ·entriesDivideWhole(SB), RODATA, $40
 
 KERNEL(·entriesRescaleAny, 1, RescaleAny_neon)
-	POOL(4672, F0)
-	POOL(704, F1)
-	POOL(0, F2)
-	POOL(4608, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(1280, F0)
+	POOL(1152, F1)
+	POOL(128, F2)
+	POOL(1216, F3)
 	LOOP(32)
 	FMOVS 0(R2), F4
 	DUP_4S(4,4)
@@ -1396,10 +1413,11 @@ KERNEL(·entriesRescaleAny, 1, RescaleAny_neon)
 GLOBL ·entriesRescaleAny(SB), RODATA, $40
 
 KERNEL(·entriesRescaleAnyOdd, 1, RescaleAnyOdd_neon)
-	POOL(704, F0)
-	POOL(4672, F1)
-	POOL(0, F2)
-	POOL(4608, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(1152, F0)
+	POOL(1280, F1)
+	POOL(128, F2)
+	POOL(1216, F3)
 	LOOP(32)
 	FMOVS 0(R2), F4
 	DUP_4S(4,4)
@@ -1694,10 +1712,11 @@ KERNEL(·entriesRescaleAnyOdd, 1, RescaleAnyOdd_neon)
 GLOBL ·entriesRescaleAnyOdd(SB), RODATA, $40
 
 KERNEL(·entriesRescaleAnyToDouble, 1, RescaleAnyToDouble_neon)
-	POOL(4672, F0)
-	POOL(704, F1)
-	POOL(0, F2)
-	POOL(4608, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(1280, F0)
+	POOL(1152, F1)
+	POOL(128, F2)
+	POOL(1216, F3)
 	LOOP(32)
 	FMOVS 0(R2), F4
 	DUP_4S(4,4)
@@ -1856,7 +1875,8 @@ KERNEL(·entriesRescaleAnyToDouble, 1, RescaleAnyToDouble_neon)
 GLOBL ·entriesRescaleAnyToDouble(SB), RODATA, $40
 
 KERNEL(·entriesDivideAny, 1, DivideAny_neon)
-	POOL(704, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(1152, F0)
 	LOOP(32)
 	FMOVQ 0(R1), F1
 	FCVTL_2D(2,1)
@@ -2095,15 +2115,16 @@ KERNEL(·entriesDivideAny, 1, DivideAny_neon)
 GLOBL ·entriesDivideAny(SB), RODATA, $40
 
 KERNEL(·entriesCheckScales, 1, CheckScales_neon)
+	CONSTANTS(·quantizeConstants)
 	FMOVQ 256(R3), F0
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
 	FMOVQ 192(R3), F3
 	FMOVQ 128(R3), F4
-	POOL(448, F5)
-	POOL(4736, F6)
-	POOL(4800, F7)
-	POOL(4864, F8)
+	POOL(896, F5)
+	POOL(1344, F6)
+	POOL(1408, F7)
+	POOL(1472, F8)
 	LOOP(4)
 	FMOVQ 0(R1), F9
 	FMUL_4S(9,9,1)
@@ -2139,14 +2160,15 @@ KERNEL(·entriesDivideValue, 1, DivideValue_neon)
 GLOBL ·entriesDivideValue(SB), RODATA, $40
 
 KERNEL(·entriesSpreadRanges, 1, SpreadRanges_neon)
+	CONSTANTS(·quantizeConstants)
 	FMOVQ 128(R3), F0
-	POOL(4608, F1)
+	POOL(1216, F1)
 	FMOVQ 0(R3), F2
-	POOL(0, F3)
-	POOL(4992, F4)
+	POOL(128, F3)
+	POOL(1600, F4)
 	FMOVQ 64(R3), F5
-	POOL(4672, F6)
-	POOL(4928, F7)
+	POOL(1280, F6)
+	POOL(1536, F7)
 	LOOP(4)
 	FMOVQ 0(R1), F8
 	FCVTL_2D(9,8)
@@ -2213,11 +2235,12 @@ KERNEL(·entriesZeroPoints, 1, ZeroPoints_neon)
 GLOBL ·entriesZeroPoints(SB), RODATA, $40
 
 KERNEL(·entriesPowerCodes, 1, PowerCodes_neon)
-	POOL(1152, F0)
-	POOL(640, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(64, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(2944, F4)
+	POOL(1664, F4)
 	LOOP(16)
 	FMOVQ 0(R1), F5
 	ADD_4S(6,5,2)
@@ -2259,13 +2282,14 @@ KERNEL(·entriesPowerCodes, 1, PowerCodes_neon)
 GLOBL ·entriesPowerCodes(SB), RODATA, $40
 
 KERNEL(·entriesDivideAndClamp, 1, DivideAndClamp_neon)
-	POOL(1152, F0)
-	POOL(640, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(64, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
 	FMOVQ 128(R3), F4
 	FMOVQ 192(R3), F5
-	POOL(5056, F6)
+	POOL(1728, F6)
 	LOOP(4)
 	FMOVQ 0(R1), F7
 	AND_16B(8,7,1)
@@ -2306,16 +2330,17 @@ KERNEL(·entriesRepeatCodes, 1, RepeatCodes_neon)
 GLOBL ·entriesRepeatCodes(SB), RODATA, $40
 
 KERNEL(·entriesRankNibbles, 1, RankNibbles_neon)
-	POOL(1472, F0)
-	POOL(960, F1)
-	POOL(5184, F2)
-	POOL(5248, F3)
-	POOL(5312, F4)
-	POOL(1984, F5)
-	POOL(5120, F6)
-	POOL(0, F7)
-	POOL(1408, F8)
-	POOL(3520, F9)
+	CONSTANTS(·quantizeConstants)
+	POOL(1856, F0)
+	POOL(0, F1)
+	POOL(1920, F2)
+	POOL(1984, F3)
+	POOL(2048, F4)
+	POOL(832, F5)
+	POOL(1792, F6)
+	POOL(128, F7)
+	POOL(2112, F8)
+	POOL(2176, F9)
 	LOOP(32)
 	MOVHU 0(R2), R13
 	ADD R13<<4, R3, R13
@@ -2415,10 +2440,11 @@ KERNEL(·entriesRankNibbles, 1, RankNibbles_neon)
 GLOBL ·entriesRankNibbles(SB), RODATA, $40
 
 KERNEL(·entriesLookUpNibbles, 1, LookUpNibbles_neon)
-	POOL(0, F0)
-	POOL(5376, F1)
-	POOL(3456, F2)
-	POOL(1344, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(128, F0)
+	POOL(2240, F1)
+	POOL(2368, F2)
+	POOL(2304, F3)
 	LOOP(32)
 	FMOVQ 0(R1), F4
 	USHR_8H_4(5,4)
@@ -2465,9 +2491,10 @@ KERNEL(·entriesLookUpNibbles, 1, LookUpNibbles_neon)
 GLOBL ·entriesLookUpNibbles(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat8ExactToBF16, 1, ScaleFloat8ExactToBF16_neon)
-	POOL(192, F0)
-	POOL(128, F1)
-	POOL(1088, F2)
+	CONSTANTS(·quantizeConstants)
+	POOL(2560, F0)
+	POOL(2624, F1)
+	POOL(2496, F2)
 	FMOVQ 128(R3), F3
 	FMOVQ 0(R3), F4
 	FMOVQ 64(R3), F5
@@ -2568,11 +2595,12 @@ KERNEL(·entriesScaleFloat8ExactToBF16, 1, ScaleFloat8ExactToBF16_neon)
 GLOBL ·entriesScaleFloat8ExactToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat8ToBF16, 1, ScaleFloat8ToBF16_neon)
-	POOL(1152, F0)
-	POOL(5440, F1)
-	POOL(5504, F2)
-	POOL(2688, F3)
-	POOL(1088, F4)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(2880, F1)
+	POOL(2944, F2)
+	POOL(640, F3)
+	POOL(2496, F4)
 	LOOP(32)
 	FMOVQ 0(R1), F5
 	SXTL_8H(6,5)
@@ -2608,13 +2636,13 @@ KERNEL(·entriesScaleFloat8ToBF16, 1, ScaleFloat8ToBF16_neon)
 	CMEQ_8H(8,8,13)
 	FMOVQ 128(R3), F13
 	CMEQ_8H(7,7,13)
-	POOL(192, F13)
+	POOL(2560, F13)
 	AND_16B(13,9,13)
-	POOL(192, F14)
+	POOL(2560, F14)
 	AND_16B(14,10,14)
-	POOL(192, F15)
+	POOL(2560, F15)
 	AND_16B(15,11,15)
-	POOL(192, F16)
+	POOL(2560, F16)
 	AND_16B(16,12,16)
 	FMOVQ 192(R3), F17
 	ORR_16B(13,13,17)
@@ -2729,9 +2757,10 @@ KERNEL(·entriesScaleFloat8ToBF16, 1, ScaleFloat8ToBF16_neon)
 GLOBL ·entriesScaleFloat8ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat8PowerToBF16, 1, ScaleFloat8PowerToBF16_neon)
-	POOL(192, F0)
-	POOL(128, F1)
-	POOL(1088, F2)
+	CONSTANTS(·quantizeConstants)
+	POOL(2560, F0)
+	POOL(2624, F1)
+	POOL(2496, F2)
 	FMOVQ 128(R3), F3
 	FMOVQ 0(R3), F4
 	FMOVQ 64(R3), F5
@@ -2832,14 +2861,15 @@ KERNEL(·entriesScaleFloat8PowerToBF16, 1, ScaleFloat8PowerToBF16_neon)
 GLOBL ·entriesScaleFloat8PowerToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat6ExactToBF16, 1, ScaleFloat6ExactToBF16_neon)
-	POOL(128, F0)
-	POOL(5696, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(2624, F0)
+	POOL(3136, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(192, F4)
-	POOL(5632, F5)
-	POOL(5760, F6)
-	POOL(5824, F7)
+	POOL(2560, F4)
+	POOL(3072, F5)
+	POOL(3200, F6)
+	POOL(3264, F7)
 	LOOP(32)
 	FMOVQ 0(R1), F8
 	TBL_16B(8,8,5)
@@ -2925,14 +2955,15 @@ KERNEL(·entriesScaleFloat6ExactToBF16, 1, ScaleFloat6ExactToBF16_neon)
 GLOBL ·entriesScaleFloat6ExactToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat6PowerToBF16, 1, ScaleFloat6PowerToBF16_neon)
-	POOL(128, F0)
-	POOL(5696, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(2624, F0)
+	POOL(3136, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(192, F4)
-	POOL(5632, F5)
-	POOL(5760, F6)
-	POOL(5824, F7)
+	POOL(2560, F4)
+	POOL(3072, F5)
+	POOL(3200, F6)
+	POOL(3264, F7)
 	LOOP(32)
 	FMOVQ 0(R1), F8
 	TBL_16B(8,8,5)
@@ -3018,16 +3049,17 @@ KERNEL(·entriesScaleFloat6PowerToBF16, 1, ScaleFloat6PowerToBF16_neon)
 GLOBL ·entriesScaleFloat6PowerToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat4ExactToBF16, 1, ScaleFloat4ExactToBF16_neon)
+	CONSTANTS(·quantizeConstants)
 	FMOVQ 960(R3), F0
-	POOL(128, F1)
-	POOL(6144, F2)
+	POOL(2624, F1)
+	POOL(3584, F2)
 	FMOVQ 0(R3), F3
 	FMOVQ 64(R3), F4
-	POOL(192, F5)
-	POOL(6080, F6)
-	POOL(6208, F7)
-	POOL(6272, F8)
-	POOL(6336, F9)
+	POOL(2560, F5)
+	POOL(3520, F6)
+	POOL(3648, F7)
+	POOL(3712, F8)
+	POOL(3776, F9)
 	LOOP(32)
 	FMOVQ 0(R1), F10
 	TBL_16B(11,10,6)
@@ -3119,8 +3151,9 @@ KERNEL(·entriesScaleFloat4ExactToBF16, 1, ScaleFloat4ExactToBF16_neon)
 GLOBL ·entriesScaleFloat4ExactToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleI8ExactToBF16, 1, ScaleI8ExactToBF16_neon)
-	POOL(128, F0)
-	POOL(192, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(2624, F0)
+	POOL(2560, F1)
 	LOOP(32)
 	FMOVQ 0(R1), F2
 	SXTL_8H(3,2)
@@ -3213,10 +3246,11 @@ KERNEL(·entriesScaleI8ExactToBF16, 1, ScaleI8ExactToBF16_neon)
 GLOBL ·entriesScaleI8ExactToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleI8ToBF16, 1, ScaleI8ToBF16_neon)
-	POOL(1152, F0)
-	POOL(5440, F1)
-	POOL(5504, F2)
-	POOL(2688, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(2880, F1)
+	POOL(2944, F2)
+	POOL(640, F3)
 	LOOP(32)
 	FMOVQ 0(R1), F4
 	SXTL_8H(5,4)
@@ -3349,8 +3383,9 @@ KERNEL(·entriesScaleI8ToBF16, 1, ScaleI8ToBF16_neon)
 GLOBL ·entriesScaleI8ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleI8PowerToBF16, 1, ScaleI8PowerToBF16_neon)
-	POOL(128, F0)
-	POOL(192, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(2624, F0)
+	POOL(2560, F1)
 	LOOP(32)
 	FMOVQ 0(R1), F2
 	SXTL_8H(3,2)
@@ -3443,8 +3478,9 @@ KERNEL(·entriesScaleI8PowerToBF16, 1, ScaleI8PowerToBF16_neon)
 GLOBL ·entriesScaleI8PowerToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleU8ExactToBF16, 1, ScaleU8ExactToBF16_neon)
-	POOL(128, F0)
-	POOL(192, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(2624, F0)
+	POOL(2560, F1)
 	LOOP(32)
 	FMOVQ 0(R1), F2
 	UXTL_8H(3,2)
@@ -3537,10 +3573,11 @@ KERNEL(·entriesScaleU8ExactToBF16, 1, ScaleU8ExactToBF16_neon)
 GLOBL ·entriesScaleU8ExactToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleU8ToBF16, 1, ScaleU8ToBF16_neon)
-	POOL(1152, F0)
-	POOL(5440, F1)
-	POOL(5504, F2)
-	POOL(2688, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(2880, F1)
+	POOL(2944, F2)
+	POOL(640, F3)
 	LOOP(32)
 	FMOVQ 0(R1), F4
 	UXTL_8H(5,4)
@@ -3673,10 +3710,11 @@ KERNEL(·entriesScaleU8ToBF16, 1, ScaleU8ToBF16_neon)
 GLOBL ·entriesScaleU8ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleI4ExactToBF16, 1, ScaleI4ExactToBF16_neon)
-	POOL(128, F0)
-	POOL(6592, F1)
-	POOL(6656, F2)
-	POOL(192, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(2624, F0)
+	POOL(4032, F1)
+	POOL(4096, F2)
+	POOL(2560, F3)
 	LOOP(32)
 	FMOVS 0(R1), F4
 	DUP_4S(4,4)
@@ -3779,31 +3817,32 @@ KERNEL(·entriesScaleI4ExactToBF16, 1, ScaleI4ExactToBF16_neon)
 GLOBL ·entriesScaleI4ExactToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleI4ToBF16, 1, ScaleI4ToBF16_neon)
-	POOL(1152, F0)
-	POOL(5440, F1)
-	POOL(5504, F2)
-	POOL(2688, F3)
-	POOL(6592, F4)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(2880, F1)
+	POOL(2944, F2)
+	POOL(640, F3)
+	POOL(4032, F4)
 	LOOP(32)
 	FMOVS 0(R1), F5
 	DUP_4S(5,5)
 	USHL_4S(6,5,4)
-	POOL(6656, F7)
+	POOL(4096, F7)
 	USHL_4S(5,5,7)
 	FMOVS 4(R1), F7
 	DUP_4S(7,7)
 	USHL_4S(8,7,4)
-	POOL(6656, F9)
+	POOL(4096, F9)
 	USHL_4S(7,7,9)
 	FMOVS 8(R1), F9
 	DUP_4S(9,9)
 	USHL_4S(10,9,4)
-	POOL(6656, F11)
+	POOL(4096, F11)
 	USHL_4S(9,9,11)
 	FMOVS 12(R1), F11
 	DUP_4S(11,11)
 	USHL_4S(12,11,4)
-	POOL(6656, F13)
+	POOL(4096, F13)
 	USHL_4S(11,11,13)
 	SSHR_4S_28(6,6)
 	SSHR_4S_28(5,5)
@@ -3930,10 +3969,11 @@ KERNEL(·entriesScaleI4ToBF16, 1, ScaleI4ToBF16_neon)
 GLOBL ·entriesScaleI4ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleU4ExactToBF16, 1, ScaleU4ExactToBF16_neon)
-	POOL(128, F0)
-	POOL(6592, F1)
-	POOL(6656, F2)
-	POOL(192, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(2624, F0)
+	POOL(4032, F1)
+	POOL(4096, F2)
+	POOL(2560, F3)
 	LOOP(32)
 	FMOVS 0(R1), F4
 	DUP_4S(4,4)
@@ -4036,31 +4076,32 @@ KERNEL(·entriesScaleU4ExactToBF16, 1, ScaleU4ExactToBF16_neon)
 GLOBL ·entriesScaleU4ExactToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleU4ToBF16, 1, ScaleU4ToBF16_neon)
-	POOL(1152, F0)
-	POOL(5440, F1)
-	POOL(5504, F2)
-	POOL(2688, F3)
-	POOL(6592, F4)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(2880, F1)
+	POOL(2944, F2)
+	POOL(640, F3)
+	POOL(4032, F4)
 	LOOP(32)
 	FMOVS 0(R1), F5
 	DUP_4S(5,5)
 	USHL_4S(6,5,4)
-	POOL(6656, F7)
+	POOL(4096, F7)
 	USHL_4S(5,5,7)
 	FMOVS 4(R1), F7
 	DUP_4S(7,7)
 	USHL_4S(8,7,4)
-	POOL(6656, F9)
+	POOL(4096, F9)
 	USHL_4S(7,7,9)
 	FMOVS 8(R1), F9
 	DUP_4S(9,9)
 	USHL_4S(10,9,4)
-	POOL(6656, F11)
+	POOL(4096, F11)
 	USHL_4S(9,9,11)
 	FMOVS 12(R1), F11
 	DUP_4S(11,11)
 	USHL_4S(12,11,4)
-	POOL(6656, F13)
+	POOL(4096, F13)
 	USHL_4S(11,11,13)
 	USHR_4S_28(6,6)
 	USHR_4S_28(5,5)
@@ -4187,14 +4228,15 @@ KERNEL(·entriesScaleU4ToBF16, 1, ScaleU4ToBF16_neon)
 GLOBL ·entriesScaleU4ToBF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleBF16ToFloat8, 1, ScaleBF16ToFloat8_neon)
-	POOL(0, F0)
-	POOL(4224, F1)
-	POOL(1984, F2)
-	POOL(448, F3)
-	POOL(1152, F4)
+	CONSTANTS(·quantizeConstants)
+	POOL(128, F0)
+	POOL(320, F1)
+	POOL(832, F2)
+	POOL(896, F3)
+	POOL(512, F4)
 	FMOVQ 0(R3), F5
 	FMOVQ 64(R3), F6
-	POOL(960, F7)
+	POOL(0, F7)
 	FMOVQ 192(R3), F8
 	FMOVQ 256(R3), F9
 	FMOVQ 320(R3), F10
@@ -4344,12 +4386,13 @@ KERNEL(·entriesScaleBF16ToFloat8, 1, ScaleBF16ToFloat8_neon)
 GLOBL ·entriesScaleBF16ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesScaleBF16ToFloat4, 1, ScaleBF16ToFloat4_neon)
-	POOL(0, F0)
-	POOL(4224, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(128, F0)
+	POOL(320, F1)
 	FMOVQ 960(R3), F2
-	POOL(1984, F3)
-	POOL(448, F4)
-	POOL(1152, F5)
+	POOL(832, F3)
+	POOL(896, F4)
+	POOL(512, F5)
 	LOOP(32)
 	FMOVQ 0(R1), F6
 	SQXTN_8B(7,6)
@@ -4359,13 +4402,13 @@ KERNEL(·entriesScaleBF16ToFloat4, 1, ScaleBF16ToFloat4_neon)
 	SQXTN_8B(10,9)
 	FMOVQ 48(R1), F11
 	SQXTN2_16B(10,11)
-	POOL(960, F12)
+	POOL(0, F12)
 	AND_16B(6,6,12)
-	POOL(960, F12)
+	POOL(0, F12)
 	AND_16B(8,8,12)
-	POOL(960, F12)
+	POOL(0, F12)
 	AND_16B(9,9,12)
-	POOL(960, F12)
+	POOL(0, F12)
 	AND_16B(11,11,12)
 	ZIP1_8H(12,0,6)
 	ZIP1_8H(13,0,8)
@@ -4527,17 +4570,17 @@ KERNEL(·entriesScaleBF16ToFloat4, 1, ScaleBF16ToFloat4_neon)
 	AND_16B(9,9,10)
 	ORR_16B(6,6,7)
 	ORR_16B(7,8,9)
-	POOL(1408, F8)
+	POOL(2112, F8)
 	AND_16B(6,6,8)
-	POOL(1408, F8)
+	POOL(2112, F8)
 	AND_16B(7,7,8)
 	USHR_8H_4(8,6)
 	USHR_8H_4(9,7)
 	ORR_16B(6,6,8)
 	ORR_16B(7,7,9)
-	POOL(3520, F8)
+	POOL(2176, F8)
 	AND_16B(6,6,8)
-	POOL(3520, F8)
+	POOL(2176, F8)
 	AND_16B(7,7,8)
 	SQXTUN_8B(6,6)
 	SQXTUN2_16B(6,7)
@@ -4547,11 +4590,12 @@ KERNEL(·entriesScaleBF16ToFloat4, 1, ScaleBF16ToFloat4_neon)
 GLOBL ·entriesScaleBF16ToFloat4(SB), RODATA, $40
 
 KERNEL(·entriesScaleBF16ToFloat8Exact, 1, ScaleBF16ToFloat8Exact_neon)
-	POOL(0, F0)
-	POOL(1152, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(128, F0)
+	POOL(512, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(960, F4)
+	POOL(0, F4)
 	FMOVQ 192(R3), F5
 	FMOVQ 256(R3), F6
 	FMOVQ 320(R3), F7
@@ -4653,20 +4697,21 @@ KERNEL(·entriesScaleBF16ToFloat8Exact, 1, ScaleBF16ToFloat8Exact_neon)
 GLOBL ·entriesScaleBF16ToFloat8Exact(SB), RODATA, $40
 
 KERNEL(·entriesScaleBF16ToFloat6Exact, 1, ScaleBF16ToFloat6Exact_neon)
-	POOL(0, F0)
-	POOL(1152, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(128, F0)
+	POOL(512, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(960, F4)
+	POOL(0, F4)
 	FMOVQ 192(R3), F5
 	FMOVQ 256(R3), F6
 	FMOVQ 320(R3), F7
-	POOL(3904, F8)
-	POOL(3776, F9)
-	POOL(6976, F10)
-	POOL(7040, F11)
-	POOL(7104, F12)
-	POOL(7168, F13)
+	POOL(4416, F8)
+	POOL(4480, F9)
+	POOL(4544, F10)
+	POOL(4608, F11)
+	POOL(4672, F12)
+	POOL(4736, F13)
 	LOOP(32)
 	FMOVQ 0(R1), F14
 	SQXTN_8B(15,14)
@@ -4789,16 +4834,17 @@ KERNEL(·entriesScaleBF16ToFloat6Exact, 1, ScaleBF16ToFloat6Exact_neon)
 GLOBL ·entriesScaleBF16ToFloat6Exact(SB), RODATA, $40
 
 KERNEL(·entriesScaleBF16ToFloat4Exact, 1, ScaleBF16ToFloat4Exact_neon)
-	POOL(0, F0)
-	POOL(1152, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(128, F0)
+	POOL(512, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(960, F4)
+	POOL(0, F4)
 	FMOVQ 192(R3), F5
 	FMOVQ 256(R3), F6
 	FMOVQ 320(R3), F7
-	POOL(1408, F8)
-	POOL(3520, F9)
+	POOL(2112, F8)
+	POOL(2176, F9)
 	LOOP(32)
 	FMOVQ 0(R1), F10
 	SQXTN_8B(11,10)
@@ -4908,10 +4954,11 @@ KERNEL(·entriesScaleBF16ToFloat4Exact, 1, ScaleBF16ToFloat4Exact_neon)
 GLOBL ·entriesScaleBF16ToFloat4Exact(SB), RODATA, $40
 
 KERNEL(·entriesScaleBF16ToInteger8, 1, ScaleBF16ToInteger8_neon)
-	POOL(7360, F0)
-	POOL(4544, F1)
-	POOL(0, F2)
-	POOL(7424, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(4928, F0)
+	POOL(1088, F1)
+	POOL(128, F2)
+	POOL(4992, F3)
 	FMOVQ 0(R3), F4
 	FMOVQ 64(R3), F5
 	FMOVQ 128(R3), F6
@@ -5035,15 +5082,16 @@ KERNEL(·entriesScaleBF16ToInteger8, 1, ScaleBF16ToInteger8_neon)
 GLOBL ·entriesScaleBF16ToInteger8(SB), RODATA, $40
 
 KERNEL(·entriesScaleBF16ToInteger4, 1, ScaleBF16ToInteger4_neon)
-	POOL(7360, F0)
-	POOL(4544, F1)
-	POOL(0, F2)
-	POOL(7424, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(4928, F0)
+	POOL(1088, F1)
+	POOL(128, F2)
+	POOL(4992, F3)
 	FMOVQ 0(R3), F4
 	FMOVQ 64(R3), F5
 	FMOVQ 128(R3), F6
-	POOL(1408, F7)
-	POOL(3520, F8)
+	POOL(2112, F7)
+	POOL(2176, F8)
 	LOOP(32)
 	FMOVQ 0(R1), F9
 	ZIP1_8H(10,2,9)
@@ -5173,11 +5221,12 @@ KERNEL(·entriesScaleBF16ToInteger4, 1, ScaleBF16ToInteger4_neon)
 GLOBL ·entriesScaleBF16ToInteger4(SB), RODATA, $40
 
 KERNEL(·entriesScaleBF16ToInteger8Exact, 1, ScaleBF16ToInteger8Exact_neon)
-	POOL(7360, F0)
-	POOL(4544, F1)
-	POOL(0, F2)
+	CONSTANTS(·quantizeConstants)
+	POOL(4928, F0)
+	POOL(1088, F1)
+	POOL(128, F2)
 	FMOVQ 960(R3), F3
-	POOL(7424, F4)
+	POOL(4992, F4)
 	FMOVQ 0(R3), F5
 	FMOVQ 64(R3), F6
 	FMOVQ 128(R3), F7
@@ -5309,11 +5358,12 @@ KERNEL(·entriesScaleBF16ToInteger8Exact, 1, ScaleBF16ToInteger8Exact_neon)
 GLOBL ·entriesScaleBF16ToInteger8Exact(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat8ExactToF16, 1, ScaleFloat8ExactToF16_neon)
-	POOL(1088, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(2496, F0)
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(192, F4)
+	POOL(2560, F4)
 	FMOVQ 192(R3), F5
 	LOOP(32)
 	FMOVQ 0(R1), F6
@@ -5391,11 +5441,12 @@ KERNEL(·entriesScaleFloat8ExactToF16, 1, ScaleFloat8ExactToF16_neon)
 GLOBL ·entriesScaleFloat8ExactToF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat8ToF16, 1, ScaleFloat8ToF16_neon)
-	POOL(1152, F0)
-	POOL(7488, F1)
-	POOL(7552, F2)
-	POOL(2688, F3)
-	POOL(1088, F4)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(5056, F1)
+	POOL(5120, F2)
+	POOL(640, F3)
+	POOL(2496, F4)
 	LOOP(32)
 	FMOVQ 0(R1), F5
 	SXTL_8H(6,5)
@@ -5431,13 +5482,13 @@ KERNEL(·entriesScaleFloat8ToF16, 1, ScaleFloat8ToF16_neon)
 	CMEQ_8H(8,8,13)
 	FMOVQ 128(R3), F13
 	CMEQ_8H(7,7,13)
-	POOL(192, F13)
+	POOL(2560, F13)
 	AND_16B(13,9,13)
-	POOL(192, F14)
+	POOL(2560, F14)
 	AND_16B(14,10,14)
-	POOL(192, F15)
+	POOL(2560, F15)
 	AND_16B(15,11,15)
-	POOL(192, F16)
+	POOL(2560, F16)
 	AND_16B(16,12,16)
 	FMOVQ 192(R3), F17
 	ORR_16B(13,13,17)
@@ -5556,12 +5607,13 @@ KERNEL(·entriesScaleFloat8ToF16, 1, ScaleFloat8ToF16_neon)
 GLOBL ·entriesScaleFloat8ToF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat6ExactToF16, 1, ScaleFloat6ExactToF16_neon)
-	POOL(5696, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(3136, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
-	POOL(5632, F3)
-	POOL(5760, F4)
-	POOL(5824, F5)
+	POOL(3072, F3)
+	POOL(3200, F4)
+	POOL(3264, F5)
 	LOOP(32)
 	FMOVQ 0(R1), F6
 	TBL_16B(6,6,3)
@@ -5627,14 +5679,15 @@ KERNEL(·entriesScaleFloat6ExactToF16, 1, ScaleFloat6ExactToF16_neon)
 GLOBL ·entriesScaleFloat6ExactToF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat4ExactToF16, 1, ScaleFloat4ExactToF16_neon)
+	CONSTANTS(·quantizeConstants)
 	FMOVQ 960(R3), F0
-	POOL(6144, F1)
+	POOL(3584, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(6080, F4)
-	POOL(6208, F5)
-	POOL(6272, F6)
-	POOL(6336, F7)
+	POOL(3520, F4)
+	POOL(3648, F5)
+	POOL(3712, F6)
+	POOL(3776, F7)
 	LOOP(32)
 	FMOVQ 0(R1), F8
 	TBL_16B(9,8,4)
@@ -5778,10 +5831,11 @@ KERNEL(·entriesScaleI8ExactToF16, 1, ScaleI8ExactToF16_neon)
 GLOBL ·entriesScaleI8ExactToF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleI8ToF16, 1, ScaleI8ToF16_neon)
-	POOL(1152, F0)
-	POOL(7488, F1)
-	POOL(7552, F2)
-	POOL(2688, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(5056, F1)
+	POOL(5120, F2)
+	POOL(640, F3)
 	LOOP(32)
 	FMOVQ 0(R1), F4
 	SXTL_8H(5,4)
@@ -5990,10 +6044,11 @@ KERNEL(·entriesScaleU8ExactToF16, 1, ScaleU8ExactToF16_neon)
 GLOBL ·entriesScaleU8ExactToF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleU8ToF16, 1, ScaleU8ToF16_neon)
-	POOL(1152, F0)
-	POOL(7488, F1)
-	POOL(7552, F2)
-	POOL(2688, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(5056, F1)
+	POOL(5120, F2)
+	POOL(640, F3)
 	LOOP(32)
 	FMOVQ 0(R1), F4
 	UXTL_8H(5,4)
@@ -6130,8 +6185,9 @@ KERNEL(·entriesScaleU8ToF16, 1, ScaleU8ToF16_neon)
 GLOBL ·entriesScaleU8ToF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleI4ExactToF16, 1, ScaleI4ExactToF16_neon)
-	POOL(6592, F0)
-	POOL(6656, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(4032, F0)
+	POOL(4096, F1)
 	LOOP(32)
 	FMOVS 0(R1), F2
 	DUP_4S(2,2)
@@ -6214,31 +6270,32 @@ KERNEL(·entriesScaleI4ExactToF16, 1, ScaleI4ExactToF16_neon)
 GLOBL ·entriesScaleI4ExactToF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleI4ToF16, 1, ScaleI4ToF16_neon)
-	POOL(1152, F0)
-	POOL(7488, F1)
-	POOL(7552, F2)
-	POOL(2688, F3)
-	POOL(6592, F4)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(5056, F1)
+	POOL(5120, F2)
+	POOL(640, F3)
+	POOL(4032, F4)
 	LOOP(32)
 	FMOVS 0(R1), F5
 	DUP_4S(5,5)
 	USHL_4S(6,5,4)
-	POOL(6656, F7)
+	POOL(4096, F7)
 	USHL_4S(5,5,7)
 	FMOVS 4(R1), F7
 	DUP_4S(7,7)
 	USHL_4S(8,7,4)
-	POOL(6656, F9)
+	POOL(4096, F9)
 	USHL_4S(7,7,9)
 	FMOVS 8(R1), F9
 	DUP_4S(9,9)
 	USHL_4S(10,9,4)
-	POOL(6656, F11)
+	POOL(4096, F11)
 	USHL_4S(9,9,11)
 	FMOVS 12(R1), F11
 	DUP_4S(11,11)
 	USHL_4S(12,11,4)
-	POOL(6656, F13)
+	POOL(4096, F13)
 	USHL_4S(11,11,13)
 	SSHR_4S_28(6,6)
 	SSHR_4S_28(5,5)
@@ -6369,8 +6426,9 @@ KERNEL(·entriesScaleI4ToF16, 1, ScaleI4ToF16_neon)
 GLOBL ·entriesScaleI4ToF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleU4ExactToF16, 1, ScaleU4ExactToF16_neon)
-	POOL(6592, F0)
-	POOL(6656, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(4032, F0)
+	POOL(4096, F1)
 	LOOP(32)
 	FMOVS 0(R1), F2
 	DUP_4S(2,2)
@@ -6453,31 +6511,32 @@ KERNEL(·entriesScaleU4ExactToF16, 1, ScaleU4ExactToF16_neon)
 GLOBL ·entriesScaleU4ExactToF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleU4ToF16, 1, ScaleU4ToF16_neon)
-	POOL(1152, F0)
-	POOL(7488, F1)
-	POOL(7552, F2)
-	POOL(2688, F3)
-	POOL(6592, F4)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
+	POOL(5056, F1)
+	POOL(5120, F2)
+	POOL(640, F3)
+	POOL(4032, F4)
 	LOOP(32)
 	FMOVS 0(R1), F5
 	DUP_4S(5,5)
 	USHL_4S(6,5,4)
-	POOL(6656, F7)
+	POOL(4096, F7)
 	USHL_4S(5,5,7)
 	FMOVS 4(R1), F7
 	DUP_4S(7,7)
 	USHL_4S(8,7,4)
-	POOL(6656, F9)
+	POOL(4096, F9)
 	USHL_4S(7,7,9)
 	FMOVS 8(R1), F9
 	DUP_4S(9,9)
 	USHL_4S(10,9,4)
-	POOL(6656, F11)
+	POOL(4096, F11)
 	USHL_4S(9,9,11)
 	FMOVS 12(R1), F11
 	DUP_4S(11,11)
 	USHL_4S(12,11,4)
-	POOL(6656, F13)
+	POOL(4096, F13)
 	USHL_4S(11,11,13)
 	USHR_4S_28(6,6)
 	USHR_4S_28(5,5)
@@ -6608,13 +6667,14 @@ KERNEL(·entriesScaleU4ToF16, 1, ScaleU4ToF16_neon)
 GLOBL ·entriesScaleU4ToF16(SB), RODATA, $40
 
 KERNEL(·entriesScaleF16ToFloat8, 1, ScaleF16ToFloat8_neon)
-	POOL(4224, F0)
-	POOL(1984, F1)
-	POOL(448, F2)
-	POOL(1152, F3)
+	CONSTANTS(·quantizeConstants)
+	POOL(320, F0)
+	POOL(832, F1)
+	POOL(896, F2)
+	POOL(512, F3)
 	FMOVQ 0(R3), F4
 	FMOVQ 64(R3), F5
-	POOL(960, F6)
+	POOL(0, F6)
 	FMOVQ 192(R3), F7
 	FMOVQ 256(R3), F8
 	FMOVQ 320(R3), F9
@@ -6764,11 +6824,12 @@ KERNEL(·entriesScaleF16ToFloat8, 1, ScaleF16ToFloat8_neon)
 GLOBL ·entriesScaleF16ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesScaleF16ToFloat4, 1, ScaleF16ToFloat4_neon)
-	POOL(4224, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(320, F0)
 	FMOVQ 960(R3), F1
-	POOL(1984, F2)
-	POOL(448, F3)
-	POOL(1152, F4)
+	POOL(832, F2)
+	POOL(896, F3)
+	POOL(512, F4)
 	FMOVQ 0(R3), F5
 	LOOP(32)
 	FMOVQ 0(R1), F6
@@ -6779,13 +6840,13 @@ KERNEL(·entriesScaleF16ToFloat4, 1, ScaleF16ToFloat4_neon)
 	SQXTN_8B(10,9)
 	FMOVQ 48(R1), F11
 	SQXTN2_16B(10,11)
-	POOL(960, F12)
+	POOL(0, F12)
 	AND_16B(6,6,12)
-	POOL(960, F12)
+	POOL(0, F12)
 	AND_16B(8,8,12)
-	POOL(960, F12)
+	POOL(0, F12)
 	AND_16B(9,9,12)
-	POOL(960, F12)
+	POOL(0, F12)
 	AND_16B(11,11,12)
 	FCVTL_4S(12,6)
 	FCVTL2_4S(6,6)
@@ -6931,9 +6992,9 @@ KERNEL(·entriesScaleF16ToFloat4, 1, ScaleF16ToFloat4_neon)
 	UMIN_16B(6,6,9)
 	FMOVQ 256(R3), F9
 	UMIN_16B(8,8,9)
-	POOL(0, F9)
+	POOL(128, F9)
 	CMGT_16B(7,9,7)
-	POOL(0, F9)
+	POOL(128, F9)
 	CMGT_16B(9,9,10)
 	FMOVQ 320(R3), F10
 	AND_16B(7,7,10)
@@ -6941,17 +7002,17 @@ KERNEL(·entriesScaleF16ToFloat4, 1, ScaleF16ToFloat4_neon)
 	AND_16B(9,9,10)
 	ORR_16B(6,6,7)
 	ORR_16B(7,8,9)
-	POOL(1408, F8)
+	POOL(2112, F8)
 	AND_16B(6,6,8)
-	POOL(1408, F8)
+	POOL(2112, F8)
 	AND_16B(7,7,8)
 	USHR_8H_4(8,6)
 	USHR_8H_4(9,7)
 	ORR_16B(6,6,8)
 	ORR_16B(7,7,9)
-	POOL(3520, F8)
+	POOL(2176, F8)
 	AND_16B(6,6,8)
-	POOL(3520, F8)
+	POOL(2176, F8)
 	AND_16B(7,7,8)
 	SQXTUN_8B(6,6)
 	SQXTUN2_16B(6,7)
@@ -6961,10 +7022,11 @@ KERNEL(·entriesScaleF16ToFloat4, 1, ScaleF16ToFloat4_neon)
 GLOBL ·entriesScaleF16ToFloat4(SB), RODATA, $40
 
 KERNEL(·entriesScaleF16ToFloat8Exact, 1, ScaleF16ToFloat8Exact_neon)
-	POOL(1152, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
-	POOL(960, F3)
+	POOL(0, F3)
 	FMOVQ 192(R3), F4
 	FMOVQ 256(R3), F5
 	FMOVQ 320(R3), F6
@@ -7066,20 +7128,21 @@ KERNEL(·entriesScaleF16ToFloat8Exact, 1, ScaleF16ToFloat8Exact_neon)
 GLOBL ·entriesScaleF16ToFloat8Exact(SB), RODATA, $40
 
 KERNEL(·entriesScaleF16ToFloat6Exact, 1, ScaleF16ToFloat6Exact_neon)
-	POOL(1152, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
-	POOL(960, F3)
+	POOL(0, F3)
 	FMOVQ 192(R3), F4
 	FMOVQ 256(R3), F5
-	POOL(0, F6)
+	POOL(128, F6)
 	FMOVQ 320(R3), F7
-	POOL(3904, F8)
-	POOL(3776, F9)
-	POOL(6976, F10)
-	POOL(7040, F11)
-	POOL(7104, F12)
-	POOL(7168, F13)
+	POOL(4416, F8)
+	POOL(4480, F9)
+	POOL(4544, F10)
+	POOL(4608, F11)
+	POOL(4672, F12)
+	POOL(4736, F13)
 	LOOP(32)
 	FMOVQ 0(R1), F14
 	SQXTN_8B(15,14)
@@ -7202,16 +7265,17 @@ KERNEL(·entriesScaleF16ToFloat6Exact, 1, ScaleF16ToFloat6Exact_neon)
 GLOBL ·entriesScaleF16ToFloat6Exact(SB), RODATA, $40
 
 KERNEL(·entriesScaleF16ToFloat4Exact, 1, ScaleF16ToFloat4Exact_neon)
-	POOL(1152, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(512, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
-	POOL(960, F3)
+	POOL(0, F3)
 	FMOVQ 192(R3), F4
 	FMOVQ 256(R3), F5
-	POOL(0, F6)
+	POOL(128, F6)
 	FMOVQ 320(R3), F7
-	POOL(1408, F8)
-	POOL(3520, F9)
+	POOL(2112, F8)
+	POOL(2176, F9)
 	LOOP(32)
 	FMOVQ 0(R1), F10
 	SQXTN_8B(11,10)
@@ -7321,9 +7385,10 @@ KERNEL(·entriesScaleF16ToFloat4Exact, 1, ScaleF16ToFloat4Exact_neon)
 GLOBL ·entriesScaleF16ToFloat4Exact(SB), RODATA, $40
 
 KERNEL(·entriesScaleF16ToInteger8, 1, ScaleF16ToInteger8_neon)
-	POOL(7360, F0)
-	POOL(4544, F1)
-	POOL(7424, F2)
+	CONSTANTS(·quantizeConstants)
+	POOL(4928, F0)
+	POOL(1088, F1)
+	POOL(4992, F2)
 	FMOVQ 0(R3), F3
 	FMOVQ 64(R3), F4
 	FMOVQ 128(R3), F5
@@ -7447,14 +7512,15 @@ KERNEL(·entriesScaleF16ToInteger8, 1, ScaleF16ToInteger8_neon)
 GLOBL ·entriesScaleF16ToInteger8(SB), RODATA, $40
 
 KERNEL(·entriesScaleF16ToInteger4, 1, ScaleF16ToInteger4_neon)
-	POOL(7360, F0)
-	POOL(4544, F1)
-	POOL(7424, F2)
+	CONSTANTS(·quantizeConstants)
+	POOL(4928, F0)
+	POOL(1088, F1)
+	POOL(4992, F2)
 	FMOVQ 0(R3), F3
 	FMOVQ 64(R3), F4
 	FMOVQ 128(R3), F5
-	POOL(1408, F6)
-	POOL(3520, F7)
+	POOL(2112, F6)
+	POOL(2176, F7)
 	LOOP(32)
 	FMOVQ 0(R1), F8
 	FCVTL_4S(9,8)
@@ -7584,10 +7650,11 @@ KERNEL(·entriesScaleF16ToInteger4, 1, ScaleF16ToInteger4_neon)
 GLOBL ·entriesScaleF16ToInteger4(SB), RODATA, $40
 
 KERNEL(·entriesScaleF16ToInteger8Exact, 1, ScaleF16ToInteger8Exact_neon)
-	POOL(7360, F0)
-	POOL(4544, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(4928, F0)
+	POOL(1088, F1)
 	FMOVQ 960(R3), F2
-	POOL(7424, F3)
+	POOL(4992, F3)
 	FMOVQ 0(R3), F4
 	FMOVQ 64(R3), F5
 	FMOVQ 128(R3), F6
@@ -7719,11 +7786,12 @@ KERNEL(·entriesScaleF16ToInteger8Exact, 1, ScaleF16ToInteger8Exact_neon)
 GLOBL ·entriesScaleF16ToInteger8Exact(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat8ExactToF32, 1, ScaleFloat8ExactToF32_neon)
-	POOL(1088, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(2496, F0)
 	FMOVQ 128(R3), F1
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(192, F4)
+	POOL(2560, F4)
 	FMOVQ 192(R3), F5
 	LOOP(32)
 	FMOVQ 0(R1), F6
@@ -7797,12 +7865,13 @@ KERNEL(·entriesScaleFloat8ExactToF32, 1, ScaleFloat8ExactToF32_neon)
 GLOBL ·entriesScaleFloat8ExactToF32(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat6ExactToF32, 1, ScaleFloat6ExactToF32_neon)
-	POOL(5696, F0)
+	CONSTANTS(·quantizeConstants)
+	POOL(3136, F0)
 	FMOVQ 0(R3), F1
 	FMOVQ 64(R3), F2
-	POOL(5632, F3)
-	POOL(5760, F4)
-	POOL(5824, F5)
+	POOL(3072, F3)
+	POOL(3200, F4)
+	POOL(3264, F5)
 	LOOP(32)
 	FMOVQ 0(R1), F6
 	TBL_16B(6,6,3)
@@ -7864,14 +7933,15 @@ KERNEL(·entriesScaleFloat6ExactToF32, 1, ScaleFloat6ExactToF32_neon)
 GLOBL ·entriesScaleFloat6ExactToF32(SB), RODATA, $40
 
 KERNEL(·entriesScaleFloat4ExactToF32, 1, ScaleFloat4ExactToF32_neon)
+	CONSTANTS(·quantizeConstants)
 	FMOVQ 960(R3), F0
-	POOL(6144, F1)
+	POOL(3584, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
-	POOL(6080, F4)
-	POOL(6208, F5)
-	POOL(6272, F6)
-	POOL(6336, F7)
+	POOL(3520, F4)
+	POOL(3648, F5)
+	POOL(3712, F6)
+	POOL(3776, F7)
 	LOOP(32)
 	FMOVQ 0(R1), F8
 	TBL_16B(9,8,4)
@@ -8075,8 +8145,9 @@ KERNEL(·entriesScaleU8ExactToF32, 1, ScaleU8ExactToF32_neon)
 GLOBL ·entriesScaleU8ExactToF32(SB), RODATA, $40
 
 KERNEL(·entriesScaleI4ExactToF32, 1, ScaleI4ExactToF32_neon)
-	POOL(6592, F0)
-	POOL(6656, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(4032, F0)
+	POOL(4096, F1)
 	LOOP(32)
 	FMOVS 0(R1), F2
 	DUP_4S(2,2)
@@ -8155,8 +8226,9 @@ KERNEL(·entriesScaleI4ExactToF32, 1, ScaleI4ExactToF32_neon)
 GLOBL ·entriesScaleI4ExactToF32(SB), RODATA, $40
 
 KERNEL(·entriesScaleU4ExactToF32, 1, ScaleU4ExactToF32_neon)
-	POOL(6592, F0)
-	POOL(6656, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(4032, F0)
+	POOL(4096, F1)
 	LOOP(32)
 	FMOVS 0(R1), F2
 	DUP_4S(2,2)
@@ -8235,11 +8307,12 @@ KERNEL(·entriesScaleU4ExactToF32, 1, ScaleU4ExactToF32_neon)
 GLOBL ·entriesScaleU4ExactToF32(SB), RODATA, $40
 
 KERNEL(·entriesScaleF32ToFloat8, 1, ScaleF32ToFloat8_neon)
-	POOL(640, F0)
-	POOL(4224, F1)
-	POOL(1984, F2)
-	POOL(448, F3)
-	POOL(1152, F4)
+	CONSTANTS(·quantizeConstants)
+	POOL(64, F0)
+	POOL(320, F1)
+	POOL(832, F2)
+	POOL(896, F3)
+	POOL(512, F4)
 	FMOVQ 0(R3), F5
 	FMOVQ 64(R3), F6
 	FMOVQ 192(R3), F7
@@ -8399,12 +8472,13 @@ KERNEL(·entriesScaleF32ToFloat8, 1, ScaleF32ToFloat8_neon)
 GLOBL ·entriesScaleF32ToFloat8(SB), RODATA, $40
 
 KERNEL(·entriesScaleF32ToFloat4, 1, ScaleF32ToFloat4_neon)
-	POOL(640, F0)
-	POOL(4224, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(64, F0)
+	POOL(320, F1)
 	FMOVQ 960(R3), F2
-	POOL(1984, F3)
-	POOL(448, F4)
-	POOL(1152, F5)
+	POOL(832, F3)
+	POOL(896, F4)
+	POOL(512, F5)
 	LOOP(32)
 	FMOVQ 0(R1), F6
 	SQXTN_4H(7,6)
@@ -8578,9 +8652,9 @@ KERNEL(·entriesScaleF32ToFloat4, 1, ScaleF32ToFloat4_neon)
 	UMIN_16B(6,6,9)
 	FMOVQ 256(R3), F9
 	UMIN_16B(8,8,9)
-	POOL(0, F9)
+	POOL(128, F9)
 	CMGT_16B(7,9,7)
-	POOL(0, F9)
+	POOL(128, F9)
 	CMGT_16B(9,9,10)
 	FMOVQ 320(R3), F10
 	AND_16B(7,7,10)
@@ -8588,17 +8662,17 @@ KERNEL(·entriesScaleF32ToFloat4, 1, ScaleF32ToFloat4_neon)
 	AND_16B(9,9,10)
 	ORR_16B(6,6,7)
 	ORR_16B(7,8,9)
-	POOL(1408, F8)
+	POOL(2112, F8)
 	AND_16B(6,6,8)
-	POOL(1408, F8)
+	POOL(2112, F8)
 	AND_16B(7,7,8)
 	USHR_8H_4(8,6)
 	USHR_8H_4(9,7)
 	ORR_16B(6,6,8)
 	ORR_16B(7,7,9)
-	POOL(3520, F8)
+	POOL(2176, F8)
 	AND_16B(6,6,8)
-	POOL(3520, F8)
+	POOL(2176, F8)
 	AND_16B(7,7,8)
 	SQXTUN_8B(6,6)
 	SQXTUN2_16B(6,7)
@@ -8608,8 +8682,9 @@ KERNEL(·entriesScaleF32ToFloat4, 1, ScaleF32ToFloat4_neon)
 GLOBL ·entriesScaleF32ToFloat4(SB), RODATA, $40
 
 KERNEL(·entriesScaleF32ToFloat8Exact, 1, ScaleF32ToFloat8Exact_neon)
-	POOL(640, F0)
-	POOL(1152, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(64, F0)
+	POOL(512, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
 	FMOVQ 192(R3), F4
@@ -8721,20 +8796,21 @@ KERNEL(·entriesScaleF32ToFloat8Exact, 1, ScaleF32ToFloat8Exact_neon)
 GLOBL ·entriesScaleF32ToFloat8Exact(SB), RODATA, $40
 
 KERNEL(·entriesScaleF32ToFloat6Exact, 1, ScaleF32ToFloat6Exact_neon)
-	POOL(640, F0)
-	POOL(1152, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(64, F0)
+	POOL(512, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
 	FMOVQ 192(R3), F4
 	FMOVQ 256(R3), F5
-	POOL(0, F6)
+	POOL(128, F6)
 	FMOVQ 320(R3), F7
-	POOL(3904, F8)
-	POOL(3776, F9)
-	POOL(6976, F10)
-	POOL(7040, F11)
-	POOL(7104, F12)
-	POOL(7168, F13)
+	POOL(4416, F8)
+	POOL(4480, F9)
+	POOL(4544, F10)
+	POOL(4608, F11)
+	POOL(4672, F12)
+	POOL(4736, F13)
 	LOOP(32)
 	FMOVQ 0(R1), F14
 	SQXTN_4H(15,14)
@@ -8865,16 +8941,17 @@ KERNEL(·entriesScaleF32ToFloat6Exact, 1, ScaleF32ToFloat6Exact_neon)
 GLOBL ·entriesScaleF32ToFloat6Exact(SB), RODATA, $40
 
 KERNEL(·entriesScaleF32ToFloat4Exact, 1, ScaleF32ToFloat4Exact_neon)
-	POOL(640, F0)
-	POOL(1152, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(64, F0)
+	POOL(512, F1)
 	FMOVQ 0(R3), F2
 	FMOVQ 64(R3), F3
 	FMOVQ 192(R3), F4
 	FMOVQ 256(R3), F5
-	POOL(0, F6)
+	POOL(128, F6)
 	FMOVQ 320(R3), F7
-	POOL(1408, F8)
-	POOL(3520, F9)
+	POOL(2112, F8)
+	POOL(2176, F9)
 	LOOP(32)
 	FMOVQ 0(R1), F10
 	SQXTN_4H(11,10)
@@ -8992,9 +9069,10 @@ KERNEL(·entriesScaleF32ToFloat4Exact, 1, ScaleF32ToFloat4Exact_neon)
 GLOBL ·entriesScaleF32ToFloat4Exact(SB), RODATA, $40
 
 KERNEL(·entriesScaleF32ToInteger8, 1, ScaleF32ToInteger8_neon)
-	POOL(7360, F0)
-	POOL(4544, F1)
-	POOL(7424, F2)
+	CONSTANTS(·quantizeConstants)
+	POOL(4928, F0)
+	POOL(1088, F1)
+	POOL(4992, F2)
 	FMOVQ 0(R3), F3
 	FMOVQ 64(R3), F4
 	FMOVQ 128(R3), F5
@@ -9114,14 +9192,15 @@ KERNEL(·entriesScaleF32ToInteger8, 1, ScaleF32ToInteger8_neon)
 GLOBL ·entriesScaleF32ToInteger8(SB), RODATA, $40
 
 KERNEL(·entriesScaleF32ToInteger4, 1, ScaleF32ToInteger4_neon)
-	POOL(7360, F0)
-	POOL(4544, F1)
-	POOL(7424, F2)
+	CONSTANTS(·quantizeConstants)
+	POOL(4928, F0)
+	POOL(1088, F1)
+	POOL(4992, F2)
 	FMOVQ 0(R3), F3
 	FMOVQ 64(R3), F4
 	FMOVQ 128(R3), F5
-	POOL(1408, F6)
-	POOL(3520, F7)
+	POOL(2112, F6)
+	POOL(2176, F7)
 	LOOP(32)
 	MOVHU 0(R2), R13
 	ADD R13<<2, R3, R13
@@ -9247,10 +9326,11 @@ KERNEL(·entriesScaleF32ToInteger4, 1, ScaleF32ToInteger4_neon)
 GLOBL ·entriesScaleF32ToInteger4(SB), RODATA, $40
 
 KERNEL(·entriesScaleF32ToInteger8Exact, 1, ScaleF32ToInteger8Exact_neon)
-	POOL(7360, F0)
-	POOL(4544, F1)
+	CONSTANTS(·quantizeConstants)
+	POOL(4928, F0)
+	POOL(1088, F1)
 	FMOVQ 960(R3), F2
-	POOL(7424, F3)
+	POOL(4992, F3)
 	FMOVQ 0(R3), F4
 	FMOVQ 64(R3), F5
 	FMOVQ 128(R3), F6

@@ -213,6 +213,7 @@ KERNEL(·entriesSumRowsF16, 3, SumRowsF16_avx512)
 GLOBL ·entriesSumRowsF16(SB), RODATA, $40
 
 KERNEL(·entriesSumColumnsBF16, 2, SumColumnsBF16_avx2)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, Y0)
 	VMOVUPS 128(BX), Y1
 	LOOP(32)
@@ -248,6 +249,7 @@ KERNEL(·entriesSumColumnsBF16, 2, SumColumnsBF16_avx2)
 	DONE
 
 KERNEL(·entriesSumColumnsBF16, 3, SumColumnsBF16_avx512)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, Z0)
 	VMOVUPS 128(BX), Z1
 	POOL(64, Z2)
@@ -271,6 +273,7 @@ KERNEL(·entriesSumColumnsBF16, 3, SumColumnsBF16_avx512)
 GLOBL ·entriesSumColumnsBF16(SB), RODATA, $40
 
 KERNEL(·entriesDotColumnsBF16, 2, DotColumnsBF16_avx2)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, Y0)
 	LOOP(32)
 	VPERMQ $0xd8, (SI), Y1
@@ -301,6 +304,7 @@ KERNEL(·entriesDotColumnsBF16, 2, DotColumnsBF16_avx2)
 	DONE
 
 KERNEL(·entriesDotColumnsBF16, 3, DotColumnsBF16_avx512)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, Z0)
 	POOL(64, Z1)
 	LOOP(32)
@@ -321,6 +325,7 @@ KERNEL(·entriesDotColumnsBF16, 3, DotColumnsBF16_avx512)
 GLOBL ·entriesDotColumnsBF16(SB), RODATA, $40
 
 KERNEL(·entriesDotRowsBF16, 2, DotRowsBF16_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
@@ -364,6 +369,7 @@ KERNEL(·entriesDotRowsBF16, 2, DotRowsBF16_avx2)
 	DONE
 
 KERNEL(·entriesDotRowsBF16, 3, DotRowsBF16_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	POOL(0, Z2)
@@ -391,6 +397,7 @@ KERNEL(·entriesDotRowsBF16, 3, DotRowsBF16_avx512)
 GLOBL ·entriesDotRowsBF16(SB), RODATA, $40
 
 KERNEL(·entriesSumRowsBF16, 2, SumRowsBF16_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
@@ -429,6 +436,7 @@ KERNEL(·entriesSumRowsBF16, 2, SumRowsBF16_avx2)
 	DONE
 
 KERNEL(·entriesSumRowsBF16, 3, SumRowsBF16_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	POOL(0, Z2)
@@ -454,10 +462,11 @@ KERNEL(·entriesSumRowsBF16, 3, SumRowsBF16_avx512)
 GLOBL ·entriesSumRowsBF16(SB), RODATA, $40
 
 KERNEL(·entriesSizeColumnsBF16, 2, SizeColumnsBF16_avx2)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, Y0)
-	POOL(640, Y1)
-	POOL(7936, Y2)
-	POOL(14208, Y3)
+	POOL(128, Y1)
+	POOL(192, Y2)
+	POOL(256, Y3)
 	LOOP(32)
 	VPERMQ $0xd8, (SI), Y4
 	VPUNPCKLWD Y4, Y0, Y5
@@ -543,11 +552,12 @@ KERNEL(·entriesSizeColumnsBF16, 2, SizeColumnsBF16_avx2)
 	DONE
 
 KERNEL(·entriesSizeColumnsBF16, 3, SizeColumnsBF16_avx512)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, Z0)
 	POOL(64, Z1)
-	POOL(640, Z2)
-	POOL(7936, Z3)
-	POOL(14208, Z4)
+	POOL(128, Z2)
+	POOL(192, Z3)
+	POOL(256, Z4)
 	LOOP(32)
 	VPERMD (SI), Z1, Z5
 	VPUNPCKLWD Z5, Z0, Z6
@@ -600,14 +610,15 @@ KERNEL(·entriesSizeColumnsBF16, 3, SizeColumnsBF16_avx512)
 GLOBL ·entriesSizeColumnsBF16(SB), RODATA, $40
 
 KERNEL(·entriesSizeRowsBF16, 2, SizeRowsBF16_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 	POOL(0, Y4)
-	POOL(640, Y5)
-	POOL(7936, Y6)
-	POOL(14208, Y7)
+	POOL(128, Y5)
+	POOL(192, Y6)
+	POOL(256, Y7)
 	LOOP(32)
 	VPERMQ $0xd8, (SI), Y8
 	VPUNPCKLWD Y8, Y4, Y9
@@ -702,13 +713,14 @@ KERNEL(·entriesSizeRowsBF16, 2, SizeRowsBF16_avx2)
 	DONE
 
 KERNEL(·entriesSizeRowsBF16, 3, SizeRowsBF16_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	POOL(0, Z2)
 	POOL(64, Z3)
-	POOL(640, Z4)
-	POOL(7936, Z5)
-	POOL(14208, Z6)
+	POOL(128, Z4)
+	POOL(192, Z5)
+	POOL(256, Z6)
 	LOOP(32)
 	VPERMD (SI), Z3, Z7
 	VPUNPCKLWD Z7, Z2, Z8
@@ -962,10 +974,11 @@ KERNEL(·entriesSumRowsF32, 3, SumRowsF32_avx512)
 GLOBL ·entriesSumRowsF32(SB), RODATA, $40
 
 KERNEL(·entriesSizeColumnsF32, 2, SizeColumnsF32_avx2)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, Y0)
-	POOL(640, Y1)
-	POOL(7936, Y2)
-	POOL(14208, Y3)
+	POOL(128, Y1)
+	POOL(192, Y2)
+	POOL(256, Y3)
 	LOOP(32)
 	VMOVUPS (SI), Y4
 	VMOVUPS (DX), Y5
@@ -1047,10 +1060,11 @@ KERNEL(·entriesSizeColumnsF32, 2, SizeColumnsF32_avx2)
 	DONE
 
 KERNEL(·entriesSizeColumnsF32, 3, SizeColumnsF32_avx512)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, Z0)
-	POOL(640, Z1)
-	POOL(7936, Z2)
-	POOL(14208, Z3)
+	POOL(128, Z1)
+	POOL(192, Z2)
+	POOL(256, Z3)
 	LOOP(32)
 	VMOVUPS (SI), Z4
 	VMOVUPS (DX), Z5
@@ -1101,14 +1115,15 @@ KERNEL(·entriesSizeColumnsF32, 3, SizeColumnsF32_avx512)
 GLOBL ·entriesSizeColumnsF32(SB), RODATA, $40
 
 KERNEL(·entriesSizeRowsF32, 2, SizeRowsF32_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 32(BX), Y1
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 96(BX), Y3
 	POOL(0, Y4)
-	POOL(640, Y5)
-	POOL(7936, Y6)
-	POOL(14208, Y7)
+	POOL(128, Y5)
+	POOL(192, Y6)
+	POOL(256, Y7)
 	LOOP(32)
 	VMOVUPS (SI), Y8
 	VMOVUPS (DX), Y9
@@ -1199,12 +1214,13 @@ KERNEL(·entriesSizeRowsF32, 2, SizeRowsF32_avx2)
 	DONE
 
 KERNEL(·entriesSizeRowsF32, 3, SizeRowsF32_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	POOL(0, Z2)
-	POOL(640, Z3)
-	POOL(7936, Z4)
-	POOL(14208, Z5)
+	POOL(128, Z3)
+	POOL(192, Z4)
+	POOL(256, Z5)
 	LOOP(32)
 	VMOVUPS (SI), Z6
 	VMOVUPS (DX), Z7
@@ -1344,6 +1360,7 @@ KERNEL(·entriesDotColumnsF64, 3, DotColumnsF64_avx512)
 GLOBL ·entriesDotColumnsF64(SB), RODATA, $40
 
 KERNEL(·entriesMaxRows16, 2, MaxRows16_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	POOL(0, Y2)
@@ -1371,6 +1388,7 @@ KERNEL(·entriesMaxRows16, 2, MaxRows16_avx2)
 	DONE
 
 KERNEL(·entriesMaxRows16, 3, MaxRows16_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	POOL(0, Z2)
@@ -1393,6 +1411,7 @@ KERNEL(·entriesMaxRows16, 3, MaxRows16_avx512)
 GLOBL ·entriesMaxRows16(SB), RODATA, $40
 
 KERNEL(·entriesMaxColumns16, 2, MaxColumns16_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 64(BX), Y0
 	POOL(0, Y1)
 	VMOVUPS 128(BX), Y2
@@ -1431,6 +1450,7 @@ KERNEL(·entriesMaxColumns16, 2, MaxColumns16_avx2)
 	DONE
 
 KERNEL(·entriesMaxColumns16, 3, MaxColumns16_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 64(BX), Z0
 	POOL(0, Z1)
 	VMOVUPS 128(BX), Z2
@@ -1457,6 +1477,7 @@ KERNEL(·entriesMaxColumns16, 3, MaxColumns16_avx512)
 GLOBL ·entriesMaxColumns16(SB), RODATA, $40
 
 KERNEL(·entriesRanksToCodes16, 2, RanksToCodes16_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 128(BX), Y0
 	POOL(0, Y1)
 	VMOVUPS 64(BX), Y2
@@ -1472,6 +1493,7 @@ KERNEL(·entriesRanksToCodes16, 2, RanksToCodes16_avx2)
 	DONE
 
 KERNEL(·entriesRanksToCodes16, 3, RanksToCodes16_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 128(BX), Z0
 	POOL(0, Z1)
 	VMOVUPS 64(BX), Z2
@@ -1489,10 +1511,11 @@ KERNEL(·entriesRanksToCodes16, 3, RanksToCodes16_avx512)
 GLOBL ·entriesRanksToCodes16(SB), RODATA, $40
 
 KERNEL(·entriesCountToMatch16, 2, CountToMatch16_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	POOL(0, Y1)
 	VMOVUPS 64(BX), Y2
-	POOL(128, Y3)
+	POOL(320, Y3)
 	LOOP(32)
 	VMOVUPS (SI), Y4
 	VMOVUPS (DX), Y5
@@ -1526,10 +1549,11 @@ KERNEL(·entriesCountToMatch16, 2, CountToMatch16_avx2)
 	DONE
 
 KERNEL(·entriesCountToMatch16, 3, CountToMatch16_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	POOL(0, Z1)
 	VMOVUPS 64(BX), Z2
-	POOL(128, Z3)
+	POOL(320, Z3)
 	LOOP(32)
 	VMOVUPS (SI), Z4
 	VMOVUPS (DX), Z5
@@ -1553,6 +1577,7 @@ KERNEL(·entriesCountToMatch16, 3, CountToMatch16_avx512)
 GLOBL ·entriesCountToMatch16(SB), RODATA, $40
 
 KERNEL(·entriesMaxRows32, 2, MaxRows32_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	POOL(0, Y2)
@@ -1594,6 +1619,7 @@ KERNEL(·entriesMaxRows32, 2, MaxRows32_avx2)
 	DONE
 
 KERNEL(·entriesMaxRows32, 3, MaxRows32_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	POOL(0, Z2)
@@ -1624,6 +1650,7 @@ KERNEL(·entriesMaxRows32, 3, MaxRows32_avx512)
 GLOBL ·entriesMaxRows32(SB), RODATA, $40
 
 KERNEL(·entriesMaxColumns32, 2, MaxColumns32_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 64(BX), Y0
 	POOL(0, Y1)
 	VMOVUPS 128(BX), Y2
@@ -1662,6 +1689,7 @@ KERNEL(·entriesMaxColumns32, 2, MaxColumns32_avx2)
 	DONE
 
 KERNEL(·entriesMaxColumns32, 3, MaxColumns32_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 64(BX), Z0
 	POOL(0, Z1)
 	VMOVUPS 128(BX), Z2
@@ -1688,6 +1716,7 @@ KERNEL(·entriesMaxColumns32, 3, MaxColumns32_avx512)
 GLOBL ·entriesMaxColumns32(SB), RODATA, $40
 
 KERNEL(·entriesRanksToCodes32, 2, RanksToCodes32_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 128(BX), Y0
 	POOL(0, Y1)
 	VMOVUPS 64(BX), Y2
@@ -1703,6 +1732,7 @@ KERNEL(·entriesRanksToCodes32, 2, RanksToCodes32_avx2)
 	DONE
 
 KERNEL(·entriesRanksToCodes32, 3, RanksToCodes32_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 128(BX), Z0
 	POOL(0, Z1)
 	VMOVUPS 64(BX), Z2
@@ -1720,10 +1750,11 @@ KERNEL(·entriesRanksToCodes32, 3, RanksToCodes32_avx512)
 GLOBL ·entriesRanksToCodes32(SB), RODATA, $40
 
 KERNEL(·entriesCountToMatch32, 2, CountToMatch32_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	POOL(0, Y1)
 	VMOVUPS 64(BX), Y2
-	POOL(448, Y3)
+	POOL(384, Y3)
 	LOOP(16)
 	VMOVUPS (SI), Y4
 	VMOVUPS (DX), Y5
@@ -1757,10 +1788,11 @@ KERNEL(·entriesCountToMatch32, 2, CountToMatch32_avx2)
 	DONE
 
 KERNEL(·entriesCountToMatch32, 3, CountToMatch32_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	POOL(0, Z1)
 	VMOVUPS 64(BX), Z2
-	POOL(448, Z3)
+	POOL(384, Z3)
 	LOOP(16)
 	VMOVUPS (SI), Z4
 	VMOVUPS (DX), Z5
@@ -1784,6 +1816,7 @@ KERNEL(·entriesCountToMatch32, 3, CountToMatch32_avx512)
 GLOBL ·entriesCountToMatch32(SB), RODATA, $40
 
 KERNEL(·entriesMaxRows64, 2, MaxRows64_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	POOL(0, Y2)
@@ -1861,6 +1894,7 @@ KERNEL(·entriesMaxRows64, 2, MaxRows64_avx2)
 	DONE
 
 KERNEL(·entriesMaxRows64, 3, MaxRows64_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	POOL(0, Z2)
@@ -1907,6 +1941,7 @@ KERNEL(·entriesMaxRows64, 3, MaxRows64_avx512)
 GLOBL ·entriesMaxRows64(SB), RODATA, $40
 
 KERNEL(·entriesMaxColumns64, 2, MaxColumns64_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 64(BX), Y0
 	POOL(0, Y1)
 	VMOVUPS 128(BX), Y2
@@ -1951,6 +1986,7 @@ KERNEL(·entriesMaxColumns64, 2, MaxColumns64_avx2)
 	DONE
 
 KERNEL(·entriesMaxColumns64, 3, MaxColumns64_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 64(BX), Z0
 	POOL(0, Z1)
 	VMOVUPS 128(BX), Z2
@@ -1977,6 +2013,7 @@ KERNEL(·entriesMaxColumns64, 3, MaxColumns64_avx512)
 GLOBL ·entriesMaxColumns64(SB), RODATA, $40
 
 KERNEL(·entriesRanksToCodes64, 2, RanksToCodes64_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 128(BX), Y0
 	POOL(0, Y1)
 	VMOVUPS 64(BX), Y2
@@ -1992,6 +2029,7 @@ KERNEL(·entriesRanksToCodes64, 2, RanksToCodes64_avx2)
 	DONE
 
 KERNEL(·entriesRanksToCodes64, 3, RanksToCodes64_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS 128(BX), Z0
 	POOL(0, Z1)
 	VMOVUPS 64(BX), Z2
@@ -2009,10 +2047,11 @@ KERNEL(·entriesRanksToCodes64, 3, RanksToCodes64_avx512)
 GLOBL ·entriesRanksToCodes64(SB), RODATA, $40
 
 KERNEL(·entriesCountToMatch64, 2, CountToMatch64_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	POOL(0, Y1)
 	VMOVUPS 64(BX), Y2
-	POOL(8128, Y3)
+	POOL(448, Y3)
 	LOOP(8)
 	VMOVUPS (SI), Y4
 	VMOVUPS (DX), Y5
@@ -2046,10 +2085,11 @@ KERNEL(·entriesCountToMatch64, 2, CountToMatch64_avx2)
 	DONE
 
 KERNEL(·entriesCountToMatch64, 3, CountToMatch64_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	POOL(0, Z1)
 	VMOVUPS 64(BX), Z2
-	POOL(8128, Z3)
+	POOL(448, Z3)
 	LOOP(8)
 	VMOVUPS (SI), Z4
 	VMOVUPS (DX), Z5
@@ -2073,7 +2113,8 @@ KERNEL(·entriesCountToMatch64, 3, CountToMatch64_avx512)
 GLOBL ·entriesCountToMatch64(SB), RODATA, $40
 
 KERNEL(·entriesCanonicalF64, 2, CanonicalF64_avx2)
-	POOL(8128, Y0)
+	CONSTANTS(·reductionsConstants)
+	POOL(448, Y0)
 	LOOP(16)
 	VMOVUPS (SI), Y1
 	VMOVUPS 64(SI), Y2
@@ -2092,21 +2133,21 @@ KERNEL(·entriesCanonicalF64, 2, CanonicalF64_avx2)
 	DONE
 	SLOW_PATH
 	VMOVUPS (SI), Y1
-	VPAND 704(R9), Y1, Y2
-	VPCMPGTQ 4608(R9), Y2, Y2
-	VPBLENDVB Y2, 4672(R9), Y1, Y1
+	VPAND 512(R9), Y1, Y2
+	VPCMPGTQ 576(R9), Y2, Y2
+	VPBLENDVB Y2, 640(R9), Y1, Y1
 	VMOVUPS 32(SI), Y2
-	VPAND 704(R9), Y2, Y3
-	VPCMPGTQ 4608(R9), Y3, Y3
-	VPBLENDVB Y3, 4672(R9), Y2, Y2
+	VPAND 512(R9), Y2, Y3
+	VPCMPGTQ 576(R9), Y3, Y3
+	VPBLENDVB Y3, 640(R9), Y2, Y2
 	VMOVUPS 64(SI), Y3
-	VPAND 704(R9), Y3, Y4
-	VPCMPGTQ 4608(R9), Y4, Y4
-	VPBLENDVB Y4, 4672(R9), Y3, Y3
+	VPAND 512(R9), Y3, Y4
+	VPCMPGTQ 576(R9), Y4, Y4
+	VPBLENDVB Y4, 640(R9), Y3, Y3
 	VMOVUPS 96(SI), Y4
-	VPAND 704(R9), Y4, Y5
-	VPCMPGTQ 4608(R9), Y5, Y5
-	VPBLENDVB Y5, 4672(R9), Y4, Y4
+	VPAND 512(R9), Y4, Y5
+	VPCMPGTQ 576(R9), Y5, Y5
+	VPBLENDVB Y5, 640(R9), Y4, Y4
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y2, 32(DI)
 	VMOVUPS Y3, 64(DI)
@@ -2114,7 +2155,8 @@ KERNEL(·entriesCanonicalF64, 2, CanonicalF64_avx2)
 	JMP next
 
 KERNEL(·entriesCanonicalF64, 3, CanonicalF64_avx512)
-	POOL(8128, Z0)
+	CONSTANTS(·reductionsConstants)
+	POOL(448, Z0)
 	LOOP(32)
 	VMOVUPS (SI), Z1
 	VMOVUPS 128(SI), Z2
@@ -2136,27 +2178,27 @@ KERNEL(·entriesCanonicalF64, 3, CanonicalF64_avx512)
 	DONE
 	SLOW_PATH
 	VMOVUPS (SI), Z1
-	VPANDD 704(R9), Z1, Z2
-	POOL(4608, Z3)
-	POOL(4672, Z4)
+	VPANDD 512(R9), Z1, Z2
+	POOL(576, Z3)
+	POOL(640, Z4)
 	VPCMPGTQ Z3, Z2, K1
 	VPBLENDMQ Z4, Z1, K1, Z1
 	VMOVUPS 64(SI), Z2
-	VPANDD 704(R9), Z2, Z3
-	POOL(4608, Z4)
-	POOL(4672, Z5)
+	VPANDD 512(R9), Z2, Z3
+	POOL(576, Z4)
+	POOL(640, Z5)
 	VPCMPGTQ Z4, Z3, K1
 	VPBLENDMQ Z5, Z2, K1, Z2
 	VMOVUPS 128(SI), Z3
-	VPANDD 704(R9), Z3, Z4
-	POOL(4608, Z5)
-	POOL(4672, Z6)
+	VPANDD 512(R9), Z3, Z4
+	POOL(576, Z5)
+	POOL(640, Z6)
 	VPCMPGTQ Z5, Z4, K1
 	VPBLENDMQ Z6, Z3, K1, Z3
 	VMOVUPS 192(SI), Z4
-	VPANDD 704(R9), Z4, Z5
-	POOL(4608, Z6)
-	POOL(4672, Z7)
+	VPANDD 512(R9), Z4, Z5
+	POOL(576, Z6)
+	POOL(640, Z7)
 	VPCMPGTQ Z6, Z5, K1
 	VPBLENDMQ Z7, Z4, K1, Z4
 	VMOVUPS Z1, (DI)
@@ -2167,8 +2209,9 @@ KERNEL(·entriesCanonicalF64, 3, CanonicalF64_avx512)
 GLOBL ·entriesCanonicalF64(SB), RODATA, $40
 
 KERNEL(·entriesOverF64, 2, OverF64_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
-	POOL(8128, Y1)
+	POOL(448, Y1)
 	LOOP(16)
 	VMOVUPS (SI), Y2
 	VDIVPD Y0, Y2, Y2
@@ -2192,24 +2235,24 @@ KERNEL(·entriesOverF64, 2, OverF64_avx2)
 	SLOW_PATH
 	VMOVUPS (SI), Y2
 	VDIVPD Y0, Y2, Y2
-	VPAND 704(R9), Y2, Y3
-	VPCMPGTQ 4608(R9), Y3, Y3
-	VPBLENDVB Y3, 4672(R9), Y2, Y2
+	VPAND 512(R9), Y2, Y3
+	VPCMPGTQ 576(R9), Y3, Y3
+	VPBLENDVB Y3, 640(R9), Y2, Y2
 	VMOVUPS 32(SI), Y3
 	VDIVPD Y0, Y3, Y3
-	VPAND 704(R9), Y3, Y4
-	VPCMPGTQ 4608(R9), Y4, Y4
-	VPBLENDVB Y4, 4672(R9), Y3, Y3
+	VPAND 512(R9), Y3, Y4
+	VPCMPGTQ 576(R9), Y4, Y4
+	VPBLENDVB Y4, 640(R9), Y3, Y3
 	VMOVUPS 64(SI), Y4
 	VDIVPD Y0, Y4, Y4
-	VPAND 704(R9), Y4, Y5
-	VPCMPGTQ 4608(R9), Y5, Y5
-	VPBLENDVB Y5, 4672(R9), Y4, Y4
+	VPAND 512(R9), Y4, Y5
+	VPCMPGTQ 576(R9), Y5, Y5
+	VPBLENDVB Y5, 640(R9), Y4, Y4
 	VMOVUPS 96(SI), Y5
 	VDIVPD Y0, Y5, Y5
-	VPAND 704(R9), Y5, Y6
-	VPCMPGTQ 4608(R9), Y6, Y6
-	VPBLENDVB Y6, 4672(R9), Y5, Y5
+	VPAND 512(R9), Y5, Y6
+	VPCMPGTQ 576(R9), Y6, Y6
+	VPBLENDVB Y6, 640(R9), Y5, Y5
 	VMOVUPS Y2, (DI)
 	VMOVUPS Y3, 32(DI)
 	VMOVUPS Y4, 64(DI)
@@ -2217,8 +2260,9 @@ KERNEL(·entriesOverF64, 2, OverF64_avx2)
 	JMP next
 
 KERNEL(·entriesOverF64, 3, OverF64_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
-	POOL(8128, Z1)
+	POOL(448, Z1)
 	LOOP(32)
 	VMOVUPS (SI), Z2
 	VDIVPD Z0, Z2, Z2
@@ -2245,30 +2289,30 @@ KERNEL(·entriesOverF64, 3, OverF64_avx512)
 	SLOW_PATH
 	VMOVUPS (SI), Z2
 	VDIVPD Z0, Z2, Z2
-	VPANDD 704(R9), Z2, Z3
-	POOL(4608, Z4)
-	POOL(4672, Z5)
+	VPANDD 512(R9), Z2, Z3
+	POOL(576, Z4)
+	POOL(640, Z5)
 	VPCMPGTQ Z4, Z3, K1
 	VPBLENDMQ Z5, Z2, K1, Z2
 	VMOVUPS 64(SI), Z3
 	VDIVPD Z0, Z3, Z3
-	VPANDD 704(R9), Z3, Z4
-	POOL(4608, Z5)
-	POOL(4672, Z6)
+	VPANDD 512(R9), Z3, Z4
+	POOL(576, Z5)
+	POOL(640, Z6)
 	VPCMPGTQ Z5, Z4, K1
 	VPBLENDMQ Z6, Z3, K1, Z3
 	VMOVUPS 128(SI), Z4
 	VDIVPD Z0, Z4, Z4
-	VPANDD 704(R9), Z4, Z5
-	POOL(4608, Z6)
-	POOL(4672, Z7)
+	VPANDD 512(R9), Z4, Z5
+	POOL(576, Z6)
+	POOL(640, Z7)
 	VPCMPGTQ Z6, Z5, K1
 	VPBLENDMQ Z7, Z4, K1, Z4
 	VMOVUPS 192(SI), Z5
 	VDIVPD Z0, Z5, Z5
-	VPANDD 704(R9), Z5, Z6
-	POOL(4608, Z7)
-	POOL(4672, Z8)
+	VPANDD 512(R9), Z5, Z6
+	POOL(576, Z7)
+	POOL(640, Z8)
 	VPCMPGTQ Z7, Z6, K1
 	VPBLENDMQ Z8, Z5, K1, Z5
 	VMOVUPS Z2, (DI)
@@ -2279,10 +2323,11 @@ KERNEL(·entriesOverF64, 3, OverF64_avx512)
 GLOBL ·entriesOverF64(SB), RODATA, $40
 
 KERNEL(·entriesExpRows, 2, ExpRows_avx2)
-	POOL(4544, Y0)
-	POOL(8832, Y1)
-	POOL(8512, Y2)
-	POOL(15296, Y3)
+	CONSTANTS(·reductionsConstants)
+	POOL(832, Y0)
+	POOL(1344, Y1)
+	POOL(1024, Y2)
+	POOL(704, Y3)
 	LOOP(32)
 	VBROADCASTSS (DX), Y4
 	VMOVUPS (SI), Y5
@@ -2297,50 +2342,50 @@ KERNEL(·entriesExpRows, 2, ExpRows_avx2)
 	VMAXPS Y3, Y6, Y6
 	VMAXPS Y3, Y7, Y7
 	VMAXPS Y3, Y4, Y4
-	POOL(8320, Y8)
+	POOL(768, Y8)
 	VMOVAPS Y5, Y9
 	VFMADD213PS Y0, Y8, Y9
-	POOL(8320, Y8)
+	POOL(768, Y8)
 	VMOVAPS Y6, Y10
 	VFMADD213PS Y0, Y8, Y10
-	POOL(8320, Y8)
+	POOL(768, Y8)
 	VMOVAPS Y7, Y11
 	VFMADD213PS Y0, Y8, Y11
-	POOL(8320, Y8)
+	POOL(768, Y8)
 	VMOVAPS Y4, Y12
 	VFMADD213PS Y0, Y8, Y12
 	VSUBPS Y0, Y9, Y8
 	VSUBPS Y0, Y10, Y13
 	VSUBPS Y0, Y11, Y14
 	VSUBPS Y0, Y12, Y15
-	VFNMADD231PS 8384(R9), Y8, Y5
-	VFNMADD231PS 8384(R9), Y13, Y6
-	VFNMADD231PS 8384(R9), Y14, Y7
-	VFNMADD231PS 8384(R9), Y15, Y4
-	VFNMADD231PS 8448(R9), Y8, Y5
-	VFNMADD231PS 8448(R9), Y13, Y6
-	VFNMADD231PS 8448(R9), Y14, Y7
-	VFNMADD231PS 8448(R9), Y15, Y4
+	VFNMADD231PS 896(R9), Y8, Y5
+	VFNMADD231PS 896(R9), Y13, Y6
+	VFNMADD231PS 896(R9), Y14, Y7
+	VFNMADD231PS 896(R9), Y15, Y4
+	VFNMADD231PS 960(R9), Y8, Y5
+	VFNMADD231PS 960(R9), Y13, Y6
+	VFNMADD231PS 960(R9), Y14, Y7
+	VFNMADD231PS 960(R9), Y15, Y4
 	VMOVAPS Y2, Y8
-	VFMADD213PS 8576(R9), Y5, Y8
+	VFMADD213PS 1088(R9), Y5, Y8
 	VMOVAPS Y2, Y13
-	VFMADD213PS 8576(R9), Y6, Y13
+	VFMADD213PS 1088(R9), Y6, Y13
 	VMOVAPS Y2, Y14
-	VFMADD213PS 8576(R9), Y7, Y14
+	VFMADD213PS 1088(R9), Y7, Y14
 	VMOVAPS Y2, Y15
-	VFMADD213PS 8576(R9), Y4, Y15
-	VFMADD213PS 8640(R9), Y5, Y8
-	VFMADD213PS 8640(R9), Y6, Y13
-	VFMADD213PS 8640(R9), Y7, Y14
-	VFMADD213PS 8640(R9), Y4, Y15
-	VFMADD213PS 8704(R9), Y5, Y8
-	VFMADD213PS 8704(R9), Y6, Y13
-	VFMADD213PS 8704(R9), Y7, Y14
-	VFMADD213PS 8704(R9), Y4, Y15
-	VFMADD213PS 8768(R9), Y5, Y8
-	VFMADD213PS 8768(R9), Y6, Y13
-	VFMADD213PS 8768(R9), Y7, Y14
-	VFMADD213PS 8768(R9), Y4, Y15
+	VFMADD213PS 1088(R9), Y4, Y15
+	VFMADD213PS 1152(R9), Y5, Y8
+	VFMADD213PS 1152(R9), Y6, Y13
+	VFMADD213PS 1152(R9), Y7, Y14
+	VFMADD213PS 1152(R9), Y4, Y15
+	VFMADD213PS 1216(R9), Y5, Y8
+	VFMADD213PS 1216(R9), Y6, Y13
+	VFMADD213PS 1216(R9), Y7, Y14
+	VFMADD213PS 1216(R9), Y4, Y15
+	VFMADD213PS 1280(R9), Y5, Y8
+	VFMADD213PS 1280(R9), Y6, Y13
+	VFMADD213PS 1280(R9), Y7, Y14
+	VFMADD213PS 1280(R9), Y4, Y15
 	VFMADD213PS Y1, Y5, Y8
 	VFMADD213PS Y1, Y6, Y13
 	VFMADD213PS Y1, Y7, Y14
@@ -2365,17 +2410,18 @@ KERNEL(·entriesExpRows, 2, ExpRows_avx2)
 	DONE
 
 KERNEL(·entriesExpRows, 3, ExpRows_avx512)
-	POOL(4544, Z0)
-	POOL(8832, Z1)
-	POOL(8512, Z2)
-	POOL(15296, Z3)
-	POOL(8320, Z4)
-	POOL(8384, Z5)
-	POOL(8448, Z6)
-	POOL(8576, Z7)
-	POOL(8640, Z8)
-	POOL(8704, Z9)
-	POOL(8768, Z10)
+	CONSTANTS(·reductionsConstants)
+	POOL(832, Z0)
+	POOL(1344, Z1)
+	POOL(1024, Z2)
+	POOL(704, Z3)
+	POOL(768, Z4)
+	POOL(896, Z5)
+	POOL(960, Z6)
+	POOL(1088, Z7)
+	POOL(1152, Z8)
+	POOL(1216, Z9)
+	POOL(1280, Z10)
 	LOOP(32)
 	VBROADCASTSS (DX), Z11
 	VMOVUPS (SI), Z12
@@ -2419,7 +2465,8 @@ KERNEL(·entriesExpRows, 3, ExpRows_avx512)
 GLOBL ·entriesExpRows(SB), RODATA, $40
 
 KERNEL(·entriesScaleRows, 2, ScaleRows_avx2)
-	POOL(448, Y0)
+	CONSTANTS(·reductionsConstants)
+	POOL(384, Y0)
 	LOOP(32)
 	VBROADCASTSS 4(DX), Y1
 	VMOVUPS (SI), Y2
@@ -2445,24 +2492,24 @@ KERNEL(·entriesScaleRows, 2, ScaleRows_avx2)
 	VMOVUPS (SI), Y1
 	VBROADCASTSS 4(DX), Y2
 	VMULPS Y2, Y1, Y1
-	VPAND 640(R9), Y1, Y3
-	VPCMPGTD 1152(R9), Y3, Y3
-	VPBLENDVB Y3, 5056(R9), Y1, Y1
+	VPAND 128(R9), Y1, Y3
+	VPCMPGTD 1408(R9), Y3, Y3
+	VPBLENDVB Y3, 1472(R9), Y1, Y1
 	VMOVUPS 32(SI), Y3
 	VMULPS Y2, Y3, Y3
-	VPAND 640(R9), Y3, Y4
-	VPCMPGTD 1152(R9), Y4, Y4
-	VPBLENDVB Y4, 5056(R9), Y3, Y3
+	VPAND 128(R9), Y3, Y4
+	VPCMPGTD 1408(R9), Y4, Y4
+	VPBLENDVB Y4, 1472(R9), Y3, Y3
 	VMOVUPS 64(SI), Y4
 	VMULPS Y2, Y4, Y4
-	VPAND 640(R9), Y4, Y5
-	VPCMPGTD 1152(R9), Y5, Y5
-	VPBLENDVB Y5, 5056(R9), Y4, Y4
+	VPAND 128(R9), Y4, Y5
+	VPCMPGTD 1408(R9), Y5, Y5
+	VPBLENDVB Y5, 1472(R9), Y4, Y4
 	VMOVUPS 96(SI), Y5
 	VMULPS Y2, Y5, Y2
-	VPAND 640(R9), Y2, Y5
-	VPCMPGTD 1152(R9), Y5, Y5
-	VPBLENDVB Y5, 5056(R9), Y2, Y2
+	VPAND 128(R9), Y2, Y5
+	VPCMPGTD 1408(R9), Y5, Y5
+	VPBLENDVB Y5, 1472(R9), Y2, Y2
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y3, 32(DI)
 	VMOVUPS Y4, 64(DI)
@@ -2470,7 +2517,8 @@ KERNEL(·entriesScaleRows, 2, ScaleRows_avx2)
 	JMP next
 
 KERNEL(·entriesScaleRows, 3, ScaleRows_avx512)
-	POOL(448, Z0)
+	CONSTANTS(·reductionsConstants)
+	POOL(384, Z0)
 	LOOP(32)
 	VBROADCASTSS 4(DX), Z1
 	VMOVUPS (SI), Z2
@@ -2490,16 +2538,16 @@ KERNEL(·entriesScaleRows, 3, ScaleRows_avx512)
 	VMOVUPS (SI), Z1
 	VBROADCASTSS 4(DX), Z2
 	VMULPS Z2, Z1, Z1
-	VPANDD 640(R9), Z1, Z3
-	POOL(1152, Z4)
-	POOL(5056, Z5)
+	VPANDD 128(R9), Z1, Z3
+	POOL(1408, Z4)
+	POOL(1472, Z5)
 	VPCMPGTD Z4, Z3, K1
 	VPBLENDMD Z5, Z1, K1, Z1
 	VMOVUPS 64(SI), Z3
 	VMULPS Z2, Z3, Z2
-	VPANDD 640(R9), Z2, Z3
-	POOL(1152, Z4)
-	POOL(5056, Z5)
+	VPANDD 128(R9), Z2, Z3
+	POOL(1408, Z4)
+	POOL(1472, Z5)
 	VPCMPGTD Z4, Z3, K1
 	VPBLENDMD Z5, Z2, K1, Z2
 	VMOVUPS Z1, (DI)
@@ -2508,7 +2556,8 @@ KERNEL(·entriesScaleRows, 3, ScaleRows_avx512)
 GLOBL ·entriesScaleRows(SB), RODATA, $40
 
 KERNEL(·entriesShiftRows, 2, ShiftRows_avx2)
-	POOL(448, Y0)
+	CONSTANTS(·reductionsConstants)
+	POOL(384, Y0)
 	LOOP(32)
 	VBROADCASTSS (DX), Y1
 	VBROADCASTSS 4(DX), Y2
@@ -2541,27 +2590,27 @@ KERNEL(·entriesShiftRows, 2, ShiftRows_avx2)
 	VSUBPS Y2, Y1, Y1
 	VBROADCASTSS 4(DX), Y3
 	VSUBPS Y3, Y1, Y1
-	VPAND 640(R9), Y1, Y4
-	VPCMPGTD 1152(R9), Y4, Y4
-	VPBLENDVB Y4, 5056(R9), Y1, Y1
+	VPAND 128(R9), Y1, Y4
+	VPCMPGTD 1408(R9), Y4, Y4
+	VPBLENDVB Y4, 1472(R9), Y1, Y1
 	VMOVUPS 32(SI), Y4
 	VSUBPS Y2, Y4, Y4
 	VSUBPS Y3, Y4, Y4
-	VPAND 640(R9), Y4, Y5
-	VPCMPGTD 1152(R9), Y5, Y5
-	VPBLENDVB Y5, 5056(R9), Y4, Y4
+	VPAND 128(R9), Y4, Y5
+	VPCMPGTD 1408(R9), Y5, Y5
+	VPBLENDVB Y5, 1472(R9), Y4, Y4
 	VMOVUPS 64(SI), Y5
 	VSUBPS Y2, Y5, Y5
 	VSUBPS Y3, Y5, Y5
-	VPAND 640(R9), Y5, Y6
-	VPCMPGTD 1152(R9), Y6, Y6
-	VPBLENDVB Y6, 5056(R9), Y5, Y5
+	VPAND 128(R9), Y5, Y6
+	VPCMPGTD 1408(R9), Y6, Y6
+	VPBLENDVB Y6, 1472(R9), Y5, Y5
 	VMOVUPS 96(SI), Y6
 	VSUBPS Y2, Y6, Y2
 	VSUBPS Y3, Y2, Y2
-	VPAND 640(R9), Y2, Y3
-	VPCMPGTD 1152(R9), Y3, Y3
-	VPBLENDVB Y3, 5056(R9), Y2, Y2
+	VPAND 128(R9), Y2, Y3
+	VPCMPGTD 1408(R9), Y3, Y3
+	VPBLENDVB Y3, 1472(R9), Y2, Y2
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y4, 32(DI)
 	VMOVUPS Y5, 64(DI)
@@ -2569,7 +2618,8 @@ KERNEL(·entriesShiftRows, 2, ShiftRows_avx2)
 	JMP next
 
 KERNEL(·entriesShiftRows, 3, ShiftRows_avx512)
-	POOL(448, Z0)
+	CONSTANTS(·reductionsConstants)
+	POOL(384, Z0)
 	LOOP(32)
 	VBROADCASTSS (DX), Z1
 	VBROADCASTSS 4(DX), Z2
@@ -2594,17 +2644,17 @@ KERNEL(·entriesShiftRows, 3, ShiftRows_avx512)
 	VSUBPS Z2, Z1, Z1
 	VBROADCASTSS 4(DX), Z3
 	VSUBPS Z3, Z1, Z1
-	VPANDD 640(R9), Z1, Z4
-	POOL(1152, Z5)
-	POOL(5056, Z6)
+	VPANDD 128(R9), Z1, Z4
+	POOL(1408, Z5)
+	POOL(1472, Z6)
 	VPCMPGTD Z5, Z4, K1
 	VPBLENDMD Z6, Z1, K1, Z1
 	VMOVUPS 64(SI), Z4
 	VSUBPS Z2, Z4, Z2
 	VSUBPS Z3, Z2, Z2
-	VPANDD 640(R9), Z2, Z3
-	POOL(1152, Z4)
-	POOL(5056, Z5)
+	VPANDD 128(R9), Z2, Z3
+	POOL(1408, Z4)
+	POOL(1472, Z5)
 	VPCMPGTD Z4, Z3, K1
 	VPBLENDMD Z5, Z2, K1, Z2
 	VMOVUPS Z1, (DI)
@@ -2613,15 +2663,16 @@ KERNEL(·entriesShiftRows, 3, ShiftRows_avx512)
 GLOBL ·entriesShiftRows(SB), RODATA, $40
 
 KERNEL(·entriesSummarize32, 2, Summarize32_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	VMOVUPS 128(BX), Y2
 	VMOVUPS 192(BX), Y3
 	VMOVUPS 256(BX), Y4
 	VMOVUPS 320(BX), Y5
-	POOL(1152, Y6)
-	POOL(640, Y7)
-	POOL(3072, Y8)
+	POOL(1408, Y6)
+	POOL(128, Y7)
+	POOL(1536, Y8)
 	LOOP(8)
 	VMOVUPS (SI), Y9
 	VPAND Y7, Y9, Y10
@@ -2657,15 +2708,16 @@ KERNEL(·entriesSummarize32, 2, Summarize32_avx2)
 	DONE
 
 KERNEL(·entriesSummarize32, 3, Summarize32_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 	VMOVUPS 256(BX), Z4
 	VMOVUPS 320(BX), Z5
-	POOL(1152, Z6)
-	POOL(640, Z7)
-	POOL(3072, Z8)
+	POOL(1408, Z6)
+	POOL(128, Z7)
+	POOL(1536, Z8)
 	POOL(0, Z9)
 	LOOP(16)
 	VMOVUPS (SI), Z10
@@ -2708,6 +2760,7 @@ KERNEL(·entriesSummarize32, 3, Summarize32_avx512)
 GLOBL ·entriesSummarize32(SB), RODATA, $40
 
 KERNEL(·entriesSummarizeFinite32, 2, SummarizeFinite32_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	VMOVUPS 256(BX), Y2
@@ -2735,6 +2788,7 @@ KERNEL(·entriesSummarizeFinite32, 2, SummarizeFinite32_avx2)
 	DONE
 
 KERNEL(·entriesSummarizeFinite32, 3, SummarizeFinite32_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 256(BX), Z2
@@ -2764,8 +2818,9 @@ KERNEL(·entriesSummarizeFinite32, 3, SummarizeFinite32_avx512)
 GLOBL ·entriesSummarizeFinite32(SB), RODATA, $40
 
 KERNEL(·entriesAllClose32, 2, AllClose32_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
-	POOL(640, Y1)
+	POOL(128, Y1)
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 128(BX), Y3
 	LOOP(16)
@@ -2795,8 +2850,9 @@ KERNEL(·entriesAllClose32, 2, AllClose32_avx2)
 	DONE
 
 KERNEL(·entriesAllClose32, 3, AllClose32_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
-	POOL(640, Z1)
+	POOL(128, Z1)
 	VMOVUPS 64(BX), Z2
 	VMOVUPS 128(BX), Z3
 	LOOP(32)
@@ -2831,15 +2887,16 @@ KERNEL(·entriesAllClose32, 3, AllClose32_avx512)
 GLOBL ·entriesAllClose32(SB), RODATA, $40
 
 KERNEL(·entriesSummarize64, 2, Summarize64_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	VMOVUPS 128(BX), Y2
 	VMOVUPS 192(BX), Y3
 	VMOVUPS 256(BX), Y4
 	VMOVUPS 320(BX), Y5
-	POOL(4608, Y6)
-	POOL(704, Y7)
-	POOL(2112, Y8)
+	POOL(576, Y6)
+	POOL(512, Y7)
+	POOL(1600, Y8)
 	POOL(0, Y9)
 	LOOP(4)
 	VMOVUPS (SI), Y10
@@ -2872,15 +2929,16 @@ KERNEL(·entriesSummarize64, 2, Summarize64_avx2)
 	DONE
 
 KERNEL(·entriesSummarize64, 3, Summarize64_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 	VMOVUPS 256(BX), Z4
 	VMOVUPS 320(BX), Z5
-	POOL(4608, Z6)
-	POOL(704, Z7)
-	POOL(2112, Z8)
+	POOL(576, Z6)
+	POOL(512, Z7)
+	POOL(1600, Z8)
 	POOL(0, Z9)
 	LOOP(8)
 	VMOVUPS (SI), Z10
@@ -2919,6 +2977,7 @@ KERNEL(·entriesSummarize64, 3, Summarize64_avx512)
 GLOBL ·entriesSummarize64(SB), RODATA, $40
 
 KERNEL(·entriesSummarizeFinite64, 2, SummarizeFinite64_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	VMOVUPS 256(BX), Y2
@@ -2943,6 +3002,7 @@ KERNEL(·entriesSummarizeFinite64, 2, SummarizeFinite64_avx2)
 	DONE
 
 KERNEL(·entriesSummarizeFinite64, 3, SummarizeFinite64_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 256(BX), Z2
@@ -2969,8 +3029,9 @@ KERNEL(·entriesSummarizeFinite64, 3, SummarizeFinite64_avx512)
 GLOBL ·entriesSummarizeFinite64(SB), RODATA, $40
 
 KERNEL(·entriesAllClose64, 2, AllClose64_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
-	POOL(704, Y1)
+	POOL(512, Y1)
 	VMOVUPS 64(BX), Y2
 	VMOVUPS 128(BX), Y3
 	LOOP(8)
@@ -3000,8 +3061,9 @@ KERNEL(·entriesAllClose64, 2, AllClose64_avx2)
 	DONE
 
 KERNEL(·entriesAllClose64, 3, AllClose64_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
-	POOL(704, Z1)
+	POOL(512, Z1)
 	VMOVUPS 64(BX), Z2
 	VMOVUPS 128(BX), Z3
 	LOOP(16)
@@ -3036,6 +3098,7 @@ KERNEL(·entriesAllClose64, 3, AllClose64_avx512)
 GLOBL ·entriesAllClose64(SB), RODATA, $40
 
 KERNEL(·entriesDifferences, 2, Differences_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	VMOVUPS 128(BX), Y2
@@ -3044,16 +3107,16 @@ KERNEL(·entriesDifferences, 2, Differences_avx2)
 	VMOVUPS 320(BX), Y5
 	LOOP(4)
 	VMOVUPS (SI), Y6
-	VPAND 704(R9), Y6, Y7
-	POOL(4608, Y8)
+	VPAND 512(R9), Y6, Y7
+	POOL(576, Y8)
 	VCMPPD $30, Y7, Y8, Y7
 	VMOVUPS (DX), Y8
-	VPAND 704(R9), Y8, Y9
-	POOL(4608, Y10)
+	VPAND 512(R9), Y8, Y9
+	POOL(576, Y10)
 	VCMPPD $30, Y9, Y10, Y9
 	VPAND Y9, Y7, Y9
 	VSUBPD Y8, Y6, Y10
-	VPAND 704(R9), Y10, Y10
+	VPAND 512(R9), Y10, Y10
 	VPAND Y9, Y10, Y10
 	VMAXPD Y10, Y0, Y11
 	VMULPD Y10, Y10, Y10
@@ -3094,14 +3157,15 @@ KERNEL(·entriesDifferences, 2, Differences_avx2)
 	DONE
 
 KERNEL(·entriesDifferences, 3, Differences_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
 	VMOVUPS 256(BX), Z4
 	VMOVUPS 320(BX), Z5
-	POOL(704, Z6)
-	POOL(4608, Z7)
+	POOL(512, Z6)
+	POOL(576, Z7)
 	POOL(0, Z8)
 	VMOVUPS 384(BX), Z9
 	VMOVUPS 448(BX), Z10
@@ -3164,13 +3228,14 @@ KERNEL(·entriesDifferences, 3, Differences_avx512)
 GLOBL ·entriesDifferences(SB), RODATA, $40
 
 KERNEL(·entriesFiniteDifferences, 2, FiniteDifferences_avx2)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	VMOVUPS 128(BX), Y2
 	VMOVUPS 192(BX), Y3
-	POOL(704, Y4)
-	POOL(640, Y5)
-	POOL(448, Y6)
+	POOL(512, Y4)
+	POOL(128, Y5)
+	POOL(384, Y6)
 	LOOP(8)
 	VCVTPS2PD (SI), Y7
 	VCVTPS2PD 16(SI), Y8
@@ -3209,13 +3274,14 @@ KERNEL(·entriesFiniteDifferences, 2, FiniteDifferences_avx2)
 	DONE
 
 KERNEL(·entriesFiniteDifferences, 3, FiniteDifferences_avx512)
+	CONSTANTS(·reductionsConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
 	VMOVUPS 192(BX), Z3
-	POOL(704, Z4)
-	POOL(640, Z5)
-	POOL(448, Z6)
+	POOL(512, Z4)
+	POOL(128, Z5)
+	POOL(384, Z6)
 	LOOP(16)
 	VCVTPS2PD (SI), Z7
 	VCVTPS2PD 32(SI), Z8

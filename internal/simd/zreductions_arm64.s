@@ -277,6 +277,7 @@ KERNEL(·entriesSumRowsF16, 1, SumRowsF16_neon)
 GLOBL ·entriesSumRowsF16(SB), RODATA, $40
 
 KERNEL(·entriesSumColumnsBF16, 1, SumColumnsBF16_neon)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, F0)
 	FMOVQ 128(R3), F1
 	LOOP(32)
@@ -341,6 +342,7 @@ KERNEL(·entriesSumColumnsBF16, 1, SumColumnsBF16_neon)
 GLOBL ·entriesSumColumnsBF16(SB), RODATA, $40
 
 KERNEL(·entriesDotColumnsBF16, 1, DotColumnsBF16_neon)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, F0)
 	LOOP(32)
 	FMOVQ 0(R1), F1
@@ -404,6 +406,7 @@ KERNEL(·entriesDotColumnsBF16, 1, DotColumnsBF16_neon)
 GLOBL ·entriesDotColumnsBF16(SB), RODATA, $40
 
 KERNEL(·entriesDotRowsBF16, 1, DotRowsBF16_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -484,6 +487,7 @@ KERNEL(·entriesDotRowsBF16, 1, DotRowsBF16_neon)
 GLOBL ·entriesDotRowsBF16(SB), RODATA, $40
 
 KERNEL(·entriesSumRowsBF16, 1, SumRowsBF16_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -553,10 +557,11 @@ KERNEL(·entriesSumRowsBF16, 1, SumRowsBF16_neon)
 GLOBL ·entriesSumRowsBF16(SB), RODATA, $40
 
 KERNEL(·entriesSizeColumnsBF16, 1, SizeColumnsBF16_neon)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, F0)
-	POOL(640, F1)
-	POOL(7936, F2)
-	POOL(14208, F3)
+	POOL(128, F1)
+	POOL(192, F2)
+	POOL(256, F3)
 	LOOP(32)
 	FMOVQ 0(R1), F4
 	ZIP1_8H(5,0,4)
@@ -731,6 +736,7 @@ KERNEL(·entriesSizeColumnsBF16, 1, SizeColumnsBF16_neon)
 GLOBL ·entriesSizeColumnsBF16(SB), RODATA, $40
 
 KERNEL(·entriesSizeRowsBF16, 1, SizeRowsBF16_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -740,9 +746,9 @@ KERNEL(·entriesSizeRowsBF16, 1, SizeRowsBF16_neon)
 	FMOVQ 96(R3), F6
 	FMOVQ 112(R3), F7
 	POOL(0, F8)
-	POOL(640, F9)
-	POOL(7936, F10)
-	POOL(14208, F11)
+	POOL(128, F9)
+	POOL(192, F10)
+	POOL(256, F11)
 	LOOP(32)
 	FMOVQ 0(R1), F12
 	ZIP1_8H(13,8,12)
@@ -1170,10 +1176,11 @@ KERNEL(·entriesSumRowsF32, 1, SumRowsF32_neon)
 GLOBL ·entriesSumRowsF32(SB), RODATA, $40
 
 KERNEL(·entriesSizeColumnsF32, 1, SizeColumnsF32_neon)
+	CONSTANTS(·reductionsConstants)
 	POOL(0, F0)
-	POOL(640, F1)
-	POOL(7936, F2)
-	POOL(14208, F3)
+	POOL(128, F1)
+	POOL(192, F2)
+	POOL(256, F3)
 	LOOP(32)
 	FMOVQ 0(R1), F4
 	FMOVQ 0(R2), F5
@@ -1340,6 +1347,7 @@ KERNEL(·entriesSizeColumnsF32, 1, SizeColumnsF32_neon)
 GLOBL ·entriesSizeColumnsF32(SB), RODATA, $40
 
 KERNEL(·entriesSizeRowsF32, 1, SizeRowsF32_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -1349,9 +1357,9 @@ KERNEL(·entriesSizeRowsF32, 1, SizeRowsF32_neon)
 	FMOVQ 96(R3), F6
 	FMOVQ 112(R3), F7
 	POOL(0, F8)
-	POOL(640, F9)
-	POOL(7936, F10)
-	POOL(14208, F11)
+	POOL(128, F9)
+	POOL(192, F10)
+	POOL(256, F11)
 	LOOP(32)
 	FMOVQ 0(R1), F12
 	FMOVQ 0(R2), F13
@@ -1636,6 +1644,7 @@ KERNEL(·entriesDotColumnsF64, 1, DotColumnsF64_neon)
 GLOBL ·entriesDotColumnsF64(SB), RODATA, $40
 
 KERNEL(·entriesMaxRows16, 1, MaxRows16_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	POOL(0, F2)
@@ -1678,6 +1687,7 @@ KERNEL(·entriesMaxRows16, 1, MaxRows16_neon)
 GLOBL ·entriesMaxRows16(SB), RODATA, $40
 
 KERNEL(·entriesMaxColumns16, 1, MaxColumns16_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 64(R3), F0
 	POOL(0, F1)
 	FMOVQ 128(R3), F2
@@ -1751,6 +1761,7 @@ KERNEL(·entriesMaxColumns16, 1, MaxColumns16_neon)
 GLOBL ·entriesMaxColumns16(SB), RODATA, $40
 
 KERNEL(·entriesRanksToCodes16, 1, RanksToCodes16_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 128(R3), F0
 	POOL(0, F1)
 	FMOVQ 64(R3), F2
@@ -1767,8 +1778,9 @@ KERNEL(·entriesRanksToCodes16, 1, RanksToCodes16_neon)
 GLOBL ·entriesRanksToCodes16(SB), RODATA, $40
 
 KERNEL(·entriesCountToMatch16, 1, CountToMatch16_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
-	POOL(128, F1)
+	POOL(320, F1)
 	POOL(0, F2)
 	FMOVQ 64(R3), F3
 	LOOP(32)
@@ -1833,6 +1845,7 @@ KERNEL(·entriesCountToMatch16, 1, CountToMatch16_neon)
 GLOBL ·entriesCountToMatch16(SB), RODATA, $40
 
 KERNEL(·entriesMaxRows32, 1, MaxRows32_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	POOL(0, F2)
@@ -1903,6 +1916,7 @@ KERNEL(·entriesMaxRows32, 1, MaxRows32_neon)
 GLOBL ·entriesMaxRows32(SB), RODATA, $40
 
 KERNEL(·entriesMaxColumns32, 1, MaxColumns32_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 64(R3), F0
 	POOL(0, F1)
 	FMOVQ 128(R3), F2
@@ -1976,6 +1990,7 @@ KERNEL(·entriesMaxColumns32, 1, MaxColumns32_neon)
 GLOBL ·entriesMaxColumns32(SB), RODATA, $40
 
 KERNEL(·entriesRanksToCodes32, 1, RanksToCodes32_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 128(R3), F0
 	POOL(0, F1)
 	FMOVQ 64(R3), F2
@@ -1992,8 +2007,9 @@ KERNEL(·entriesRanksToCodes32, 1, RanksToCodes32_neon)
 GLOBL ·entriesRanksToCodes32(SB), RODATA, $40
 
 KERNEL(·entriesCountToMatch32, 1, CountToMatch32_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
-	POOL(448, F1)
+	POOL(384, F1)
 	POOL(0, F2)
 	FMOVQ 64(R3), F3
 	LOOP(16)
@@ -2058,6 +2074,7 @@ KERNEL(·entriesCountToMatch32, 1, CountToMatch32_neon)
 GLOBL ·entriesCountToMatch32(SB), RODATA, $40
 
 KERNEL(·entriesMaxRows64, 1, MaxRows64_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	POOL(0, F2)
@@ -2200,6 +2217,7 @@ KERNEL(·entriesMaxRows64, 1, MaxRows64_neon)
 GLOBL ·entriesMaxRows64(SB), RODATA, $40
 
 KERNEL(·entriesMaxColumns64, 1, MaxColumns64_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 64(R3), F0
 	POOL(0, F1)
 	FMOVQ 128(R3), F2
@@ -2281,6 +2299,7 @@ KERNEL(·entriesMaxColumns64, 1, MaxColumns64_neon)
 GLOBL ·entriesMaxColumns64(SB), RODATA, $40
 
 KERNEL(·entriesRanksToCodes64, 1, RanksToCodes64_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 128(R3), F0
 	POOL(0, F1)
 	FMOVQ 64(R3), F2
@@ -2297,8 +2316,9 @@ KERNEL(·entriesRanksToCodes64, 1, RanksToCodes64_neon)
 GLOBL ·entriesRanksToCodes64(SB), RODATA, $40
 
 KERNEL(·entriesCountToMatch64, 1, CountToMatch64_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
-	POOL(8128, F1)
+	POOL(448, F1)
 	POOL(0, F2)
 	FMOVQ 64(R3), F3
 	LOOP(8)
@@ -2363,9 +2383,10 @@ KERNEL(·entriesCountToMatch64, 1, CountToMatch64_neon)
 GLOBL ·entriesCountToMatch64(SB), RODATA, $40
 
 KERNEL(·entriesCanonicalF64, 1, CanonicalF64_neon)
-	POOL(704, F0)
-	POOL(4608, F1)
-	POOL(4672, F2)
+	CONSTANTS(·reductionsConstants)
+	POOL(512, F0)
+	POOL(576, F1)
+	POOL(640, F2)
 	LOOP(8)
 	FMOVQ 0(R1), F3
 	AND_16B(4,3,0)
@@ -2392,10 +2413,11 @@ KERNEL(·entriesCanonicalF64, 1, CanonicalF64_neon)
 GLOBL ·entriesCanonicalF64(SB), RODATA, $40
 
 KERNEL(·entriesOverF64, 1, OverF64_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
-	POOL(704, F1)
-	POOL(4608, F2)
-	POOL(4672, F3)
+	POOL(512, F1)
+	POOL(576, F2)
+	POOL(640, F3)
 	LOOP(8)
 	FMOVQ 0(R1), F4
 	FDIV_2D(4,4,0)
@@ -2426,13 +2448,14 @@ KERNEL(·entriesOverF64, 1, OverF64_neon)
 GLOBL ·entriesOverF64(SB), RODATA, $40
 
 KERNEL(·entriesExpRows, 1, ExpRows_neon)
-	POOL(8832, F0)
-	POOL(4544, F1)
-	POOL(8768, F2)
-	POOL(8704, F3)
-	POOL(8640, F4)
-	POOL(8576, F5)
-	POOL(8512, F6)
+	CONSTANTS(·reductionsConstants)
+	POOL(1344, F0)
+	POOL(832, F1)
+	POOL(1280, F2)
+	POOL(1216, F3)
+	POOL(1152, F4)
+	POOL(1088, F5)
+	POOL(1024, F6)
 	LOOP(32)
 	FMOVS 0(R2), F7
 	DUP_4S(7,7)
@@ -2452,44 +2475,44 @@ KERNEL(·entriesExpRows, 1, ExpRows_neon)
 	FSUB_4S(14,14,7)
 	FMOVQ 112(R1), F15
 	FSUB_4S(7,15,7)
-	POOL(15296, F15)
+	POOL(704, F15)
 	FMAX_4S(8,8,15)
-	POOL(15296, F15)
+	POOL(704, F15)
 	FMAX_4S(9,9,15)
-	POOL(15296, F15)
+	POOL(704, F15)
 	FMAX_4S(10,10,15)
-	POOL(15296, F15)
+	POOL(704, F15)
 	FMAX_4S(11,11,15)
-	POOL(15296, F15)
+	POOL(704, F15)
 	FMAX_4S(12,12,15)
-	POOL(15296, F15)
+	POOL(704, F15)
 	FMAX_4S(13,13,15)
-	POOL(15296, F15)
+	POOL(704, F15)
 	FMAX_4S(14,14,15)
-	POOL(15296, F15)
+	POOL(704, F15)
 	FMAX_4S(7,7,15)
-	POOL(8320, F15)
+	POOL(768, F15)
 	VMOV V1.B16, V16.B16
 	FMLA_4S(16,8,15)
-	POOL(8320, F15)
+	POOL(768, F15)
 	VMOV V1.B16, V17.B16
 	FMLA_4S(17,9,15)
-	POOL(8320, F15)
+	POOL(768, F15)
 	VMOV V1.B16, V18.B16
 	FMLA_4S(18,10,15)
-	POOL(8320, F15)
+	POOL(768, F15)
 	VMOV V1.B16, V19.B16
 	FMLA_4S(19,11,15)
-	POOL(8320, F15)
+	POOL(768, F15)
 	VMOV V1.B16, V20.B16
 	FMLA_4S(20,12,15)
-	POOL(8320, F15)
+	POOL(768, F15)
 	VMOV V1.B16, V21.B16
 	FMLA_4S(21,13,15)
-	POOL(8320, F15)
+	POOL(768, F15)
 	VMOV V1.B16, V22.B16
 	FMLA_4S(22,14,15)
-	POOL(8320, F15)
+	POOL(768, F15)
 	VMOV V1.B16, V23.B16
 	FMLA_4S(23,7,15)
 	FSUB_4S(15,16,1)
@@ -2500,37 +2523,37 @@ KERNEL(·entriesExpRows, 1, ExpRows_neon)
 	FSUB_4S(28,21,1)
 	FSUB_4S(29,22,1)
 	FSUB_4S(30,23,1)
-	POOL(8384, F31)
+	POOL(896, F31)
 	FMLS_4S(8,15,31)
-	POOL(8384, F31)
+	POOL(896, F31)
 	FMLS_4S(9,24,31)
-	POOL(8384, F31)
+	POOL(896, F31)
 	FMLS_4S(10,25,31)
-	POOL(8384, F31)
+	POOL(896, F31)
 	FMLS_4S(11,26,31)
-	POOL(8384, F31)
+	POOL(896, F31)
 	FMLS_4S(12,27,31)
-	POOL(8384, F31)
+	POOL(896, F31)
 	FMLS_4S(13,28,31)
-	POOL(8384, F31)
+	POOL(896, F31)
 	FMLS_4S(14,29,31)
-	POOL(8384, F31)
+	POOL(896, F31)
 	FMLS_4S(7,30,31)
-	POOL(8448, F31)
+	POOL(960, F31)
 	FMLS_4S(8,15,31)
-	POOL(8448, F15)
+	POOL(960, F15)
 	FMLS_4S(9,24,15)
-	POOL(8448, F15)
+	POOL(960, F15)
 	FMLS_4S(10,25,15)
-	POOL(8448, F15)
+	POOL(960, F15)
 	FMLS_4S(11,26,15)
-	POOL(8448, F15)
+	POOL(960, F15)
 	FMLS_4S(12,27,15)
-	POOL(8448, F15)
+	POOL(960, F15)
 	FMLS_4S(13,28,15)
-	POOL(8448, F15)
+	POOL(960, F15)
 	FMLS_4S(14,29,15)
-	POOL(8448, F15)
+	POOL(960, F15)
 	FMLS_4S(7,30,15)
 	VMOV V5.B16, V15.B16
 	FMLA_4S(15,6,8)
@@ -2657,9 +2680,10 @@ KERNEL(·entriesExpRows, 1, ExpRows_neon)
 GLOBL ·entriesExpRows(SB), RODATA, $40
 
 KERNEL(·entriesScaleRows, 1, ScaleRows_neon)
-	POOL(640, F0)
-	POOL(1152, F1)
-	POOL(5056, F2)
+	CONSTANTS(·reductionsConstants)
+	POOL(128, F0)
+	POOL(1408, F1)
+	POOL(1472, F2)
 	LOOP(32)
 	FMOVS 4(R2), F3
 	DUP_4S(3,3)
@@ -2716,9 +2740,10 @@ KERNEL(·entriesScaleRows, 1, ScaleRows_neon)
 GLOBL ·entriesScaleRows(SB), RODATA, $40
 
 KERNEL(·entriesShiftRows, 1, ShiftRows_neon)
-	POOL(640, F0)
-	POOL(1152, F1)
-	POOL(5056, F2)
+	CONSTANTS(·reductionsConstants)
+	POOL(128, F0)
+	POOL(1408, F1)
+	POOL(1472, F2)
 	LOOP(32)
 	FMOVS 0(R2), F3
 	DUP_4S(3,3)
@@ -2785,15 +2810,16 @@ KERNEL(·entriesShiftRows, 1, ShiftRows_neon)
 GLOBL ·entriesShiftRows(SB), RODATA, $40
 
 KERNEL(·entriesSummarize32, 1, Summarize32_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	FMOVQ 128(R3), F2
 	FMOVQ 192(R3), F3
 	FMOVQ 256(R3), F4
 	FMOVQ 320(R3), F5
-	POOL(1152, F6)
-	POOL(640, F7)
-	POOL(3072, F8)
+	POOL(1408, F6)
+	POOL(128, F7)
+	POOL(1536, F8)
 	POOL(0, F9)
 	LOOP(4)
 	FMOVQ 0(R1), F10
@@ -2832,6 +2858,7 @@ KERNEL(·entriesSummarize32, 1, Summarize32_neon)
 GLOBL ·entriesSummarize32(SB), RODATA, $40
 
 KERNEL(·entriesSummarizeFinite32, 1, SummarizeFinite32_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	FMOVQ 256(R3), F2
@@ -2860,8 +2887,9 @@ KERNEL(·entriesSummarizeFinite32, 1, SummarizeFinite32_neon)
 GLOBL ·entriesSummarizeFinite32(SB), RODATA, $40
 
 KERNEL(·entriesAllClose32, 1, AllClose32_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
-	POOL(640, F1)
+	POOL(128, F1)
 	FMOVQ 128(R3), F2
 	FMOVQ 64(R3), F3
 	LOOP(8)
@@ -2894,15 +2922,16 @@ KERNEL(·entriesAllClose32, 1, AllClose32_neon)
 GLOBL ·entriesAllClose32(SB), RODATA, $40
 
 KERNEL(·entriesSummarize64, 1, Summarize64_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	FMOVQ 128(R3), F2
 	FMOVQ 192(R3), F3
 	FMOVQ 256(R3), F4
 	FMOVQ 320(R3), F5
-	POOL(4608, F6)
-	POOL(704, F7)
-	POOL(2112, F8)
+	POOL(576, F6)
+	POOL(512, F7)
+	POOL(1600, F8)
 	POOL(0, F9)
 	LOOP(2)
 	FMOVQ 0(R1), F10
@@ -2938,6 +2967,7 @@ KERNEL(·entriesSummarize64, 1, Summarize64_neon)
 GLOBL ·entriesSummarize64(SB), RODATA, $40
 
 KERNEL(·entriesSummarizeFinite64, 1, SummarizeFinite64_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	FMOVQ 256(R3), F2
@@ -2963,8 +2993,9 @@ KERNEL(·entriesSummarizeFinite64, 1, SummarizeFinite64_neon)
 GLOBL ·entriesSummarizeFinite64(SB), RODATA, $40
 
 KERNEL(·entriesAllClose64, 1, AllClose64_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
-	POOL(704, F1)
+	POOL(512, F1)
 	FMOVQ 128(R3), F2
 	FMOVQ 64(R3), F3
 	LOOP(4)
@@ -2997,14 +3028,15 @@ KERNEL(·entriesAllClose64, 1, AllClose64_neon)
 GLOBL ·entriesAllClose64(SB), RODATA, $40
 
 KERNEL(·entriesDifferences, 1, Differences_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	FMOVQ 128(R3), F2
 	FMOVQ 192(R3), F3
 	FMOVQ 256(R3), F4
 	FMOVQ 320(R3), F5
-	POOL(704, F6)
-	POOL(4608, F7)
+	POOL(512, F6)
+	POOL(576, F7)
 	POOL(0, F8)
 	FMOVQ 384(R3), F9
 	FMOVQ 448(R3), F10
@@ -3058,13 +3090,14 @@ KERNEL(·entriesDifferences, 1, Differences_neon)
 GLOBL ·entriesDifferences(SB), RODATA, $40
 
 KERNEL(·entriesFiniteDifferences, 1, FiniteDifferences_neon)
+	CONSTANTS(·reductionsConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	FMOVQ 128(R3), F2
 	FMOVQ 192(R3), F3
-	POOL(704, F4)
-	POOL(640, F5)
-	POOL(448, F6)
+	POOL(512, F4)
+	POOL(128, F5)
+	POOL(384, F6)
 	LOOP(4)
 	FMOVQ 0(R1), F7
 	FCVTL_2D(8,7)

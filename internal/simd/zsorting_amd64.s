@@ -5,7 +5,8 @@
 #include "loop_amd64.h"
 
 KERNEL(·entriesLeastOfEight, 2, LeastOfEight_avx2)
-	POOL(1216, Y0)
+	CONSTANTS(·sortingConstants)
+	POOL(0, Y0)
 	LOOP(8)
 	VMOVUPS (SI), Y1
 	VMOVUPS 32(SI), Y2
@@ -44,8 +45,9 @@ KERNEL(·entriesLeastOfEight, 2, LeastOfEight_avx2)
 	DONE
 
 KERNEL(·entriesLeastOfEight, 3, LeastOfEight_avx512)
-	POOL(1280, Z0)
-	POOL(512, Z1)
+	CONSTANTS(·sortingConstants)
+	POOL(64, Z0)
+	POOL(128, Z1)
 	LOOP(16)
 	VMOVUPS (SI), Z2
 	VMOVUPS 64(SI), Z3
@@ -177,10 +179,11 @@ KERNEL(·entriesCountLess, 3, CountLess_avx512)
 GLOBL ·entriesCountLess(SB), RODATA, $40
 
 KERNEL(·entriesSortKeys32, 2, SortKeys32_avx2)
+	CONSTANTS(·sortingConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	VMOVUPS 128(BX), Y2
-	POOL(0, Y3)
+	POOL(192, Y3)
 	VMOVUPS 192(BX), Y4
 	LOOP(16)
 	VMOVUPS (SI), Y5
@@ -207,10 +210,11 @@ KERNEL(·entriesSortKeys32, 2, SortKeys32_avx2)
 	DONE
 
 KERNEL(·entriesSortKeys32, 3, SortKeys32_avx512)
+	CONSTANTS(·sortingConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
-	POOL(0, Z3)
+	POOL(192, Z3)
 	VMOVUPS 192(BX), Z4
 	LOOP(32)
 	VMOVUPS (SI), Z5
@@ -240,10 +244,11 @@ KERNEL(·entriesSortKeys32, 3, SortKeys32_avx512)
 GLOBL ·entriesSortKeys32(SB), RODATA, $40
 
 KERNEL(·entriesSortKeys64, 2, SortKeys64_avx2)
+	CONSTANTS(·sortingConstants)
 	VMOVUPS (BX), Y0
 	VMOVUPS 64(BX), Y1
 	VMOVUPS 128(BX), Y2
-	POOL(0, Y3)
+	POOL(192, Y3)
 	VMOVUPS 192(BX), Y4
 	LOOP(8)
 	VMOVUPS (SI), Y5
@@ -270,10 +275,11 @@ KERNEL(·entriesSortKeys64, 2, SortKeys64_avx2)
 	DONE
 
 KERNEL(·entriesSortKeys64, 3, SortKeys64_avx512)
+	CONSTANTS(·sortingConstants)
 	VMOVUPS (BX), Z0
 	VMOVUPS 64(BX), Z1
 	VMOVUPS 128(BX), Z2
-	POOL(0, Z3)
+	POOL(192, Z3)
 	VMOVUPS 192(BX), Z4
 	LOOP(16)
 	VMOVUPS (SI), Z5

@@ -139,10 +139,11 @@ KERNEL(·entriesCountLess, 1, CountLess_neon)
 GLOBL ·entriesCountLess(SB), RODATA, $40
 
 KERNEL(·entriesSortKeys32, 1, SortKeys32_neon)
+	CONSTANTS(·sortingConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	FMOVQ 128(R3), F2
-	POOL(0, F3)
+	POOL(192, F3)
 	FMOVQ 192(R3), F4
 	LOOP(8)
 	FMOVQ 0(R1), F5
@@ -170,10 +171,11 @@ KERNEL(·entriesSortKeys32, 1, SortKeys32_neon)
 GLOBL ·entriesSortKeys32(SB), RODATA, $40
 
 KERNEL(·entriesSortKeys64, 1, SortKeys64_neon)
+	CONSTANTS(·sortingConstants)
 	FMOVQ 0(R3), F0
 	FMOVQ 64(R3), F1
 	FMOVQ 128(R3), F2
-	POOL(0, F3)
+	POOL(192, F3)
 	FMOVQ 192(R3), F4
 	LOOP(4)
 	FMOVQ 0(R1), F5

@@ -107,7 +107,7 @@ type output struct {
 	text  func(streaming bool) string
 }
 
-// A pool holds the constants of all kernels, each as wide as the widest register.
+// A pool holds the constants of a family's kernels, each as wide as the widest register.
 type pool [][64]byte
 
 func (p *pool) offset(pattern []byte) int {

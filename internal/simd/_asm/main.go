@@ -67,11 +67,14 @@ func main() {
 // generate returns the text of each file, by its name.
 func generate(arm *neon) map[string]string {
 	g, files := generator{arm: arm}, map[string]string{}
+	files["zconstants.go"] = header + "//go:build (amd64 || arm64) && !purego\n\npackage simd\n"
 	for _, f := range families() {
+		g.constants, g.poolName = nil, f.name+"Constants"
 		var amd64, arm64, declarations strings.Builder
 		for _, s := range f.specs {
 			g.writeKernel(s, &amd64, &arm64, &declarations)
 		}
+		files["zconstants.go"] += goConstants(g.poolName, g.constants)
 		const opening = header + "//go:build !purego\n\n#include \"%s\"\n%s"
 		files["z"+f.name+"_amd64.s"] = fmt.Sprintf(opening, "loop_amd64.h", &amd64)
 		files["z"+f.name+"_arm64.s"] = fmt.Sprintf(opening, "zencodings_arm64.h", &arm64)
@@ -80,7 +83,6 @@ func generate(arm *neon) map[string]string {
 	files["zcasts.go"] += castTable()
 	files["zquantize.go"] += fusedTable()
 	files["zencodings_arm64.h"] = header + arm.macros()
-	files["zconstants.go"] = goConstants(g.constants)
 	files["zparams.go"] = header + "package simd\n"
 	for _, set := range g.paramSets {
 		files["zparams.go"] += set.goStruct()
@@ -89,8 +91,10 @@ func generate(arm *neon) map[string]string {
 }
 
 type generator struct {
-	arm       *neon
+	arm *neon
+	// Each family has a pool of its own, so that a program links only those of its kernels.
 	constants pool
+	poolName  string
 	paramSets []*paramSet
 }
 
@@ -109,6 +113,9 @@ func (g *generator) writeKernel(s spec, amd64, arm64, declarations *strings.Buil
 		}
 		var body string
 		body, built = assemble(s, target, &g.constants)
+		if strings.Contains(body, "POOL(") || strings.Contains(body, "(R9)") {
+			body = "CONSTANTS(·" + g.poolName + ")\n\t" + body
+		}
 		fmt.Fprintf(file, "\nKERNEL(·entries%s, %d, %[1]s_%[3]s)\n\t%s\n", s.name, slot+1, target.name(), body)
 		steps = append(steps, fmt.Sprint(s.step(target)))
 	}
@@ -158,9 +165,9 @@ func castTable() string {
 	return text.String() + "}\n"
 }
 
-func goConstants(constants pool) string {
+func goConstants(name string, constants pool) string {
 	var text strings.Builder
-	text.WriteString(header + "//go:build (amd64 || arm64) && !purego\n\npackage simd\n\nvar constants = [...]Vector{\n")
+	fmt.Fprintf(&text, "\nvar %s = [...]Vector{\n", name)
 	for _, v := range constants {
 		text.WriteString("{")
 		for word := range slices.Chunk(v[:], 8) {
