@@ -61,7 +61,7 @@ var Sqrt = Builtin{
 // RSqrt is 1 / Sqrt(x).
 var RSqrt = Builtin{
 	name: "RSqrt", args: "x", one: func(x float64) float64 { return 1 / math.Sqrt(x) },
-	kernels: kernels{&simd.RSqrtF16, &simd.RSqrtBF16, &simd.RSqrtF32, nil},
+	kernels: kernels{&simd.RSqrtF16, &simd.RSqrtBF16, &simd.RSqrtF32, &simd.RSqrtF64},
 }
 
 // Reciprocal is 1 / x.

@@ -25,9 +25,9 @@ func codeParams(dt dtype.DType, reverse, outcomes uint64) *simd.CodeParams {
 	}
 }
 
-// onCodes picks between a kernel that serves both halves and one for F32.
-func onCodes(dt dtype.DType, half, single *simd.With[simd.CodeParams], reverse, outcomes uint64) simd.Stage {
-	return withParams(byDType(dt, half, half, single, nil), codeParams(dt, reverse, outcomes), nil)
+// onCodes picks between a kernel that serves both halves, and those for F32 and F64.
+func onCodes(dt dtype.DType, half, single, double *simd.With[simd.CodeParams], reverse, outcomes uint64) simd.Stage {
+	return withParams(byDType(dt, half, half, single, double), codeParams(dt, reverse, outcomes), nil)
 }
 
 // codeLoop picks among loops for floats of 16, 32 and 64 bits, which take simd.CodeParams.

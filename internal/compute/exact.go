@@ -31,7 +31,9 @@ var Copysign = Builtin{
 
 // Sign is 1 or -1 by the sign of x. A zero stays as it is, and NaN gives 0.
 var Sign = Builtin{
-	name: "Sign", args: "x", isExact: true, one: sign, stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfSign, &simd.SingleSign, 0, 0) },
+	name: "Sign", args: "x", isExact: true, one: sign, stage: func(dt dtype.DType) simd.Stage {
+		return onCodes(dt, &simd.HalfSign, &simd.SingleSign, &simd.DoubleSign, 0, 0)
+	},
 	onIntegers: signOfIntegers,
 }
 
@@ -89,32 +91,40 @@ var Nextafter = Builtin{
 
 // FMax is the larger of x and y. A NaN loses to a number, and -0 to +0.
 var FMax = Builtin{
-	name: "FMax", args: "x, y", isExact: true, picks: true, two: fmax, stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfMax, &simd.SingleMax, 0, 0) },
+	name: "FMax", args: "x, y", isExact: true, picks: true, two: fmax, stage: func(dt dtype.DType) simd.Stage {
+		return onCodes(dt, &simd.HalfMax, &simd.SingleMax, &simd.DoubleMax, 0, 0)
+	},
 	onIntegers: func(dt dtype.DType) simd.Stage { return largerInteger(dt, orderParams(dt, false, false)) },
 }
 
 // FMin is the smaller of x and y. A NaN loses to a number, and +0 to -0.
 var FMin = Builtin{
-	name: "FMin", args: "x, y", isExact: true, picks: true, two: fmin, stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfMax, &simd.SingleMax, math.MaxUint64, 0) },
+	name: "FMin", args: "x, y", isExact: true, picks: true, two: fmin, stage: func(dt dtype.DType) simd.Stage {
+		return onCodes(dt, &simd.HalfMax, &simd.SingleMax, &simd.DoubleMax, math.MaxUint64, 0)
+	},
 	onIntegers: func(dt dtype.DType) simd.Stage { return largerInteger(dt, orderParams(dt, true, false)) },
 }
 
 // MaxMag is whichever of x and y has the larger magnitude, or else FMax(x, y).
 var MaxMag = Builtin{
 	name: "MaxMag", args: "x, y", isExact: true, two: maxMag,
-	stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.MaxMag16, &simd.MaxMag32, 0, 0) },
+	stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.MaxMag16, &simd.MaxMag32, nil, 0, 0) },
 }
 
 // MinMag is whichever of x and y has the smaller magnitude, or else FMin(x, y).
 var MinMag = Builtin{
 	name: "MinMag", args: "x, y", isExact: true, two: minMag,
-	stage: func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.MaxMag16, &simd.MaxMag32, math.MaxUint64, 0) },
+	stage: func(dt dtype.DType) simd.Stage {
+		return onCodes(dt, &simd.MaxMag16, &simd.MaxMag32, nil, math.MaxUint64, 0)
+	},
 }
 
 // Clamp is FMin(FMax(x, low), high).
 var Clamp = Builtin{
 	name: "Clamp", args: "x, low, high", isExact: true, picks: true, three: func(x, low, high float64) float64 { return fmin(fmax(x, low), high) },
-	stage:      func(dt dtype.DType) simd.Stage { return onCodes(dt, &simd.HalfClamp, &simd.SingleClamp, 0, 0) },
+	stage: func(dt dtype.DType) simd.Stage {
+		return onCodes(dt, &simd.HalfClamp, &simd.SingleClamp, &simd.DoubleClamp, 0, 0)
+	},
 	onIntegers: clampIntegers,
 }
 

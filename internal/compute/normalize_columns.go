@@ -98,8 +98,9 @@ func (n *normalizing) findFactors(it *loop.Iter, t *columnTally, width int) (tin
 	}
 	if n.isLog {
 		for line, total := range t.totals[:width] {
-			t.factors[line] = logOfTotal(total)
+			t.factors[line] = excessOf(total)
 		}
+		Log1p.runDense(it, dtype.F32, width, factors, factors)
 	} else {
 		Reciprocal.runDense(it, dtype.F64, width, doubles, totals)
 		cast.Default(dtype.F32, dtype.F64).Convert(factors, doubles, width, false)

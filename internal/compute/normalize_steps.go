@@ -87,8 +87,8 @@ func (n *normalizing) measure(it *loop.Iter, totals []float64, terms *loop.Block
 // hasSafeReciprocal reports whether a float32 holds 1/x at full precision.
 func hasSafeReciprocal(x float64) bool { return x > 0x1p-120 && x < 0x1p120 }
 
-// logOfTotal takes a sum of float32 terms, which are 2^64 times too large.
-func logOfTotal(total float64) float32 { return float32(math.Log(total * 0x1p-64)) }
+// excessOf returns how far a sum of float32 terms, which are 2^64 times too large, exceeds 1.
+func excessOf(total float64) float32 { return float32(float64(total*0x1p-64) - 1) }
 
 // divisorOf turns a line's total into what its terms are divided by.
 func (n *normalizing) divisorOf(peak, total float64) float64 {
@@ -113,7 +113,7 @@ func (n *normalizing) scale(it *loop.Iter, out unsafe.Pointer, terms *loop.Block
 		case n.work == dtype.F64:
 			n.scaleDoubles(rowOf[float64](&results, line), rowOf[float64](terms, line), peaks[line], divisor)
 		case n.isLog:
-			factors[line] = rowFactors{float32(peaks[line]), logOfTotal(divisor)}
+			factors[line] = rowFactors{float32(peaks[line]), float32(math.Log1p(float64(excessOf(divisor))))}
 		case hasSafeReciprocal(divisor) || !isFinite(divisor):
 			factors[line].factor = float32(1 / divisor)
 		default:

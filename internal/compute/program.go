@@ -201,7 +201,7 @@ func (p *program) mapTo(dst *view.View, inputs ...*view.View) error {
 // plan is for a worker that has been given the result and then the inputs.
 func (p *program) plan(w *mapper) error {
 	w.State = p
-	return w.Plan(loop.Tiling{Len: p.tileLen, Cost: p.cost})
+	return w.Plan(loop.Tiling{Len: p.tileLen, Cost: p.cost, FollowsInputs: true})
 }
 
 func runTile(w *mapper) bool {

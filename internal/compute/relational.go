@@ -23,14 +23,14 @@ const (
 )
 
 func compare(dt dtype.DType, outcomes uint64) simd.Stage {
-	return onCodes(dt, &simd.HalfCompare, &simd.SingleCompare, 0, outcomes)
+	return onCodes(dt, &simd.HalfCompare, &simd.SingleCompare, &simd.DoubleCompare, 0, outcomes)
 }
 
 // within tests whether some bits of a code lie from low to high.
 func within(dt dtype.DType, mask, low, high uint64) simd.Stage {
 	bits := dt.BitSize()
 	params := &simd.WithinParams{Mask: simd.Splat(bits, mask), Low: simd.Splat(bits, low), Span: simd.Splat(bits, high-low)}
-	return withParams(byDType(dt, &simd.HalfWithin, &simd.HalfWithin, &simd.SingleWithin, nil), params, nil)
+	return withParams(byDType(dt, &simd.HalfWithin, &simd.HalfWithin, &simd.SingleWithin, &simd.DoubleWithin), params, nil)
 }
 
 func magnitudeWithin(dt dtype.DType, low, high uint64) simd.Stage {

@@ -100,6 +100,8 @@ type Tiling struct {
 	Cost int
 	// InOrder keeps the tiles in row-major order. Otherwise they follow the memory of operand 0.
 	InOrder bool
+	// FollowsInputs takes the order of two other operands that agree on one, so that one operand is transposed and not two.
+	FollowsInputs bool
 }
 
 // Plan broadcasts the other operands to the shape of the first, and cuts that into tiles.
@@ -113,16 +115,33 @@ func (it *Iter) Plan(t Tiling) error {
 			}
 		}
 	}
-	if !t.InOrder && !lead.IsContiguous() {
-		var views [MaxOperands]*view.View
-		for k := range it.count {
-			views[k] = it.Operand(k)
-		}
-		planner.FollowMemory(views[:it.count]...)
+	if !t.InOrder {
+		it.followMemory(t.FollowsInputs)
 	}
 	it.chunks, it.total = layout.NewChunks(lead.Shape(), t.Len), lead.Len()
 	it.weigh(t.Cost)
 	return nil
+}
+
+func (it *Iter) followMemory(ofInputs bool) {
+	lead := 0
+	for k := 1; k < it.count-1 && lead == 0 && ofInputs; k++ {
+		l := it.Operand(k).Layout()
+		for other := k + 1; other < it.count && !l.IsContiguous() && !slices.Contains(l.Strides(), 0); other++ {
+			if slices.Equal(l.Strides(), it.Operand(other).Layout().Strides()) {
+				lead = k
+			}
+		}
+	}
+	if it.Operand(lead).Layout().IsContiguous() {
+		return
+	}
+	var views [MaxOperands]*view.View
+	for k := range it.count {
+		views[k] = it.Operand(k)
+	}
+	views[0], views[lead] = views[lead], views[0]
+	planner.FollowMemory(views[:it.count]...)
 }
 
 func (it *Iter) weigh(cost int) {

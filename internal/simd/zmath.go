@@ -190,6 +190,10 @@ var entriesReciprocalF64 entryTable
 var FMAF64 = Kernel{entries: &entriesFMAF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 64}, hasThird: true}
 var entriesFMAF64 entryTable
 
+// RSqrtF64 is RSqrt on F64.
+var RSqrtF64 = Kernel{entries: &entriesRSqrtF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}
+var entriesRSqrtF64 entryTable
+
 // RoundToEvenF64 is RoundToEven on F64.
 var RoundToEvenF64 = Kernel{entries: &entriesRoundToEvenF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}
 var entriesRoundToEvenF64 entryTable
@@ -329,6 +333,26 @@ var entriesSingleClamp entryTable
 // SingleSelect takes aux where the byte in src is not zero, and else third.
 var SingleSelect = Kernel{entries: &entriesSingleSelect, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 8, 32}, hasThird: true}
 var entriesSingleSelect entryTable
+
+// DoubleSign gives 1 with the sign of src, or a zero for a zero or a NaN.
+var DoubleSign = With[CodeParams]{Kernel{entries: &entriesDoubleSign, step: [4]uint16{0, 2, 4, 8}, bits: [3]uint16{64, 64, 0}}}
+var entriesDoubleSign entryTable
+
+// DoubleWithin tells whether a code lies in a range.
+var DoubleWithin = With[WithinParams]{Kernel{entries: &entriesDoubleWithin, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 64, 0}}}
+var entriesDoubleWithin entryTable
+
+// DoubleCompare gives one of the Outcomes.
+var DoubleCompare = With[CodeParams]{Kernel{entries: &entriesDoubleCompare, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 64, 64}}}
+var entriesDoubleCompare entryTable
+
+// DoubleMax is C's fmax, or with Reverse, fmin.
+var DoubleMax = With[CodeParams]{Kernel{entries: &entriesDoubleMax, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 64}}}
+var entriesDoubleMax entryTable
+
+// DoubleClamp is fmin(fmax(src, aux), third).
+var DoubleClamp = With[CodeParams]{Kernel{entries: &entriesDoubleClamp, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{64, 64, 64}, hasThird: true}}
+var entriesDoubleClamp entryTable
 
 // FindUnsure32 gives a byte of all ones where src is all ones, or may be a tie.
 var FindUnsure32 = With[UnsureParams]{Kernel{entries: &entriesFindUnsure32, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 32, 0}}}

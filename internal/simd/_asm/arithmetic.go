@@ -76,7 +76,9 @@ func arithmeticSpecs() (list []spec) {
 			f.arithmetic("Reciprocal", 1, func(x ...vec) vec { return x[0].floatSplat(1).floatDiv(x[0]) }))
 		switch f.bits {
 		case 64:
-			list = append(list, f.arithmetic("FMA", 3, func(x ...vec) vec { return x[2].mulAdd(x[0], x[1]) }))
+			list = append(list,
+				f.arithmetic("FMA", 3, func(x ...vec) vec { return x[2].mulAdd(x[0], x[1]) }),
+				f.arithmetic("RSqrt", 1, func(x ...vec) vec { return reciprocalRoot(x[0]) }))
 		case 32:
 			list = append(list,
 				f.arithmetic("FMA", 3, func(x ...vec) vec { return x[2].mulAdd(x[0], x[1]) }),
@@ -100,7 +102,7 @@ func arithmeticSpecs() (list []spec) {
 			list = append(list, f.arithmetic(name, 1, func(x ...vec) vec { return lanewise(opRoundEven+op(i), x[0]) }))
 		}
 	}
-	return slices.Concat(list, oddSpecs(), []spec{signBitsSpec(16), signBitsSpec(32), signBitsSpec(64)}, orderSpecs("Half", 16), orderSpecs("Single", 32))
+	return slices.Concat(list, oddSpecs(), []spec{signBitsSpec(16), signBitsSpec(32), signBitsSpec(64)}, orderSpecs("Half", 16), orderSpecs("Single", 32), orderSpecs("Double", 64))
 }
 
 func (f floatType) squareRoot() spec {

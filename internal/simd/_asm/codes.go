@@ -27,7 +27,7 @@ func orderSpecs(name string, bits int) []spec {
 		s.vectors = 2
 		return s
 	}
-	return []spec{
+	list := []spec{
 		elementwise(name+"Sign", "gives 1 with the sign of src, or a zero for a zero or a NaN.", bits, bits, 1, func(x ...vec) vec {
 			v := x[0]
 			return v.mask(v.signBit()).or(v.abs().greater(v.splat(0)).and(v.k.param(codeParams, "One"))).clear(isNaNCode(v))
@@ -35,6 +35,10 @@ func orderSpecs(name string, bits int) []spec {
 		elementwise(name+"Within", "tells whether a code lies in a range.", 8, bits, 1, func(x ...vec) vec {
 			p := x[0].k.fields(withinParams)
 			above := x[0].and(p("Mask")).sub(p("Low"))
+			if bits == 64 { // which has no unsigned minimum
+				top := above.splat(above.signBit())
+				return byteMask(above.xor(top).greater(p("Span").xor(top))).add(above.k.splat(8, 1))
+			}
 			return byteMask(above.minU(p("Span")).equal(above)).mask(1)
 		}),
 		elementwise(name+"Compare", "gives one of the Outcomes.", 8, bits, 2,
@@ -42,15 +46,18 @@ func orderSpecs(name string, bits int) []spec {
 		twice(elementwise(name+"Max", "is C's fmax, or with Reverse, fmin.", bits, bits, 2,
 			func(x ...vec) vec { return extreme(x[0], x[1], x[0].k.param(codeParams, "Reverse")) })),
 		twice(elementwise(name+"Clamp", "is fmin(fmax(src, aux), third).", bits, bits, 3, func(x ...vec) vec {
-			if k := x[0].k; k.isFastPath && bits == 32 {
+			if k := x[0].k; k.isFastPath && bits >= 32 {
 				k.leaveIf(lanewise(opEitherNaN, x[0], x[1]).or(lanewise(opEitherNaN, x[0], x[2])), 1)
 				raised := x[0].floatMax(x[1]).and(x[1].floatMax(x[0]))
 				return raised.floatMin(x[2]).or(x[2].floatMin(raised))
 			}
 			return extreme(extreme(x[0], x[1], x[0].splat(0)), x[2], x[0].splat(1<<bits-1))
 		})),
-		selectSpec(name, bits),
 	}
+	if bits < 64 { // The integers have one for 64 bits.
+		list = append(list, selectSpec(name, bits))
+	}
+	return list
 }
 
 func selectSpec(name string, bits int) spec {
@@ -75,8 +82,8 @@ func byteMask(mask vec) vec {
 
 // outcome is the place in a Compare kernel's table.
 func outcome(x, y vec) vec {
-	if x.bits == 32 {
-		return byteMask(x.floatAtLeast(y)).mask(1).or(byteMask(y.floatAtLeast(x)).mask(2)).lookup(x.k.bytes(4, 1, 2, 0))
+	if x.bits >= 32 {
+		return byteMask(x.floatAtLeast(y).mask(1).or(y.floatAtLeast(x).mask(2))).lookup(x.k.bytes(4, 1, 2, 0))
 	}
 	a, b, unordered := codeRank(x), codeRank(y), eitherNaNCode(x, y)
 	return byteMask(a.greater(b)).mask(1).or(byteMask(b.greater(a)).mask(2)).or(byteMask(unordered).mask(4))
