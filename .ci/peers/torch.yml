@@ -12,5 +12,7 @@ dependencies:
       - accelerate==1.16.0
       - compressed-tensors==0.21.0
       - mypy==2.5.0
+      - opencv-python-headless==5.1.0.95
+      - pillow==13.1.0
       - ruff==0.17.8
       - transformers==5.27.1
