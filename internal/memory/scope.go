@@ -5,8 +5,24 @@ import "sync/atomic"
 // A Scope lends blocks until it is closed. The zero value is open, and a nil
 // *Scope stands for the garbage collector.
 type Scope struct {
-	life   Lifetime
-	newest atomic.Pointer[Block]
+	life    Lifetime
+	newest  atomic.Pointer[Block]
+	adopted atomic.Pointer[adoption]
+}
+
+// An adoption is memory from outside Go that a scope frees.
+type adoption struct {
+	free func()
+	next *adoption
+}
+
+// Adopt makes Close call free. The caller must hold s. If s is never closed, free is never
+// called, because the collector cannot tell whether a slice of that memory is still in use.
+func (s *Scope) Adopt(free func()) {
+	a := &adoption{free, s.adopted.Load()}
+	for !s.adopted.CompareAndSwap(a.next, a) {
+		a.next = s.adopted.Load()
+	}
 }
 
 // Scope returns the scope from which results that are computed from this memory take theirs, or nil.
@@ -80,12 +96,17 @@ func (s *Scope) take(size int, zeroed bool) ([]byte, *Lifetime, error) {
 	}
 }
 
-// Close waits for the holds on s, refuses new ones, and hands its blocks back.
+// Close waits for the holds on s, refuses new ones, hands its blocks back, and frees what it adopted.
 func (s *Scope) Close() {
 	if s == nil {
 		return
 	}
 	s.life.Close()
+	if s.adopted.Load() != nil {
+		for a := s.adopted.Swap(nil); a != nil; a = a.next {
+			a.free()
+		}
+	}
 	for b := s.newest.Swap(&noMoreBlocks); b != nil && b != &noMoreBlocks; {
 		next := b.next
 		b.Release()

@@ -3,12 +3,11 @@ package onnxruntime
 import (
 	"context"
 	"fmt"
-	"iter"
+	"maps"
 	"runtime"
 	"slices"
 	"sync"
 
-	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -22,16 +21,22 @@ type Binding struct {
 
 	mu       sync.Mutex
 	caller   *caller
-	exchange *exchange // nil once closed
+	exchange *exchange                 // nil once closed
+	results  map[string]*tensor.Tensor // the latest run's outputs that were bound to nil
 }
 
 // Bind prepares runs that read inputs and write outputs. It takes every input,
 // and whichever outputs you need, each with the shape that the run will produce.
+// The runtime sizes an output that is bound to nil, and [Binding.Output] returns it.
 // Outputs may interleave, but two that share an element give tensor.ErrOverlap.
 //
 // The runtime uses a contiguous, aligned tensor in place. Each run copies any
 // other view through memory that Bind allocates once. So it does for an output
 // that overlaps an input, or that ends inside a byte.
+//
+// One tensor may be both the past and the present of a key-value cache. The runtime then
+// updates it in place, if the operator is GroupQueryAttention, TensorScatter or ScatterND
+// and no other reads the past, or if [WithInPlace] names the pair.
 //
 // A Binding holds a scope, or a wrapped or pooled buffer, only during a run. Once
 // that is closed, runs fail with tensor.ErrClosed.
@@ -45,7 +50,8 @@ func (s *Session) Bind(inputs, outputs map[string]*tensor.Tensor) (*Binding, err
 		err = x.addOutputs(c, s, outputs)
 	}
 	// With a device, an OrtIoBinding would copy the inputs there now, and miss each refill.
-	if err == nil && s.cpuOnly {
+	// It would also hold each output to the shape of the first run.
+	if err == nil && s.cpuOnly && !slices.ContainsFunc(x.outputs.list, func(op operand) bool { return op.given == nil }) {
 		err = x.bindInRuntime(c, s)
 	}
 	release := func(x *exchange) {
@@ -56,7 +62,7 @@ func (s *Session) Bind(inputs, outputs map[string]*tensor.Tensor) (*Binding, err
 		release(x)
 		return nil, err
 	}
-	b := &Binding{session: s, caller: c, exchange: x}
+	b := &Binding{session: s, caller: c, exchange: x, results: map[string]*tensor.Tensor{}}
 	b.cleanup = runtime.AddCleanup(b, release, x)
 	return b, nil
 }
@@ -85,13 +91,20 @@ func (x *exchange) addOutputs(c *caller, s *Session, outputs map[string]*tensor.
 	if len(outputs) == 0 {
 		return fmt.Errorf("%w: bind at least one output of %v", ErrName, s.Outputs())
 	}
-	if err := checkNames("output", s.outputs, outputs); err != nil {
+	if err := checkNames("output", s.outputs, maps.Keys(outputs)); err != nil {
 		return err
 	}
 	for i := range s.outputs {
 		p := &s.outputs[i]
 		t, ok := outputs[p.Name]
 		if !ok {
+			continue
+		}
+		if t == nil {
+			if err := p.checkIsTensor(); err != nil {
+				return err
+			}
+			x.outputs.add(operand{port: p}, 0)
 			continue
 		}
 		if findPort(s.inputs, p.Name) >= 0 { // The runtime would report success and write nothing.
@@ -103,63 +116,16 @@ func (x *exchange) addOutputs(c *caller, s *Session, outputs map[string]*tensor.
 		if err := (*view.View)(t).CheckWritable(); err != nil {
 			return p.blame(err)
 		}
-		if j := slices.IndexFunc(x.outputs.list, func(op operand) bool { return collide(op.given, t) }); j >= 0 {
+		if j := slices.IndexFunc(x.outputs.list, func(op operand) bool { return op.given != nil && collide(op.given, t) }); j >= 0 {
 			return fmt.Errorf("%w: outputs %q and %q share memory", tensor.ErrOverlap, x.outputs.list[j].port.Name, p.Name)
 		}
 		// The spare bits of a last byte may belong to a neighbor.
-		direct := isDirect(t) && t.Len()*t.DType().BitSize()%8 == 0
-		if err := x.add(c, &x.outputs, p, t, direct && !x.inputs.reaches(t)); err != nil {
+		direct := isDirect(t) && fillsBytes(t)
+		if err := x.add(c, &x.outputs, p, t, direct && !x.inputs.reaches(t, s.inPlace[p.Name])); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// reaches reports whether C uses any byte of a contiguous tensor.
-func (o *operands) reaches(t *tensor.Tensor) bool {
-	return slices.ContainsFunc(o.list, func(op operand) bool { return spansMeet(op.passed, t) })
-}
-
-func spansMeet(a, b *tensor.Tensor) bool {
-	return a.Len() > 0 && b.Len() > 0 && planner.Overlap((*view.View)(a), (*view.View)(b))
-}
-
-// collide reports whether two tensors share a bit. Views may interleave, as columns
-// do, so where their spans meet it sorts the elements of one and looks up the other's.
-func collide(a, b *tensor.Tensor) bool {
-	if !spansMeet(a, b) {
-		return false
-	}
-	if isDirect(a) && isDirect(b) && a.DType().BitSize()%8 == 0 {
-		return true
-	}
-	starts := slices.Sorted(bitAddresses(a))
-	widthA, widthB := uint64(a.DType().BitSize()), uint64(b.DType().BitSize())
-	for start := range bitAddresses(b) {
-		i, _ := slices.BinarySearch(starts, start+widthB)
-		if i > 0 && starts[i-1]+widthA > start {
-			return true
-		}
-	}
-	return false
-}
-
-// bitAddresses yields where each element starts, in bits.
-func bitAddresses(t *tensor.Tensor) iter.Seq[uint64] {
-	v, shape, strides := (*view.View)(t), t.Shape(), t.Strides()
-	return func(yield func(uint64) bool) {
-		for i := range t.Len() {
-			offset := v.Layout().Offset()
-			for axis, size := range shape {
-				offset += i % size * strides[axis]
-				i /= size
-			}
-			p, bit := v.Address(offset)
-			if !yield(uint64(uintptr(p))*8 + uint64(bit)) {
-				return
-			}
-		}
-	}
 }
 
 // Run runs the model on what the inputs hold now. Canceling ctx stops it before
@@ -174,6 +140,7 @@ func (b *Binding) Run(ctx context.Context) error {
 	if x == nil {
 		return ErrClosed
 	}
+	clear(b.results)
 	return x.run(ctx, b.caller, b.session, func() error {
 		for _, out := range x.outputs.list {
 			if out.passed == out.given {
@@ -183,8 +150,26 @@ func (b *Binding) Run(ctx context.Context) error {
 				return out.port.blame(err)
 			}
 		}
-		return nil
+		return x.collect(b.caller, b.results)
 	})
+}
+
+// Output returns an output that was bound to nil, from the latest run. Each run makes
+// a new tensor, which lasts as one from [Session.Run] does.
+func (b *Binding) Output(name string) (*tensor.Tensor, error) {
+	if b == nil || b.session == nil {
+		return nil, fmt.Errorf("%w: a Binding comes from Bind", tensor.ErrNil)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.exchange == nil {
+		return nil, ErrClosed
+	}
+	t, ok := b.results[name]
+	if !ok {
+		return nil, fmt.Errorf("%w: the latest run gave no output %q that was bound to nil", ErrName, name)
+	}
+	return t, nil
 }
 
 // Close waits for a run in flight, and lets go of the tensors, which stay valid.
@@ -199,7 +184,7 @@ func (b *Binding) Close() error {
 		b.cleanup.Stop()
 		b.exchange.reset(b.caller)
 		b.caller.done()
-		b.caller, b.exchange = nil, nil
+		b.caller, b.exchange, b.results = nil, nil, nil
 	}
 	return nil
 }

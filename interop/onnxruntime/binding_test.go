@@ -170,3 +170,25 @@ func TestOneAddressUnderOtherShapesAndDTypes(t *testing.T) {
 		wantIdentical(t, must(s.Run(t.Context(), tensors{"x": x}))["y"], x)
 	}
 }
+
+func TestChosenAndRuntimeSizedOutputs(t *testing.T) {
+	model := negation()
+	model.Nodes = append(model.Nodes, onnxmodel.Op("NonZero", []string{"x"}, "where"))
+	model.Outputs = append(model.Outputs, anyShape(dtype.I64, "where")...)
+	s, x, y := open(t, model), floats(0, 0, 0), floats(0, 0, 0)
+	if outputs := must(s.Run(t.Context(), tensors{"x": x}, "y", "y")); len(outputs) != 1 || outputs["y"] == nil {
+		t.Errorf("got %v", outputs)
+	}
+	wantError(t, failure(s.Run(t.Context(), tensors{"x": x}, "y", "z")), ErrName, `"z"`, `"where"`)
+
+	b := must(s.Bind(tensors{"x": x}, tensors{"y": y, "where": nil}))
+	wantError(t, failure(b.Output("where")), ErrName)
+	for i := range 3 {
+		wantError(t, tensor.Set(x, float32(1), i), nil)
+		wantError(t, b.Run(t.Context()), nil)
+		wantIdentical(t, must(b.Output("where")), must(tensor.FromSlice([]int64{0, 1, 2}[:i+1], 1, -1)))
+	}
+	wantIdentical(t, y, floats(-1, -1, -1))
+	b.Close()
+	wantError(t, failure(b.Output("where")), ErrClosed)
+}

@@ -48,6 +48,7 @@ const (
 	releaseTypeInfo        function = 98
 	releaseTensorInfo      function = 99 // ReleaseTensorTypeAndShapeInfo
 	releaseSessionOptions  function = 100
+	addConfigEntry         function = 130 // AddSessionConfigEntry
 	runWithBinding         function = 133
 	createIoBinding        function = 134
 	releaseIoBinding       function = 135

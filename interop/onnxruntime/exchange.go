@@ -3,6 +3,7 @@ package onnxruntime
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 
@@ -79,10 +80,14 @@ func (x *exchange) add(c *caller, to *operands, p *port, t *tensor.Tensor, direc
 	passed := t
 	if !direct {
 		// The copy may share t's own scope, because a run holds t.
-		scope := (*tensor.Scope)(view.ScopeOf((*view.View)(t)))
-		if passed, err = scope.Zeros(t.DType(), t.Shape()...); err != nil {
+		given, packed := (*view.View)(t), new(view.View)
+		if err = packed.Layout().SetRowMajor(given.Layout().Shape()); err == nil {
+			err = packed.AllocateIn(view.ScopeOf(given), t.DType())
+		}
+		if err != nil {
 			return p.blame(err)
 		}
+		passed = (*tensor.Tensor)(packed)
 	}
 	var value uintptr
 	v := (*view.View)(passed)
@@ -106,7 +111,7 @@ func (x *exchange) addInputs(c *caller, s *Session, inputs map[string]*tensor.Te
 			if p.DType == 0 {
 				continue // It may be optional, which the runtime knows.
 			}
-			if err := checkNames("input", s.inputs, inputs); err != nil {
+			if err := checkNames("input", s.inputs, maps.Keys(inputs)); err != nil {
 				return err
 			}
 			return fmt.Errorf("%w: input %q is missing; the model wants %v", ErrName, p.Name, s.Inputs())
@@ -119,7 +124,7 @@ func (x *exchange) addInputs(c *caller, s *Session, inputs map[string]*tensor.Te
 		}
 	}
 	if len(x.inputs.list) < len(inputs) {
-		return checkNames("input", s.inputs, inputs)
+		return checkNames("input", s.inputs, maps.Keys(inputs))
 	}
 	return nil
 }
@@ -143,11 +148,37 @@ func (x *exchange) run(ctx context.Context, c *caller, s *Session, collect func(
 				return in.port.blame(err)
 			}
 		}
+		defer x.releaseResults(c)
 		if err := x.call(ctx, c, s.handle); err != nil {
 			return err
 		}
 		return collect()
 	})
+}
+
+// collect puts the outputs that the runtime allocated into results.
+func (x *exchange) collect(c *caller, results map[string]*tensor.Tensor) error {
+	for i, out := range x.outputs.list {
+		if out.given != nil {
+			continue
+		}
+		t, err := x.takeTensor(c, &x.outputs.values[i], out.port.DType)
+		if err != nil {
+			return out.port.blame(err)
+		}
+		results[out.port.Name] = t
+	}
+	return nil
+}
+
+// releaseResults frees the outputs that the runtime allocated and no scope took.
+func (x *exchange) releaseResults(c *caller) {
+	for i, out := range x.outputs.list {
+		if out.given == nil && x.outputs.values[i] != 0 {
+			c.call(releaseValue, x.outputs.values[i])
+			x.outputs.values[i] = 0
+		}
+	}
 }
 
 // load makes an input's present contents ready for C.

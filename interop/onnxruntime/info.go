@@ -2,6 +2,7 @@ package onnxruntime
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,14 +69,21 @@ func (p *port) check(t *tensor.Tensor) error {
 	return fmt.Errorf("%w: the model wants %s %v, but got %s", cause, p.kind, p.Info, v.Describe())
 }
 
+func (p *port) checkIsTensor() error {
+	if p.DType == 0 {
+		return fmt.Errorf("%w: %s %v takes RunValues", dtype.ErrElementType, p.kind, p.Info)
+	}
+	return nil
+}
+
 func axisFits(want, got int) bool { return want < 0 || want == got }
 
 func (p *port) blame(err error) error { return fmt.Errorf("%s %v: %w", p.kind, p.Info, err) }
 
-// checkNames refuses tensors that have no port.
-func checkNames(kind string, ports []port, tensors map[string]*tensor.Tensor) error {
+// checkNames refuses names that have no port.
+func checkNames(kind string, ports []port, names iter.Seq[string]) error {
 	var unknown []string
-	for name := range tensors {
+	for name := range names {
 		if findPort(ports, name) < 0 {
 			unknown = append(unknown, name)
 		}

@@ -32,7 +32,7 @@ func TestFloatModeIsRestored(t *testing.T) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	before := readFloatMode()
-	meddle := Option{apply: func(*caller, uintptr) error {
+	meddle := Option{apply: func(*setup) error {
 		libc(t, "fesetround", map[string]uintptr{"amd64": 0xC00, "arm64": 0xC00000}[runtime.GOARCH]) // FE_TOWARDZERO
 		if readFloatMode() == before {
 			t.Error("the mode did not change")

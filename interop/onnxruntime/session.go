@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 
-	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -18,6 +18,8 @@ type Session struct {
 	life            *memory.Lifetime // of handle
 	inputs, outputs []port
 	cpuOnly         bool // no Provider was named
+	// inPlace has, for an output, the input whose memory it may share.
+	inPlace map[string]string
 }
 
 // Open opens a model file. External data is found beside it.
@@ -25,7 +27,7 @@ func (r *Runtime) Open(modelPath string, opts ...Option) (*Session, error) {
 	if _, err := os.Stat(modelPath); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrModel, err)
 	}
-	return r.open(opts, func(c *caller, options uintptr) (uintptr, error) {
+	return r.open(opts, findCachesInFile(modelPath), func(c *caller, options uintptr) (uintptr, error) {
 		path, err := nativePath(modelPath)
 		if err != nil {
 			return 0, err
@@ -36,12 +38,12 @@ func (r *Runtime) Open(modelPath string, opts ...Option) (*Session, error) {
 
 // OpenBytes opens a model that is in memory. It does not keep the bytes.
 func (r *Runtime) OpenBytes(model []byte, opts ...Option) (*Session, error) {
-	return r.open(opts, func(c *caller, options uintptr) (uintptr, error) {
+	return r.open(opts, findCaches(model), func(c *caller, options uintptr) (uintptr, error) {
 		return c.get(createSessionFromArray, r.env, pinSlice(&c.pins, model), uintptr(len(model)), options)
 	})
 }
 
-func (r *Runtime) open(opts []Option, create func(c *caller, options uintptr) (uintptr, error)) (_ *Session, err error) {
+func (r *Runtime) open(opts []Option, caches map[string]string, create func(c *caller, options uintptr) (uintptr, error)) (_ *Session, err error) {
 	if r == nil || r.api == nil {
 		return nil, fmt.Errorf("%w: a Runtime comes from Load", tensor.ErrNil)
 	}
@@ -59,23 +61,25 @@ func (r *Runtime) open(opts []Option, create func(c *caller, options uintptr) (u
 		return nil, err
 	}
 	defer c.call(releaseSessionOptions, options)
-	cpuOnly := true
+	s := &Session{runtime: r, cpuOnly: true, inPlace: map[string]string{}}
 	for _, option := range opts {
 		if option.apply == nil {
 			continue
 		}
-		if err := option.apply(c, options); err != nil {
+		if err := option.apply(&setup{c, s, options}); err != nil {
 			return nil, err
 		}
-		cpuOnly = cpuOnly && !option.addsProvider
 	}
 	handle, err := create(c, options)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{runtime: r, handle: handle, cpuOnly: cpuOnly, life: memory.NewLifetime(func() { r.release(releaseSession, handle) })}
+	s.handle, s.life = handle, memory.NewLifetime(func() { r.release(releaseSession, handle) })
 	if s.inputs, err = c.readPorts(handle, "input", getInputCount, getInputName, getInputTypeInfo); err == nil {
 		s.outputs, err = c.readPorts(handle, "output", getOutputCount, getOutputName, getOutputTypeInfo)
+	}
+	if err == nil {
+		err = s.addCaches(caches)
 	}
 	if err != nil {
 		s.life.Close()
@@ -100,11 +104,13 @@ func (s *Session) Close() error {
 	return nil
 }
 
-// Run runs the model, and returns all its outputs as new tensors. They are in the
-// [tensor.Scope] of the model's first input that has one, and otherwise the garbage
-// collector owns them. Closing an input's buffer or scope waits for the run.
-// Canceling ctx stops the run before its next operator.
-func (s *Session) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
+// Run runs the model, and returns the named outputs, or all if none is named. Closing an input's
+// buffer or scope waits for the run. Canceling ctx stops the run before its next operator.
+//
+// If an input is in a [tensor.Scope], the outputs are in that of the first such input, in the
+// model's order. They are then the runtime's own memory, which only the scope's Close frees.
+// Otherwise they are copies that the garbage collector owns.
+func (s *Session) Run(ctx context.Context, inputs map[string]*tensor.Tensor, outputs ...string) (map[string]*tensor.Tensor, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
@@ -116,31 +122,32 @@ func (s *Session) Run(ctx context.Context, inputs map[string]*tensor.Tensor) (ma
 	if err := x.addInputs(c, s, inputs); err != nil {
 		return nil, err
 	}
-	for i := range s.outputs {
-		p := &s.outputs[i]
-		if p.DType == 0 {
-			return nil, fmt.Errorf("%w: cannot return output %v; Bind can choose the others", dtype.ErrElementType, p.Info)
-		}
-		x.outputs.add(operand{port: p}, 0)
-	}
-	var outputs map[string]*tensor.Tensor
-	err := x.run(ctx, c, s, func() error {
-		defer x.outputs.release(c) // They came from the session's allocator, so they go while it is held.
-		outputs = make(map[string]*tensor.Tensor, len(s.outputs))
-		for i, value := range x.outputs.values {
-			p := &s.outputs[i]
-			t, err := c.copyValue(value, p.DType, x.inputs.scope())
-			if err != nil {
-				return p.blame(err)
-			}
-			outputs[p.Name] = t
-		}
-		return nil
-	})
-	if err != nil {
+	if err := x.chooseOutputs(s, outputs); err != nil {
 		return nil, err
 	}
-	return outputs, nil
+	for _, out := range x.outputs.list {
+		if err := out.port.checkIsTensor(); err != nil {
+			return nil, err
+		}
+	}
+	results := make(map[string]*tensor.Tensor, len(x.outputs.list))
+	if err := x.run(ctx, c, s, func() error { return x.collect(c, results) }); err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+// chooseOutputs asks the runtime to allocate the named outputs, or all if none is named.
+func (x *exchange) chooseOutputs(s *Session, names []string) error {
+	for i := range s.outputs {
+		if p := &s.outputs[i]; len(names) == 0 || slices.Contains(names, p.Name) {
+			x.outputs.add(operand{port: p}, 0)
+		}
+	}
+	if len(x.outputs.list) < len(names) {
+		return checkNames("output", s.outputs, slices.Values(names))
+	}
+	return nil
 }
 
 func (s *Session) check() error {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/memory"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
@@ -139,10 +138,11 @@ func (c *caller) tensorType(info uintptr) (dtype.DType, []int64, error) {
 	return reportedDType(code), c.dims[:rank], c.try(getDimensions, info, address(c.dims[:]), rank)
 }
 
-// copyValue copies an OrtValue into a scope that is held, or into memory that the garbage collector owns.
-// Sharing it would need a finalizer, which a slice from Data would outlive.
-func (c *caller) copyValue(value uintptr, want dtype.DType, scope *memory.Scope) (*tensor.Tensor, error) {
-	dt, dims, err := c.valueType(value)
+// takeTensor returns the tensor in an OrtValue, while the inputs are held. If they have a scope,
+// that takes over the value, and *value becomes 0. Otherwise the tensor is a copy: sharing
+// would need a finalizer, which a slice from Data would outlive.
+func (x *exchange) takeTensor(c *caller, value *uintptr, want dtype.DType) (*tensor.Tensor, error) {
+	dt, dims, err := c.valueType(*value)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrRun, err)
 	}
@@ -153,7 +153,7 @@ func (c *caller) copyValue(value uintptr, want dtype.DType, scope *memory.Scope)
 	for _, size := range dims {
 		shape = append(shape, int(size))
 	}
-	data, err := c.get(getTensorMutableData, value)
+	data, err := c.get(getTensorMutableData, *value)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrRun, err)
 	}
@@ -162,7 +162,15 @@ func (c *caller) copyValue(value uintptr, want dtype.DType, scope *memory.Scope)
 		return nil, err
 	}
 	v.SetMemory(foreign(data), dt)
-	source := v.Dense()
+	source, scope := v.Dense(), x.inputs.scope()
+	// A model may return one of its inputs, whose memory is not the runtime's to give.
+	if t := (*tensor.Tensor)(v); scope != nil && len(source) > 0 && fillsBytes(t) && !x.inputs.reaches(t, "") {
+		r, taken := c.Runtime, *value
+		scope.Adopt(func() { r.release(releaseValue, taken) }) // It keeps its allocator alive, even past the session.
+		*value = 0
+		v.Enter(scope)
+		return t, nil
+	}
 	if len(source) > plainCopyLimit || dt.BitSize() < 8 { // Cast clears the spare bits.
 		v.Enter(scope)
 		return (*tensor.Tensor)(v).Cast(dt)
@@ -177,6 +185,9 @@ func (c *caller) copyValue(value uintptr, want dtype.DType, scope *memory.Scope)
 // plainCopyLimit is the largest output, in bytes, that the builtin copy handles. Such a copy is
 // too short to split among threads, or to delay the garbage collector.
 const plainCopyLimit = 64 << 10
+
+// fillsBytes reports whether a contiguous tensor has no spare bits in its last byte.
+func fillsBytes(t *tensor.Tensor) bool { return t.Len()*t.DType().BitSize()%8 == 0 }
 
 // isDirect reports whether C can use a tensor's own memory.
 func isDirect(t *tensor.Tensor) bool {
