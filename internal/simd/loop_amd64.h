@@ -43,6 +43,23 @@ row: \
 	PCALIGN $32 \
 loop:
 
+// LOOP_WEIGHTED starts at the row of Src whose number is the first int32 of this row of Aux.
+#define LOOP_WEIGHTED \
+row: \
+	MOVQ R10, DI \
+	MOVLQSX (R12), SI \
+	IMULQ R14, SI \
+	ADDQ R11, SI \
+	LEAQ 4(R12), DX \
+	MOVQ Args_N(AX), CX \
+loop:
+
+#define NEXT_WEIGHT \
+	ADDQ R14, SI \
+	ADDQ $4, DX \
+	DECQ CX \
+	JGT loop
+
 // BACK moves a pointer by CX elements, which is negative.
 #define BACK(pointer, bits) \
 	IMUL3Q $bits, CX, R13 \

@@ -24,6 +24,21 @@ row: \
 	SUB $step, R6 \
 loop:
 
+#define LOOP_WEIGHTED \
+row: \
+	MOVD R10, R0 \
+	MOVW (R12), R1 \
+	MADD R14, R11, R1, R1 \
+	ADD $4, R12, R2 \
+	MOVD Args_N(R5), R6 \
+loop:
+
+#define NEXT_WEIGHT \
+	ADD R14, R1 \
+	ADD $4, R2 \
+	SUBS $1, R6 \
+	BGT loop
+
 #define LOOP_INDEXED(step) \
 row: \
 	MOVD R10, R0 \

@@ -75,6 +75,14 @@ func (s Stage) RunRows(dst, x, y Rows, n, rows int, stream bool) {
 	s.Apply(&Args{Dst: dst.Data, Src: x.Data, Aux: y.Data, DstStride: dst.Stride, SrcStride: x.Stride, AuxStride: y.Stride, N: n, Rows: rows, Stream: stream})
 }
 
+// RunWeighted runs a kernel that sums rows of src, and needs [Enabled]. Each row of dst has a row of
+// filters, which holds the int32 number of its first row of src, and then so many 4-byte weights.
+func (k *Kernel) RunWeighted(dst, src, filters Rows, weights, rows int) {
+	unsized := *k
+	clear(unsized.bits[:]) // N is not the length of a row, so the race detector must not take it for one
+	unsized.Run(&Args{Dst: dst.Data, Src: src.Data, Aux: filters.Data, DstStride: dst.Stride, SrcPitch: src.Stride, AuxStride: filters.Stride, N: weights, Rows: rows})
+}
+
 // Apply is Run for the cast router, which has its Args already. It changes them.
 func (s *Stage) Apply(a *Args) {
 	k := s.kernel

@@ -125,6 +125,7 @@
 #define UMIN_4S(d, n, m) WORD $(0x6ea06c00|d|n<<5|m<<16) // umin vD.4s, vN.4s, vM.4s
 #define UMIN_8H(d, n, m) WORD $(0x6e606c00|d|n<<5|m<<16) // umin vD.8h, vN.8h, vM.8h
 #define UMULL_2D(d, n, m) WORD $(0x2ea0c000|d|n<<5|m<<16) // umull vD.2d, vN.2s, vM.2s
+#define UQADD_16B(d, n, m) WORD $(0x6e200c00|d|n<<5|m<<16) // uqadd vD.16b, vN.16b, vM.16b
 #define UQSUB_8H(d, n, m) WORD $(0x6e602c00|d|n<<5|m<<16) // uqsub vD.8h, vN.8h, vM.8h
 #define USHL_2D(d, n, m) WORD $(0x6ee04400|d|n<<5|m<<16) // ushl vD.2d, vN.2d, vM.2d
 #define USHL_4S(d, n, m) WORD $(0x6ea04400|d|n<<5|m<<16) // ushl vD.4s, vN.4s, vM.4s
@@ -136,6 +137,8 @@
 #define USHR_2D_63(d, n) WORD $(0x6f410400|d|n<<5) // ushr vD.2d, vN.2d, #63
 #define USHR_4S_1(d, n) WORD $(0x6f3f0400|d|n<<5) // ushr vD.4s, vN.4s, #1
 #define USHR_4S_16(d, n) WORD $(0x6f300400|d|n<<5) // ushr vD.4s, vN.4s, #16
+#define USHR_4S_2(d, n) WORD $(0x6f3e0400|d|n<<5) // ushr vD.4s, vN.4s, #2
+#define USHR_4S_22(d, n) WORD $(0x6f2a0400|d|n<<5) // ushr vD.4s, vN.4s, #22
 #define USHR_4S_23(d, n) WORD $(0x6f290400|d|n<<5) // ushr vD.4s, vN.4s, #23
 #define USHR_4S_24(d, n) WORD $(0x6f280400|d|n<<5) // ushr vD.4s, vN.4s, #24
 #define USHR_4S_25(d, n) WORD $(0x6f270400|d|n<<5) // ushr vD.4s, vN.4s, #25

@@ -380,6 +380,14 @@ type IntegerSumParams struct {
 	Flip Vector
 }
 
+// BlendParams holds the parameters of the kernels of type With[BlendParams].
+type BlendParams struct {
+	// Upper is the weight of the upper row.
+	Upper Vector
+	// Lower is that of the lower row.
+	Lower Vector
+}
+
 // ChannelParams holds the parameters of the kernels of type With[ChannelParams].
 type ChannelParams struct {
 	// Pick is the shuffle that zero-extends the channel's byte.

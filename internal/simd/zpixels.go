@@ -2,6 +2,18 @@
 
 package simd
 
+// WeighPixels sums rows of pixels with weights that have 22 bits of fraction, and gives opaque pixels.
+var WeighPixels = Kernel{entries: &entriesWeighPixels, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{32, 0, 0}, accumulates: true}
+var entriesWeighPixels entryTable
+
+// WeighFloats sums rows of float32s, and rounds each product and each sum.
+var WeighFloats = Kernel{entries: &entriesWeighFloats, step: [4]uint16{0, 16, 16, 16}, bits: [3]uint16{32, 0, 0}, accumulates: true}
+var entriesWeighFloats entryTable
+
+// BlendPairs is OpenCV's linear filter. It takes two weights from src, the upper two pixels from aux, and the lower two from the third source.
+var BlendPairs = With[BlendParams]{Kernel{entries: &entriesBlendPairs, step: [4]uint16{0, 4, 8, 16}, bits: [3]uint16{32, 64, 64}, hasThird: true}}
+var entriesBlendPairs entryTable
+
 // ChannelToU8 takes from each pixel the byte of one channel.
 var ChannelToU8 = With[ChannelParams]{Kernel{entries: &entriesChannelToU8, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{8, 32, 0}}}
 var entriesChannelToU8 entryTable
@@ -33,3 +45,15 @@ var entriesJoinChromaTwice entryTable
 // YCbCrToPixels is color.YCbCrToRGB of Y in src and chroma pairs in aux.
 var YCbCrToPixels = Kernel{entries: &entriesYCbCrToPixels, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 8, 16}}
 var entriesYCbCrToPixels entryTable
+
+// GrayToPixels repeats each level as red, green and blue.
+var GrayToPixels = Kernel{entries: &entriesGrayToPixels, step: [4]uint16{0, 16, 32, 64}, bits: [3]uint16{32, 8, 0}}
+var entriesGrayToPixels entryTable
+
+// OverStraight lays pixels over the color in the Value, and rounds to nearest.
+var OverStraight = With[ValueParams]{Kernel{entries: &entriesOverStraight, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 0}}}
+var entriesOverStraight entryTable
+
+// OverPremultiplied is OverStraight for colors that are multiplied by alpha already.
+var OverPremultiplied = With[ValueParams]{Kernel{entries: &entriesOverPremultiplied, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{32, 32, 0}}}
+var entriesOverPremultiplied entryTable

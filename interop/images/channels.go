@@ -18,31 +18,33 @@ const tilePixels = 4096
 type scratch struct {
 	pixels [4 * tilePixels]byte
 	// planes holds a tile as CHW, in F32 or U8, when no kernel can write it in place.
-	planes [3 * tilePixels]float32
-	chroma [tilePixels + 2]uint16 // a row may use half a sample at each end
+	planes     [3 * tilePixels]float32
+	chroma     [tilePixels + 2]uint16 // a row may use half a sample at each end
+	resampling resamplingScratch
 }
 
 var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 
 // convertTile converts the part r of the image.
-func (c *conversion) convertTile(r image.Rectangle) (err error) {
+func (c *conversion) convertTile(r image.Rectangle) error {
 	s := scratchPool.Get().(*scratch)
 	defer scratchPool.Put(s)
-	shape := []int{c.count, r.Dy(), r.Dx()}
+	at := r.Sub(c.src.bounds.Min)
+	if c.src.deep && c.dst.DType() != dtype.U8 {
+		c.readDeep(s.planes[:], r)
+		return c.write(s, at, pixels{})
+	}
+	return c.write(s, at, s.read(c.src.img, r))
+}
+
+// write fills the part r of the tensor, which is at most a tile, from p. If p has no memory, the scratch planes hold the values.
+func (c *conversion) write(s *scratch, r image.Rectangle, p pixels) (err error) {
+	shape, strides := []int{c.count, r.Dy(), r.Dx()}, c.dst.Layout().Strides()
 	var dst, planes view.View
-	corner, strides := r.Min.Sub(c.src.bounds.Min), c.dst.Layout().Strides()
 	dst.Share(&c.dst)
-	dst.Layout().Set(c.dst.Layout().Offset()+corner.Y*strides[1]+corner.X*strides[2], shape, strides)
+	dst.Layout().Set(c.dst.Layout().Offset()+r.Min.Y*strides[1]+r.Min.X*strides[2], shape, strides)
 	planes.Layout().Set(0, shape, nil)
 	planes.SetMemory(view.Pointer(s.planes[:]), dtype.F32)
-
-	var p pixels
-	deep := c.src.deep && dst.DType() != dtype.U8
-	if deep {
-		c.readDeep(s.planes[:], r)
-	} else if p = s.read(c.src.img, r); c.count == 1 && !p.gray {
-		p = s.toGray(p)
-	}
 
 	// The hold starts only now, because reading may run the caller's code.
 	writing, err := dst.Hold()
@@ -50,7 +52,10 @@ func (c *conversion) convertTile(r image.Rectangle) (err error) {
 		return err
 	}
 	defer writing.Release(&err)
-	if !deep {
+	if p.pix != nil {
+		if c.count == 1 && !p.gray {
+			p = s.toGray(p)
+		}
 		if k := channelKernel(dst.DType()); k != nil && strides[2] == 1 && fits(&k.Kernel, p.width) {
 			c.split(&dst, &p, k, nil)
 			return nil

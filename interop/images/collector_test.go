@@ -3,6 +3,7 @@ package images_test
 import (
 	"bytes"
 	"image"
+	"image/color"
 	"testing"
 
 	"github.com/tensorbuf/tensorbuf/internal/memory/memorytest"
@@ -16,7 +17,7 @@ func TestLetterboxLetsTheCollectorIn(t *testing.T) {
 		src.Pix[i] = byte(i%251 + 1)
 	}
 	memorytest.LetsCollectorIn(t, canvas.Pix, func() { clear(canvas.Pix) }, func() {
-		if _, err := images.Letterbox(canvas, src, nil, nil); err != nil {
+		if _, err := images.Letterbox(canvas, src, color.Transparent, nil); err != nil {
 			t.Error(err)
 		}
 	})

@@ -28,21 +28,27 @@ func ToTensor(img image.Image, dt dtype.DType, opts Options) (*tensor.Tensor, er
 	if err != nil {
 		return nil, err
 	}
-	if _, err := opts.resolve(dt); err != nil {
-		return nil, err
-	}
 	shape := opts.shape(src.bounds.Dy(), src.bounds.Dx())
-	v := new(view.View)
-	if err = v.Layout().SetRowMajor(shape[:]); err == nil {
-		err = v.AllocateIn((*memory.Scope)(opts.Scope), dt)
-	}
+	t, err := opts.allocate(dt, shape[:])
 	if err == nil {
-		err = Copy((*tensor.Tensor)(v), img, opts)
+		err = Copy(t, img, opts)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return (*tensor.Tensor)(v), nil
+	return t, nil
+}
+
+// allocate returns a tensor whose elements are yet to be written.
+func (o Options) allocate(dt dtype.DType, shape []int) (*tensor.Tensor, error) {
+	if _, err := o.resolve(dt); err != nil {
+		return nil, err
+	}
+	v := new(view.View)
+	if err := v.Layout().SetRowMajor(shape); err != nil {
+		return nil, err
+	}
+	return (*tensor.Tensor)(v), v.AllocateIn((*memory.Scope)(o.Scope), dt)
 }
 
 // Copy writes img into dst, in one pass. dst has the image's size, any strides,
@@ -51,8 +57,12 @@ func ToTensor(img image.Image, dt dtype.DType, opts Options) (*tensor.Tensor, er
 //
 // Only the types of package image are read from several goroutines.
 func Copy(dst *tensor.Tensor, img image.Image, opts Options) error {
-	var c conversion
-	if err := c.prepare((*view.View)(dst), img, opts); err != nil || c.src.bounds.Empty() {
+	src, err := inspect(img)
+	if err != nil {
+		return err
+	}
+	c := conversion{src: src}
+	if err := c.prepare((*view.View)(dst), opts, src.bounds.Size()); err != nil || c.src.bounds.Empty() {
 		return err
 	}
 	if c.src.overlaps(&c.dst) {
@@ -117,12 +127,10 @@ func rectangle(first, n, width int) image.Rectangle {
 	return image.Rectangle{corner, corner.Add(image.Pt(min(n, width), max(n/width, 1)))}
 }
 
-func (c *conversion) prepare(dst *view.View, img image.Image, opts Options) (err error) {
+// prepare checks a call whose result has a size.
+func (c *conversion) prepare(dst *view.View, opts Options, size image.Point) (err error) {
 	if err := dst.Check(); err != nil {
 		return fmt.Errorf("destination: %w", err)
-	}
-	if c.src, err = inspect(img); err != nil {
-		return err
 	}
 	if c.channels, err = opts.resolve(dst.DType()); err != nil {
 		return err
@@ -130,10 +138,10 @@ func (c *conversion) prepare(dst *view.View, img image.Image, opts Options) (err
 	if err := opts.asCHW(&c.dst, dst); err != nil {
 		return err
 	}
-	size, shape := c.src.bounds.Size(), c.dst.Layout().Shape()
+	from, shape := c.src.bounds.Size(), c.dst.Layout().Shape()
 	if shape[1] != size.Y || shape[2] != size.X {
-		return fmt.Errorf("%w: an image %d wide and %d high needs %v, not %s; Letterbox resizes one",
-			tensor.ErrShape, size.X, size.Y, opts.shape(size.Y, size.X), dst.Describe())
+		return fmt.Errorf("%w: an image %d wide and %d high needs %v, not %s; a Pipeline's Size and Crop choose another",
+			tensor.ErrShape, from.X, from.Y, opts.shape(size.Y, size.X), dst.Describe())
 	}
 	c.count = shape[0]
 	return dst.CheckWritable()

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 	"image/color"
@@ -10,13 +11,12 @@ import (
 )
 
 // Letterbox scales src to the largest size that fits canvas and keeps its
-// proportions, centers it, and paints the rest with fill. The short side is
+// proportions, centers it, and lays it over fill. The short side is
 // rounded to the nearest pixel, and is at least 1. An odd pixel of border goes
 // right or below. Images of the types of package image may share memory.
 //
-// A nil fill is black. A nil scaler averages over all the source's pixels when
-// it shrinks. It is within one level of [draw.BiLinear], and much faster from
-// the types of package image into an [*image.RGBA].
+// A nil fill is black. A nil scaler is [Bilinear] for an [*image.RGBA] with an
+// opaque fill, and otherwise [draw.BiLinear], which is much slower.
 func Letterbox(canvas draw.Image, src image.Image, fill color.Color, scaler draw.Scaler) (Transform, error) {
 	to, err := inspectWithPixels(canvas)
 	if err != nil {
@@ -29,7 +29,7 @@ func Letterbox(canvas draw.Image, src image.Image, fill color.Color, scaler draw
 	outer, source := to.bounds, from.bounds
 	if from.sharesMemory(&to) { // a scaler would read pixels that it has overwritten
 		apart := image.NewRGBA64(source)
-		drawInBands(apart, source, src, source.Min)
+		drawInBands(apart, source, src, source.Min, draw.Src)
 		src, from.img = apart, apart
 	}
 	if fill == nil {
@@ -39,34 +39,57 @@ func Letterbox(canvas draw.Image, src image.Image, fill color.Color, scaler draw
 	corner := outer.Size().Sub(size).Div(2)
 	placed := image.Rectangle{corner, corner.Add(size)}
 	inner := placed.Add(outer.Min)
-	switch {
-	case size == source.Size():
-		drawInBands(canvas, inner, src, source.Min)
-	case scaler == nil:
-		resize(canvas, inner, &from)
-	default:
-		scaler.Scale(canvas, inner, src, source, draw.Src, nil)
-	}
 	paint := image.NewUniform(fill)
-	for _, border := range [...]image.Rectangle{
-		{outer.Min, image.Pt(outer.Max.X, inner.Min.Y)},
-		{outer.Min, image.Pt(inner.Min.X, outer.Max.Y)},
-		{image.Pt(outer.Min.X, inner.Max.Y), outer.Max},
-		{image.Pt(inner.Max.X, outer.Min.Y), outer.Max},
-	} {
-		drawInBands(canvas, border, paint, image.Point{})
+	for _, border := range around(inner, outer) {
+		drawInBands(canvas, border, paint, image.Point{}, draw.Src)
 	}
-	return Transform{Source: source, Placed: placed}, nil
+	transform := Transform{Source: source, Placed: placed}
+	_, _, _, alpha := fill.RGBA()
+	if rgba, ok := canvas.(*image.RGBA); ok && alpha == 0xffff && (scaler == nil || size == source.Size()) {
+		return transform, resize(rgba, inner, &from, fill)
+	}
+	op := draw.Src
+	if alpha != 0 {
+		op = draw.Over
+		drawInBands(canvas, inner, paint, image.Point{}, draw.Src)
+	}
+	if size == source.Size() {
+		drawInBands(canvas, inner, src, source.Min, op)
+	} else {
+		cmp.Or[draw.Scaler](scaler, draw.BiLinear).Scale(canvas, inner, src, source, op, nil)
+	}
+	return transform, nil
 }
 
-// drawInBands is draw.Draw with draw.Src, a few rows at a time. One call would
+// resize fills the part r of canvas with src, laid over an opaque background.
+func resize(canvas *image.RGBA, r image.Rectangle, src *source, background color.Color) error {
+	whole := image.Rectangle{Max: r.Size()}
+	return resampleImage(src, background, Bilinear, r.Size(), whole, true, func(_ *scratch, part image.Rectangle, p pixels) error {
+		for y := range p.height {
+			copy(canvas.Pix[canvas.PixOffset(r.Min.X+part.Min.X, r.Min.Y+part.Min.Y+y):], p.row(y))
+		}
+		return nil
+	})
+}
+
+// around returns the parts of outer that are above, left of, right of and below inner.
+func around(inner, outer image.Rectangle) [4]image.Rectangle {
+	return [...]image.Rectangle{
+		{outer.Min, image.Pt(outer.Max.X, inner.Min.Y)},
+		{image.Pt(outer.Min.X, inner.Min.Y), image.Pt(inner.Min.X, inner.Max.Y)},
+		{image.Pt(inner.Max.X, inner.Min.Y), image.Pt(outer.Max.X, inner.Max.Y)},
+		{image.Pt(outer.Min.X, inner.Max.Y), outer.Max},
+	}
+}
+
+// drawInBands is draw.Draw, a few rows at a time. One call would
 // copy row after row with no point at which the garbage collector can stop it.
-func drawInBands(dst draw.Image, r image.Rectangle, src image.Image, from image.Point) {
+func drawInBands(dst draw.Image, r image.Rectangle, src image.Image, from image.Point, op draw.Op) {
 	const bandPixels = 64 << 10 // 256 KiB of RGBA, as much as one call of a kernel
 	rows := max(bandPixels/max(r.Dx(), 1), 1)
 	for y := 0; y < r.Dy(); y += rows {
 		band := image.Rect(0, y, r.Dx(), min(y+rows, r.Dy()))
-		draw.Draw(dst, band.Add(r.Min), src, from.Add(band.Min), draw.Src)
+		draw.Draw(dst, band.Add(r.Min), src, from.Add(band.Min), op)
 	}
 }
 
@@ -87,11 +110,12 @@ func fit(size, room image.Point) image.Point {
 	return image.Pt(scale(size.X, room.Y, size.Y), room.Y)
 }
 
-// Transform records where [Letterbox] put an image.
+// Transform records where [Letterbox] or a [Pipeline] put an image.
 type Transform struct {
 	// Source is the bounds of the original.
 	Source image.Rectangle
 	// Placed is where it lies in the model's input, whose corner is (0, 0).
+	// A picture that was cropped reaches past the input's edges.
 	Placed image.Rectangle
 }
 

@@ -6,8 +6,6 @@ import (
 	"image/color"
 	"unsafe"
 
-	"github.com/tensorbuf/tensorbuf/dtype"
-	"github.com/tensorbuf/tensorbuf/internal/loop"
 	"github.com/tensorbuf/tensorbuf/internal/simd"
 	"github.com/tensorbuf/tensorbuf/internal/view"
 )
@@ -49,10 +47,8 @@ func (s *scratch) read(img image.Image, r image.Rectangle) pixels {
 		from := simd.Rows{Data: view.Pointer(m.Pix[m.PixOffset(r.Min.X, r.Min.Y):]), Stride: m.Stride}
 		simd.Premultiply.Stage(premultiply).RunRows(p.rows(), from, simd.Rows{}, p.width, p.height, false)
 	case *image.Gray:
-		var levels view.View
-		levels.SetMemory(view.Pointer(m.Pix), dtype.U8)
-		levels.Layout().Set(m.PixOffset(r.Min.X, r.Min.Y), []int{p.height, p.width}, []int{m.Stride, 1})
-		loop.Load(view.Pointer(p.pix), dtype.I32, &levels) // puts each level in the first of 4 bytes
+		from := simd.Rows{Data: view.Pointer(m.Pix[m.PixOffset(r.Min.X, r.Min.Y):]), Stride: m.Stride}
+		simd.GrayToPixels.Stage(grayToPixels).RunRows(p.rows(), from, simd.Rows{}, p.width, p.height, false)
 		p.gray = true
 	case *image.YCbCr:
 		for y := range p.height {
@@ -82,6 +78,13 @@ func colorAt(img image.Image, x, y int) [3]uint32 {
 	}
 	r, g, b, _ := img.At(x, y).RGBA()
 	return [3]uint32{r, g, b}
+}
+
+func grayToPixels(dst, src, _, _, _ unsafe.Pointer, n int) {
+	row := simd.Slice[byte](dst, 4*n)
+	for x, level := range simd.Slice[byte](src, n) {
+		setPixel(row, x, level, level, level)
+	}
 }
 
 func premultiply(dst, src, _, _, _ unsafe.Pointer, n int) {

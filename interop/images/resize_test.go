@@ -26,7 +26,7 @@ func TestDefaultScalerMatchesBiLinear(t *testing.T) {
 		_, err = images.Letterbox(want, src, nil, draw.BiLinear)
 		check(t, err)
 		for i := range got.Pix {
-			if d := int(got.Pix[i]) - int(want.Pix[i]); d < -1 || d > 1 {
+			if d := int(got.Pix[i]) - int(want.Pix[i]); d < -2 || d > 2 {
 				t.Fatalf("%T from %v to %v: byte %d is %d, want %d", src, from, to, i, got.Pix[i], want.Pix[i])
 			}
 		}

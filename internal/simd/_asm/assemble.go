@@ -84,6 +84,10 @@ func (l loop) emit(how layout) (lines []string, fits bool) {
 	if k.pitched {
 		s.line("PITCHES")
 	}
+	if k.walk == weighted {
+		k.emitWeighted(s)
+		return s.lines, !s.full
+	}
 	s.line("%s(%d)", map[bool]string{false: "LOOP", true: "LOOP_INDEXED"}[k.walk == indexed], k.step)
 	if k.hasThird {
 		s.line("THIRD")

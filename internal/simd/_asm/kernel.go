@@ -51,8 +51,9 @@ const (
 	forward  walk = iota
 	skipping      // forward, but it ignores some of what it reads
 	backward
-	down    // one pitch for each element
-	indexed // forward, from the row whose number is the next int64 of aux
+	down     // one pitch for each element
+	indexed  // forward, from the row whose number is the next int64 of aux
+	weighted // down from the row that aux names, with a weight for each; see emitWeighted
 )
 
 func (s spec) on(target isa) isa {

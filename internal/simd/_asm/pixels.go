@@ -10,7 +10,7 @@ func pixelSpecs() []spec {
 		return s
 	}
 	chroma := func(k *kernel) vec { return zip(k.load(src, 8), k.load(aux, 8)) }
-	return []spec{
+	return append(resamplingSpecs(), []spec{
 		simple("ChannelToU8", "takes from each pixel the byte of one channel.", 8, 1,
 			func(v vec) vec { return channel(v).clampTo(8, false) }),
 		simple("ChannelToF32", "is ChannelToU8 as a float32, less the Center, times the Gain.", 32, 2, normalize),
@@ -36,7 +36,15 @@ func pixelSpecs() []spec {
 			name: "YCbCrToPixels", doc: "is color.YCbCrToRGB of Y in src and chroma pairs in aux.",
 			bits: [3]int{dst: 32, src: 8, aux: 16}, body: ycbcrToPixels,
 		},
-	}
+		{
+			name: "GrayToPixels", doc: "repeats each level as red, green and blue.", bits: [3]int{dst: 32, src: 8},
+			body: func(k *kernel) { k.store(dst, k.load(src, 8).extend(32, false).mul(k.splat(32, 0x010101))) },
+		},
+		simple("OverStraight", "lays pixels over the color in the Value, and rounds to nearest.", 32, 2,
+			func(v vec) vec { return over(v, false) }),
+		simple("OverPremultiplied", "is OverStraight for colors that are multiplied by alpha already.", 32, 2,
+			func(v vec) vec { return over(v, true) }),
+	}...)
 }
 
 var channelParams = newParams("Channel",
@@ -49,10 +57,39 @@ func normalize(pixels vec) vec {
 	return channel(pixels).toFloat(true).floatSub(k.param(channelParams, "Center")).floatMul(k.param(channelParams, "Gain"))
 }
 
+// alphaPairs puts each pixel's alpha in both of its halves.
+func alphaPairs(pixels vec) vec {
+	const zero = 0x80
+	return pixels.shuffle(pixels.k.bytes(3, zero, 3, zero, 7, zero, 7, zero, 11, zero, 11, zero, 15, zero, 15, zero)).as(16)
+}
+
+func over(pixels vec, premultiplied bool) vec {
+	k := pixels.k
+	background := k.value().as(16)
+	if k.isFastPath {
+		k.leaveIf(pixels.combine(vec.and).xor(pixels.splat(0xff<<24)), 0xff<<24)
+		return pixels.or(pixels.splat(0xff << 24))
+	}
+	alpha, pairs := alphaPairs(pixels), pixels.as(16)
+	// The result is in the high byte: z/255 rounds to (t + t>>8) >> 8, where t is z + 128.
+	blend := func(c, behind vec) vec {
+		t := behind.mul(alpha.xor(alpha.splat(0xff))).add(c.splat(128))
+		if !premultiplied {
+			t = t.add(c.mul(alpha))
+		}
+		return t.add(t.shr(8))
+	}
+	behind := pairs.xor(pairs).or(background)
+	result := blend(pairs.mask(0xff), behind.mask(0xff)).shr(8).or(blend(pairs.shr(8), behind.shr(8)).mask(0xff00))
+	if premultiplied {
+		result = lanewise(opAddSat, result.as(8), pixels.as(8))
+	}
+	return result.as(32).or(pixels.splat(0xff << 24))
+}
+
 // premultiply gives c*257*a/255 >> 8 for each color c, without leaving 16 bits.
 func premultiply(pixels vec) vec {
-	const zero = 0x80
-	alpha := pixels.shuffle(pixels.k.bytes(3, zero, 3, zero, 7, zero, 7, zero, 11, zero, 11, zero, 15, zero, 15, zero)).as(16)
+	alpha := alphaPairs(pixels)
 	// The result is in the high byte: z/255 is (z + 1 + z>>8) >> 8.
 	scale := func(c vec) vec {
 		product := c.mul(alpha)
