@@ -113,6 +113,8 @@ func (b *Buffer) Bytes() ([]byte, error) { return b.view().Bytes() }
 // calls the release function, once, on the caller's goroutine. Later calls on
 // the buffer and on its tensors return [ErrClosed], and slices of its memory
 // must no longer be used. On any other buffer, and a second time, Close does nothing.
+//
+// While a DLPack consumer has one of the tensors, the release is left to its deleter.
 func (b *Buffer) Close() error {
 	if b != nil {
 		b.view().Lifetime().Close()

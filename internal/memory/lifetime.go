@@ -28,6 +28,7 @@ func (scopeClosedError) Unwrap() error { return ErrClosed }
 // A nil *Lifetime stands for memory that the garbage collector owns.
 type Lifetime struct {
 	state   atomic.Int64  // the count of holds, plus closing
+	loans   atomic.Int64  // the count of loans, plus closing once the holds have ended
 	drained chan struct{} // made only if Close has to wait, and closed by the last hold
 	once    sync.Once
 	release func()
@@ -43,6 +44,7 @@ const closing = 1 << 62
 func NewLifetime(release func()) *Lifetime { return &Lifetime{release: release} }
 
 // Close refuses new holds, waits for those in flight, and then calls release, once.
+// If the memory is on loan, it leaves that call to the last [Loan.Return].
 func (l *Lifetime) Close() {
 	if l == nil || l.release == nil && l.state.CompareAndSwap(0, closing) {
 		return
@@ -54,7 +56,7 @@ func (l *Lifetime) Close() {
 				<-l.drained
 			}
 		}
-		if l.release != nil {
+		if l.release != nil && l.endLoans() {
 			l.release()
 		}
 	})

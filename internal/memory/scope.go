@@ -97,11 +97,18 @@ func (s *Scope) take(size int, zeroed bool) ([]byte, *Lifetime, error) {
 }
 
 // Close waits for the holds on s, refuses new ones, hands its blocks back, and frees what it adopted.
+// If any of that is on loan, it leaves it all to the last [Loan.Return].
 func (s *Scope) Close() {
 	if s == nil {
 		return
 	}
 	s.life.Close()
+	if s.life.endLoans() {
+		s.release()
+	}
+}
+
+func (s *Scope) release() {
 	if s.adopted.Load() != nil {
 		for a := s.adopted.Swap(nil); a != nil; a = a.next {
 			a.free()

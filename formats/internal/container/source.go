@@ -43,6 +43,8 @@ type family struct {
 func newFamily() *family {
 	f := &family{siblings: map[string]*Source{}}
 	f.life = memory.NewLifetime(func() {
+		f.mu.Lock() // If the memory was on loan, this runs after Close, on any goroutine.
+		defer f.mu.Unlock()
 		for _, unmap := range f.unmaps {
 			f.closeErr = errors.Join(f.closeErr, unmap())
 		}
@@ -213,6 +215,8 @@ func (s *Source) Guard(read func() error) (err error) {
 // Close ends s and its siblings, once the calls in flight have finished.
 func (s *Source) Close() error {
 	s.family.life.Close()
+	s.family.mu.Lock()
+	defer s.family.mu.Unlock()
 	return s.family.closeErr
 }
 
