@@ -20,6 +20,8 @@ import (
 const (
 	tinyLength      = 16
 	roundTripLength = 8 << 20 // 16 MiB of F16
+
+	cacheHeads, cacheTokens, cacheFeatures = 8, 4096, 128
 )
 
 var runtimeSuite = suite{
@@ -27,9 +29,10 @@ var runtimeSuite = suite{
 	cases: func() []raceCase {
 		return []raceCase{
 			// F32, because the peer cannot allocate a half output.
-			runtimeCase("Tiny model, Run", "Relu", dtype.F32, 0, tinyRun),
-			runtimeCase("Tiny model, Binding", "Relu", dtype.F32, 0, tinyBinding),
-			runtimeCase("16 MiB F16 from and to []float32, Binding", "Identity", dtype.F16, roundTripLength, roundTrip),
+			runtimeCase("Tiny model, Run", unaryModel("Relu", dtype.F32), 0, tinyRun),
+			runtimeCase("Tiny model, Binding", unaryModel("Relu", dtype.F32), 0, tinyBinding),
+			runtimeCase("16 MiB F16 from and to []float32, Binding", unaryModel("Identity", dtype.F16), roundTripLength, roundTrip),
+			runtimeCase("Attention at token 100 of a shared cache, Binding", onnxmodel.Attention(cacheHeads, cacheFeatures), 0, sharedCache),
 		}
 	},
 }
@@ -48,8 +51,7 @@ var loadRuntime = sync.OnceValues(func() (*onnxruntime.Runtime, error) {
 	return rt, yalue.InitializeEnvironment()
 })
 
-// A racedModel maps the vector x to the vector y. Its sessions start no
-// threads, and last as long as the process.
+// A racedModel's sessions start no threads, and last as long as the process.
 type racedModel struct {
 	ours         *onnxruntime.Session
 	file         []byte
@@ -58,17 +60,22 @@ type racedModel struct {
 
 var inputNames, outputNames = []string{"x"}, []string{"y"}
 
-func runtimeCase(name, op string, dt dtype.DType, elements int, build func(racedModel) lineup) raceCase {
+// unaryModel maps the vector x to the vector y.
+func unaryModel(op string, dt dtype.DType) onnxmodel.Model {
+	return onnxmodel.Model{
+		Inputs:  []onnxmodel.Value{onnxmodel.Tensor("x", dt, onnxmodel.Symbol("n"))},
+		Outputs: []onnxmodel.Value{onnxmodel.Tensor("y", dt, onnxmodel.Symbol("n"))},
+		Nodes:   []onnxmodel.Node{onnxmodel.Op(op, inputNames, "y")},
+	}
+}
+
+func runtimeCase(name string, model onnxmodel.Model, elements int, build func(racedModel) lineup) raceCase {
 	return raceCase{name: name, threads: 1, elements: elements, build: func() lineup {
 		rt, err := loadRuntime()
 		if err != nil {
 			return lineup{ours: func(int) error { return err }}
 		}
-		file := onnxmodel.Model{
-			Inputs:  []onnxmodel.Value{onnxmodel.Tensor("x", dt, onnxmodel.Symbol("n"))},
-			Outputs: []onnxmodel.Value{onnxmodel.Tensor("y", dt, onnxmodel.Symbol("n"))},
-			Nodes:   []onnxmodel.Node{onnxmodel.Op(op, inputNames, "y")},
-		}.Bytes()
+		file := model.Bytes()
 		options := must(yalue.NewSessionOptions())
 		return build(racedModel{
 			ours: must(rt.OpenBytes(file, onnxruntime.WithThreads(1))), file: file,
@@ -86,7 +93,11 @@ func (m racedModel) bind(x, y *tensor.Tensor, theirType yalue.TensorElementDataT
 }
 
 func theirValues(t *tensor.Tensor, theirType yalue.TensorElementDataType) []yalue.Value {
-	return []yalue.Value{must(yalue.NewCustomDataTensor(yalue.NewShape(int64(t.Len())), bytesOf(t), theirType))}
+	var shape yalue.Shape
+	for _, n := range t.Shape() {
+		shape = append(shape, int64(n))
+	}
+	return []yalue.Value{must(yalue.NewCustomDataTensor(shape, bytesOf(t), theirType))}
 }
 
 // tinyRun gives both sides a ready input, and has them allocate the output.
@@ -134,5 +145,36 @@ func roundTrip(m racedModel) lineup {
 			x448Widen(floatsOut, halvesOut)
 			return err
 		})}},
+	}
+}
+
+// sharedCache is a step of a decoder. Both sides bind one tensor as the past and the present.
+func sharedCache(m racedModel) lineup {
+	const token = 100
+	sample := func(shape ...int) *tensor.Tensor {
+		t := must(tensor.Zeros(dtype.F32, shape...))
+		return must(standardNormal.sample(dtype.F32, t.Len()).Reshape(shape...))
+	}
+	row := func() *tensor.Tensor { return sample(1, 1, cacheHeads*cacheFeatures) }
+	keys, values := sample(1, cacheHeads, cacheTokens, cacheFeatures), sample(1, cacheHeads, cacheTokens, cacheFeatures)
+	inputs := map[string]*tensor.Tensor{"query": row(), "key": row(), "value": row(), "past_keys": keys, "past_values": values}
+	outputs := map[string]*tensor.Tensor{"y": row(), "keys": keys, "values": values}
+	theirSide := func(tensors map[string]*tensor.Tensor) (names []string, list []yalue.Value) {
+		for name, t := range tensors {
+			names, list = append(names, name), append(list, theirValues(t, yalue.TensorElementDataTypeFloat)...)
+		}
+		return names, list
+	}
+	inNames, in := theirSide(inputs)
+	outNames, out := theirSide(outputs)
+	inNames = append(inNames, "last", "total")
+	in = append(in, must(yalue.NewTensor(yalue.NewShape(1), []int32{token})), must(yalue.NewScalar(int32(token+1))))
+	inputs["last"], inputs["total"] = must(tensor.Full(dtype.I32, token, 1)), must(tensor.Full(dtype.I32, token+1))
+
+	ours := must(m.ours.Bind(inputs, outputs))
+	theirs := must(yalue.NewAdvancedSessionWithONNXData(m.file, inNames, outNames, in, out, m.theirOptions))
+	return lineup{
+		ours:  repeat(func() error { return ours.Run(context.Background()) }),
+		peers: []contender{{name: "yalue AdvancedSession", loop: repeat(theirs.Run)}},
 	}
 }

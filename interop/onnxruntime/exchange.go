@@ -17,7 +17,7 @@ import (
 type operand struct {
 	port *port
 	// given is the caller's tensor. passed is the one that C uses: given itself, or a contiguous copy.
-	// Both are nil for an output that the runtime allocates.
+	// Both are nil for an output that the runtime allocates, and for an input that is not a tensor.
 	given, passed *tensor.Tensor
 }
 
@@ -31,6 +31,10 @@ func (o *operands) add(op operand, value uintptr) {
 	o.list = append(o.list, op)
 	o.names = append(o.names, address(op.port.cName))
 	o.values = append(o.values, value)
+}
+
+func (o *operands) has(p *port) bool {
+	return slices.ContainsFunc(o.list, func(op operand) bool { return op.port == p })
 }
 
 // scope returns that of the first tensor which has one, or nil.
@@ -62,6 +66,7 @@ func (o *operands) forget() {
 type exchange struct {
 	inputs, outputs operands
 	pins            runtime.Pinner // the memory behind the OrtValues
+	temporaries     []uintptr      // the OrtValues of inputs that are not tensors, and their parts
 	ioBinding       uintptr        // if not 0, the runtime's own copy of both lists
 }
 
@@ -72,6 +77,10 @@ func (x *exchange) reset(c *caller) {
 	}
 	x.outputs.release(c)
 	x.inputs.forget() // The caller keeps their OrtValues.
+	for _, value := range x.temporaries {
+		c.call(releaseValue, value)
+	}
+	x.temporaries = x.temporaries[:0]
 	x.pins.Unpin()
 }
 
@@ -104,12 +113,13 @@ func (x *exchange) add(c *caller, to *operands, p *port, t *tensor.Tensor, direc
 }
 
 func (x *exchange) addInputs(c *caller, s *Session, inputs map[string]*tensor.Tensor) error {
+	others := len(x.inputs.list) // from RunValues
 	for i := range s.inputs {
 		p := &s.inputs[i]
 		t, ok := inputs[p.Name]
 		if !ok {
-			if p.DType == 0 {
-				continue // It may be optional, which the runtime knows.
+			if p.Optional || x.inputs.has(p) {
+				continue
 			}
 			if err := checkNames("input", s.inputs, maps.Keys(inputs)); err != nil {
 				return err
@@ -123,7 +133,7 @@ func (x *exchange) addInputs(c *caller, s *Session, inputs map[string]*tensor.Te
 			return err
 		}
 	}
-	if len(x.inputs.list) < len(inputs) {
+	if len(x.inputs.list) < others+len(inputs) {
 		return checkNames("input", s.inputs, maps.Keys(inputs))
 	}
 	return nil
@@ -149,7 +159,7 @@ func (x *exchange) run(ctx context.Context, c *caller, s *Session, collect func(
 			}
 		}
 		defer x.releaseResults(c)
-		if err := x.call(ctx, c, s.handle); err != nil {
+		if err := x.call(ctx, c, s); err != nil {
 			return err
 		}
 		return collect()
@@ -159,7 +169,7 @@ func (x *exchange) run(ctx context.Context, c *caller, s *Session, collect func(
 // collect puts the outputs that the runtime allocated into results.
 func (x *exchange) collect(c *caller, results map[string]*tensor.Tensor) error {
 	for i, out := range x.outputs.list {
-		if out.given != nil {
+		if out.given != nil || c.isNone(out.port, x.outputs.values[i]) {
 			continue
 		}
 		t, err := x.takeTensor(c, &x.outputs.values[i], out.port.DType)
@@ -169,6 +179,15 @@ func (x *exchange) collect(c *caller, results map[string]*tensor.Tensor) error {
 		results[out.port.Name] = t
 	}
 	return nil
+}
+
+// isNone reports whether an output is optional and has no value.
+func (c *caller) isNone(p *port, value uintptr) bool {
+	if !p.Optional || value == 0 {
+		return value == 0
+	}
+	has, err := c.get(hasValue, value)
+	return err == nil && has == 0
 }
 
 // releaseResults frees the outputs that the runtime allocated and no scope took.
@@ -186,8 +205,16 @@ func (op operand) load() (err error) {
 	if op.passed != op.given {
 		err = tensor.Copy(op.passed, op.given)
 	}
-	if err == nil && op.port.DType == dtype.Bool {
-		_, err = tensor.Data[bool](op.passed) // To C++, a byte above 1 is neither true nor false.
+	if err == nil && op.passed != nil {
+		err = checkBools(op.passed)
+	}
+	return err
+}
+
+// checkBools refuses a Bool byte above 1, which to C++ is neither true nor false.
+func checkBools(t *tensor.Tensor) (err error) {
+	if t.DType() == dtype.Bool {
+		_, err = tensor.Data[bool](t)
 	}
 	return err
 }
@@ -215,7 +242,23 @@ func (op operand) needsHold() bool {
 }
 
 // call is the C API's Run.
-func (x *exchange) call(ctx context.Context, c *caller, session uintptr) error {
+func (x *exchange) call(ctx context.Context, c *caller, s *Session) error {
+	if len(s.runConfig) > 0 { // Entries cannot be removed, so such a run gets options of its own.
+		options, err := c.get(createRunOptions)
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrRun, err)
+		}
+		defer func(shared uintptr) {
+			c.call(releaseRunOptions, options)
+			c.runOptions = shared
+		}(c.runOptions)
+		c.runOptions = options
+		for _, entry := range s.runConfig {
+			if err := c.try(addRunConfigEntry, options, address(entry[0]), address(entry[1])); err != nil {
+				return fmt.Errorf("%w: config entry %q: %w", ErrRun, goString(address(entry[0])), err)
+			}
+		}
+	}
 	if c.runOptions == 0 {
 		options, err := c.get(createRunOptions)
 		if err != nil {
@@ -231,9 +274,9 @@ func (x *exchange) call(ctx context.Context, c *caller, session uintptr) error {
 	mode := saveFloatMode()
 	var err error
 	if x.ioBinding != 0 {
-		err = c.try(runWithBinding, session, c.runOptions, x.ioBinding)
+		err = c.try(runWithBinding, s.handle, c.runOptions, x.ioBinding)
 	} else {
-		err = c.try(runSession, session, c.runOptions,
+		err = c.try(runSession, s.handle, c.runOptions,
 			address(x.inputs.names), address(x.inputs.values), uintptr(len(x.inputs.values)),
 			address(x.outputs.names), uintptr(len(x.outputs.values)), address(x.outputs.values))
 	}

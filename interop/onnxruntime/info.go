@@ -1,6 +1,8 @@
 package onnxruntime
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -22,12 +24,21 @@ type Info struct {
 	Shape []int
 	// Symbols has the model's name for each axis, such as "batch", or "".
 	Symbols []string
+	// Type names the Go type of its [Value], such as "Tensor", "Strings" or "Sequence[Map[int64, float32]]".
+	// It is empty for a type that has none, such as a sparse tensor.
+	Type string
+	// Optional is set for an input that may be left out, and for an output that may be absent.
+	Optional bool
 }
 
 // String returns a description such as `"image" F16 [batch 1 28 28]`.
 func (i Info) String() string {
-	if i.DType == 0 {
-		return fmt.Sprintf("%q (not a numeric tensor)", i.Name)
+	element := i.DType.String()
+	switch {
+	case i.Type == "Strings":
+		element = i.Type
+	case i.DType == 0:
+		return fmt.Sprintf("%q %s", i.Name, cmp.Or(i.Type, "(of an unsupported type)"))
 	}
 	axes := make([]string, len(i.Shape))
 	for axis, size := range i.Shape {
@@ -41,14 +52,15 @@ func (i Info) String() string {
 			axes[axis] = "?"
 		}
 	}
-	return fmt.Sprintf("%q %v [%s]", i.Name, i.DType, strings.Join(axes, " "))
+	return fmt.Sprintf("%q %v [%s]", i.Name, element, strings.Join(axes, " "))
 }
 
 // port is an input or output, with what a run needs of it.
 type port struct {
 	Info
-	kind  string // "input" or "output"
-	cName []byte
+	kind    string // "input" or "output"
+	cName   []byte
+	element dtype.DType // of its tensors, even inside a sequence
 }
 
 // check refuses a tensor that does not suit the port.
@@ -57,11 +69,14 @@ func (p *port) check(t *tensor.Tensor) error {
 	if err := v.Check(); err != nil {
 		return p.blame(err)
 	}
+	if err := p.checkIsTensor(); err != nil {
+		return err
+	}
 	var cause error
 	switch {
 	case v.DType() != p.DType:
 		cause = dtype.ErrElementType
-	case len(p.Shape) > 0 && !slices.EqualFunc(p.Shape, v.Layout().Shape(), axisFits):
+	case !p.fits(v.Layout().Shape()):
 		cause = tensor.ErrShape
 	default:
 		return nil
@@ -76,7 +91,9 @@ func (p *port) checkIsTensor() error {
 	return nil
 }
 
-func axisFits(want, got int) bool { return want < 0 || want == got }
+func (p *port) fits(shape []int) bool {
+	return len(p.Shape) == 0 || slices.EqualFunc(p.Shape, shape, func(want, got int) bool { return want < 0 || want == got })
+}
 
 func (p *port) blame(err error) error { return fmt.Errorf("%s %v: %w", p.kind, p.Info, err) }
 
@@ -102,7 +119,8 @@ func findPort(ports []port, name string) int {
 func describe(ports []port) []Info {
 	infos := make([]Info, len(ports))
 	for i, p := range ports {
-		infos[i] = Info{p.Name, p.DType, slices.Clone(p.Shape), slices.Clone(p.Symbols)}
+		infos[i] = p.Info
+		infos[i].Shape, infos[i].Symbols = slices.Clone(p.Shape), slices.Clone(p.Symbols)
 	}
 	return infos
 }
@@ -115,45 +133,79 @@ func (c *caller) readPorts(session uintptr, kind string, getCount, getName, getT
 	}
 	ports := make([]port, count)
 	for i := range count {
-		name, err := c.get(getName, session, i, c.allocator)
+		name, err := c.getText(getName, session, i)
 		if err != nil {
 			return nil, err
 		}
-		p := &ports[i]
-		p.Name = goString(name)
-		p.kind, p.cName = kind, cString(p.Name)
-		if err := c.try(allocatorFree, c.allocator, name); err != nil {
-			return nil, err
+		if ports[i], err = c.readType(getTypeInfo, session, i); err != nil {
+			return nil, fmt.Errorf("%s %q: %w", kind, name, err)
 		}
-		if err := c.readType(&p.Info, getTypeInfo, session, i); err != nil {
-			return nil, fmt.Errorf("%s %q: %w", kind, p.Name, err)
+		p := &ports[i]
+		p.Name, p.kind, p.cName = name, kind, cString(name)
+		if readers[p.Type] == nil {
+			p.Type = ""
 		}
 	}
 	return ports, nil
 }
 
-func (c *caller) readType(info *Info, getTypeInfo function, session, index uintptr) error {
-	typeInfo, err := c.get(getTypeInfo, session, index)
+// readType describes the OrtTypeInfo that a function returns.
+func (c *caller) readType(getTypeInfo function, args ...uintptr) (p port, err error) {
+	typeInfo, err := c.get(getTypeInfo, args...)
 	if err != nil {
-		return err
+		return p, err
 	}
 	defer c.call(releaseTypeInfo, typeInfo)
-	tensorInfo, err := c.get(castToTensorInfo, typeInfo)
-	if err != nil || tensorInfo == 0 {
-		return err
+	kind, err := c.get(getKind, typeInfo)
+	cast, known := map[uintptr]function{
+		tensorKind: castToTensorInfo, sequenceKind: castToSequenceInfo, mapKind: castToMapInfo, optionalKind: castToOptionalInfo,
+	}[kind]
+	if err != nil || !known {
+		return p, err
 	}
-	dt, dims, err := c.tensorType(tensorInfo)
+	info, err := c.get(cast, typeInfo)
+	if err != nil || info == 0 {
+		return p, err
+	}
+	switch kind {
+	case optionalKind:
+		p, err = c.readType(getOptionalType, info)
+		p.Optional = true
+		return p, err
+	case sequenceKind:
+		p, err = c.readType(getSequenceElementType, info)
+		return port{Info: Info{Type: "Sequence[" + p.Type + "]"}, element: p.element}, err
+	case mapKind:
+		key, errKey := c.get(getMapKeyType, info)
+		p, err = c.readType(getMapValueType, info)
+		name := fmt.Sprintf("Map[%s, %s]", scalarNames[reportedDType(key)], scalarNames[p.element])
+		return port{Info: Info{Type: name}}, errors.Join(errKey, err)
+	}
+	return c.readTensorType(info)
+}
+
+func (c *caller) readTensorType(info uintptr) (p port, err error) {
+	code, err := c.get(getTensorElementType, info)
 	if err != nil {
-		return err
+		return p, err
+	}
+	dt, dims, err := c.tensorType(info)
+	if err != nil {
+		return p, err
 	}
 	symbols := make([]uintptr, len(dims))
-	if err := c.try(getSymbolicDimensions, tensorInfo, pinSlice(&c.pins, symbols), uintptr(len(symbols))); err != nil {
-		return err
+	if err := c.try(getSymbolicDimensions, info, pinSlice(&c.pins, symbols), uintptr(len(symbols))); err != nil {
+		return p, err
 	}
-	info.DType = dt
+	p.DType, p.element = dt, dt
+	if dt != 0 {
+		p.Type = "Tensor"
+	} else if code == stringElements {
+		p.Type = "Strings"
+	}
 	for axis, size := range dims {
-		info.Shape = append(info.Shape, int(max(size, -1)))
-		info.Symbols = append(info.Symbols, goString(symbols[axis]))
+		p.Shape = append(p.Shape, int(max(size, -1)))
+		p.Symbols = append(p.Symbols, goString(symbols[axis]))
 	}
-	return nil
+	return p, nil
 }

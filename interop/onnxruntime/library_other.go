@@ -17,4 +17,5 @@ func findLibrary(string) (uintptr, error) {
 
 func findSymbol(uintptr, string) (uintptr, error) { return 0, errors.ErrUnsupported }
 func nativePath(string) (*byte, error)            { return nil, errors.ErrUnsupported }
+func logCallback() uintptr                        { return 0 }
 func callC(uintptr, []uintptr) uintptr            { return 0 }

@@ -1,9 +1,12 @@
 package onnxruntime
 
 import (
+	"errors"
 	"fmt"
 	"math"
-	"strings"
+	"slices"
+
+	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
 // Option changes how a model is opened. The zero value changes nothing.
@@ -50,48 +53,107 @@ func WithInPlace(input, output string) Option {
 	}}
 }
 
-// WithProvider adds an execution provider that the library was built with, such as
-// "CUDA", "TensorRT", "CoreML", "OpenVINO" or "XNNPACK". Its settings, which may
-// be nil, are those that ONNX Runtime documents. Earlier providers take
-// precedence, and "CPU" always comes last. Tensors stay in main memory.
-func WithProvider(name string, settings map[string]string) Option {
+// WithRunConfig sets an entry of onnxruntime_run_options_config_keys.h for each of the session's runs.
+// For one, "memory.enable_memory_arena_shrinkage" with "cpu:0" gives unused memory back after a run.
+func WithRunConfig(key, value string) Option {
 	return Option{func(s *setup) error {
-		s.session.cpuOnly = false
-		if err := s.addProvider(s.options, name, settings); err != nil {
-			return fmt.Errorf("provider %q: %w", name, err)
+		s.session.runConfig = append(s.session.runConfig, [2][]byte{cString(key), cString(value)})
+		return nil
+	}}
+}
+
+// WithSpinning sets whether idle threads spin, as they do by ONNX Runtime's own default. Here
+// they sleep by default, since spinning takes the cores that goroutines need. It may
+// shorten runs that follow each other closely, on cores that have no other work.
+func WithSpinning(spin bool) Option {
+	value := "0"
+	if spin {
+		value = "1"
+	}
+	return Option{func(s *setup) error {
+		return errors.Join(WithConfig("session.intra_op.allow_spinning", value).apply(s),
+			WithConfig("session.inter_op.allow_spinning", value).apply(s))
+	}}
+}
+
+// WithInterOpThreads runs independent operators in parallel on n threads, or on one for each
+// physical core if n is 0. With 1, the default, operators run one after another.
+func WithInterOpThreads(n int) Option {
+	var parallel uintptr // enum ExecutionMode
+	if n != 1 {
+		parallel = 1
+	}
+	return Option{func(s *setup) error {
+		return errors.Join(s.setThreads(setInterOpNumThreads, n), s.try(setExecutionMode, s.options, parallel))
+	}}
+}
+
+// Optimization is how far the runtime rewrites a graph as it opens it.
+type Optimization int
+
+// Each level includes those before it.
+const (
+	OptimizeNone     Optimization = 0
+	OptimizeBasic    Optimization = 1  // folds constants and drops needless nodes
+	OptimizeExtended Optimization = 2  // fuses operators
+	OptimizeAll      Optimization = 99 // changes layouts; the default
+)
+
+// WithOptimization sets the level of graph optimization.
+func WithOptimization(level Optimization) Option {
+	return Option{func(s *setup) error {
+		if !slices.Contains([]Optimization{OptimizeNone, OptimizeBasic, OptimizeExtended, OptimizeAll}, level) {
+			return fmt.Errorf("%d is not a level of optimization", level)
+		}
+		return s.try(setOptimizationLevel, s.options, uintptr(level))
+	}}
+}
+
+// WithOptimizedModel writes the optimized graph to a file, which opens faster.
+func WithOptimizedModel(path string) Option { return withPath(setOptimizedModelPath, path) }
+
+// WithProfiling records the time of each operator, until [Session.EndProfiling] or Close.
+// The path of the file, which is a Chrome trace, starts with prefix.
+func WithProfiling(prefix string) Option { return withPath(enableProfiling, prefix) }
+
+// WithCustomOps loads a shared library of custom operators, such as onnxruntime-extensions.
+func WithCustomOps(libraryPath string) Option { return withPath(registerCustomOps, libraryPath) }
+
+func withPath(set function, path string) Option {
+	return Option{func(s *setup) error {
+		native, err := nativePath(path)
+		if err == nil {
+			err = s.try(set, s.options, pin(&s.pins, native))
+		}
+		if err != nil {
+			return fmt.Errorf("%q: %w", path, err)
 		}
 		return nil
 	}}
 }
 
-func (c *caller) addProvider(sessionOptions uintptr, name string, settings map[string]string) error {
-	var keyList, valueList []uintptr
-	for key, value := range settings {
-		keyList, valueList = append(keyList, c.text(key)), append(valueList, c.text(value))
-	}
-	keys, values, n := pinSlice(&c.pins, keyList), pinSlice(&c.pins, valueList), uintptr(len(settings))
+// WithArena sets whether the session keeps the memory of its largest runs for reuse, as it does by default.
+func WithArena(on bool) Option { return withSwitch(on, enableArena, disableArena) }
 
-	var create, update, add, release function
-	switch strings.TrimSuffix(strings.ToLower(name), "executionprovider") {
-	case "cpu":
-		if n > 0 {
-			return fmt.Errorf("it takes no settings, but got %q", settings)
+// WithMemoryPattern sets whether the session plans one allocation for each set of
+// input shapes that it has seen, as it does by default.
+func WithMemoryPattern(on bool) Option { return withSwitch(on, enableMemPattern, disableMemPattern) }
+
+func withSwitch(on bool, enable, disable function) Option {
+	return Option{func(s *setup) error {
+		if on {
+			return s.try(enable, s.options)
 		}
-		return nil
-	case "cuda":
-		create, update, add, release = createCUDAOptions, updateCUDAOptions, appendCUDA, releaseCUDAOptions
-	case "tensorrt":
-		create, update, add, release = createTensorRTOptions, updateTensorRTOptions, appendTensorRT, releaseTensorRTOptions
-	default:
-		return c.try(appendProvider, sessionOptions, c.text(name), keys, values, n)
-	}
-	options, err := c.get(create)
-	if err != nil {
-		return err
-	}
-	defer c.call(release, options)
-	if err := c.try(update, options, keys, values, n); err != nil {
-		return err
-	}
-	return c.try(add, sessionOptions, options)
+		return s.try(disable, s.options)
+	}}
+}
+
+// WithDimension fixes the length of the dynamic axes that have a symbol, such as "batch".
+func WithDimension(symbol string, length int) Option {
+	return Option{func(s *setup) error {
+		if length < 0 {
+			return fmt.Errorf("%w: axis %q cannot have length %d", tensor.ErrShape, symbol, length)
+		}
+		return s.try(overrideDimension, s.options, s.text(symbol), uintptr(length))
+	}}
 }

@@ -5,6 +5,7 @@
 // The runtime reads a contiguous, aligned input in place. Any other view is
 // packed first. [Session.Run] returns new tensors of whatever shapes the model
 // produces; a [Binding] has the runtime write into tensors of yours.
+// [Session.RunValues] also takes and returns strings, sequences and maps.
 //
 // Nothing is cast on the way: a tensor must have the dtype that the model declares.
 package onnxruntime
@@ -39,6 +40,8 @@ var (
 // until the process ends.
 type Runtime struct {
 	version string
+	minor   int // of version
+	library uintptr
 	api     []uintptr // the library's table of functions, as far as it is used
 
 	env, allocator, cpuMemory uintptr
@@ -56,11 +59,12 @@ var loaded struct {
 
 // Load loads the ONNX Runtime shared library. An empty path stands for the
 // variable ONNXRUNTIME_LIB or, if that is empty too, the system's own search.
+// On Windows that search leaves out the system's folder, whose copy is old.
 // Loading a library again returns the same Runtime.
 //
 // Load turns the library's telemetry off, for which it also sets
 // ORT_DISABLE_TELEMETRY in the environment. It silences the library's log,
-// since failures come back as errors.
+// since failures come back as errors; [WithLogger] gives a session one.
 func Load(libraryPath string) (*Runtime, error) {
 	loaded.Lock()
 	defer loaded.Unlock()
@@ -106,7 +110,8 @@ func (r *Runtime) readAPI(handle uintptr) error {
 	if _, err := fmt.Sscanf(r.version, "%d.%d", &major, &minor); err != nil {
 		return fmt.Errorf("version %q: %w", r.version, err)
 	}
-	version, last := uintptr(oldestAPI), appendProvider
+	r.library, r.minor = handle, minor
+	version, last := uintptr(oldestAPI), lastOfOldestAPI
 	if major > 1 || minor >= shapeReferenceAPI {
 		version, last = shapeReferenceAPI, getShapeReference
 	} else if minor < oldestAPI {

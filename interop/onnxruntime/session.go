@@ -2,6 +2,7 @@ package onnxruntime
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -17,7 +18,10 @@ type Session struct {
 	handle          uintptr
 	life            *memory.Lifetime // of handle
 	inputs, outputs []port
-	cpuOnly         bool // no Provider was named
+	initializers    int         // how many of the last inputs are initializers
+	runConfig       [][2][]byte // keys and values, as C strings
+	loggers         []uintptr   // keys in the map of that name
+	cpuOnly         bool        // no Provider was named
 	// inPlace has, for an output, the input whose memory it may share.
 	inPlace map[string]string
 }
@@ -47,8 +51,10 @@ func (r *Runtime) open(opts []Option, caches map[string]string, create func(c *c
 	if r == nil || r.api == nil {
 		return nil, fmt.Errorf("%w: a Runtime comes from Load", tensor.ErrNil)
 	}
+	s := &Session{runtime: r, cpuOnly: true, inPlace: map[string]string{}}
 	defer func() {
 		if err != nil {
+			forgetLoggers(s.loggers)
 			err = fmt.Errorf("%w: %w", ErrModel, err)
 		}
 	}()
@@ -61,8 +67,7 @@ func (r *Runtime) open(opts []Option, caches map[string]string, create func(c *c
 		return nil, err
 	}
 	defer c.call(releaseSessionOptions, options)
-	s := &Session{runtime: r, cpuOnly: true, inPlace: map[string]string{}}
-	for _, option := range opts {
+	for _, option := range append([]Option{WithSpinning(false)}, opts...) {
 		if option.apply == nil {
 			continue
 		}
@@ -74,11 +79,12 @@ func (r *Runtime) open(opts []Option, caches map[string]string, create func(c *c
 	if err != nil {
 		return nil, err
 	}
-	s.handle, s.life = handle, memory.NewLifetime(func() { r.release(releaseSession, handle) })
-	if s.inputs, err = c.readPorts(handle, "input", getInputCount, getInputName, getInputTypeInfo); err == nil {
-		s.outputs, err = c.readPorts(handle, "output", getOutputCount, getOutputName, getOutputTypeInfo)
-	}
-	if err == nil {
+	keys := s.loggers // The cleanup must not refer to s.
+	s.handle, s.life = handle, memory.NewLifetime(func() {
+		r.release(releaseSession, handle)
+		forgetLoggers(keys)
+	})
+	if err = s.readPorts(c); err == nil {
 		err = s.addCaches(caches)
 	}
 	if err != nil {
@@ -89,8 +95,22 @@ func (r *Runtime) open(opts []Option, caches map[string]string, create func(c *c
 	return s, nil
 }
 
+func (s *Session) readPorts(c *caller) error {
+	inputs, errInputs := c.readPorts(s.handle, "input", getInputCount, getInputName, getInputTypeInfo)
+	initializers, errInitializers := c.readPorts(s.handle, "input", getInitializerCount, getInitializerName, getInitializerTypeInfo)
+	outputs, errOutputs := c.readPorts(s.handle, "output", getOutputCount, getOutputName, getOutputTypeInfo)
+	for i := range initializers {
+		initializers[i].Optional = true
+	}
+	s.inputs, s.initializers, s.outputs = append(inputs, initializers...), len(initializers), outputs
+	return errors.Join(errInputs, errInitializers, errOutputs)
+}
+
 // Inputs describes the model's inputs, in its own order.
-func (s *Session) Inputs() []Info { return describe(s.inputs) }
+func (s *Session) Inputs() []Info { return describe(s.inputs[:len(s.inputs)-s.initializers]) }
+
+// Initializers describes the further inputs that have a default in the model, which a run may replace.
+func (s *Session) Initializers() []Info { return describe(s.inputs[len(s.inputs)-s.initializers:]) }
 
 // Outputs describes the model's outputs, in its own order.
 func (s *Session) Outputs() []Info { return describe(s.outputs) }
@@ -104,8 +124,9 @@ func (s *Session) Close() error {
 	return nil
 }
 
-// Run runs the model, and returns the named outputs, or all if none is named. Closing an input's
-// buffer or scope waits for the run. Canceling ctx stops the run before its next operator.
+// Run runs the model, and returns the named outputs, or all if none is named. An optional
+// output that has no value is left out. Closing an input's buffer or scope waits for the run.
+// Canceling ctx stops the run before its next operator.
 //
 // If an input is in a [tensor.Scope], the outputs are in that of the first such input, in the
 // model's order. They are then the runtime's own memory, which only the scope's Close frees.

@@ -115,7 +115,7 @@ func TestRunTakesAnyView(t *testing.T) {
 
 func TestRunWithTheOldestAPI(t *testing.T) {
 	r := load(t)
-	old := &Runtime{api: r.api[:appendProvider+1], env: r.env, allocator: r.allocator, cpuMemory: r.cpuMemory}
+	old := &Runtime{api: r.api[:lastOfOldestAPI+1], env: r.env, allocator: r.allocator, cpuMemory: r.cpuMemory}
 	c := old.caller()
 	old.creationCodes = c.probeCreationCodes()
 	c.done()
