@@ -1,80 +1,89 @@
-// Decode runs a decoder step by step on a growing BF16 cache, which Go never
-// copies or reallocates. ONNXRUNTIME_LIB names the runtime's library.
-//
-// An exported decoder takes the past keys and returns them with one more. Both
-// must be dense, so two blocks of memory take turns as input and output.
+// Decode generates tokens with a key-value cache and top-p sampling, and prints
+// their ids. ONNXRUNTIME_LIB names the runtime's library.
 //
 // Usage:
 //
-//	go run ./examples/decode
+//	go run ./examples/decode [-n 12] [-temperature 0.8] [-top-p 0.9] [-seed 1] [-stop ID] [MODEL TOKENS]
+//
+// MODEL is an .onnx decoder with a cache, such as an export of HuggingFaceTB/SmolLM2-135M-Instruct.
+// TOKENS is a JSON list of the prompt's token ids, such as [6403,1980,253,655].
+// Without them, it runs a small sample.
 package main
 
 import (
 	"context"
 	_ "embed"
+	"encoding/json"
+	"errors"
+	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 
-	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/examples/decode/llm"
 	"github.com/tensorbuf/tensorbuf/interop/onnxruntime"
-	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-const heads, features, steps = 2, 3, 4
+var (
+	limit       = flag.Int("n", 12, "the most tokens to generate")
+	temperature = flag.Float64("temperature", 0.8, "divides the logits; 0 is greedy")
+	topP        = flag.Float64("top-p", 0.9, "draw from the fewest tokens that have this probability")
+	seed        = flag.Uint64("seed", 1, "the seed of the draws")
+	stop        = flag.Int64("stop", -1, "the `id` of the token that ends a text")
+)
 
 func main() {
-	if err := run(context.Background()); err != nil {
+	flag.Parse()
+	if err := run(context.Background(), flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "decode:", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context) error {
-	rt, err := onnxruntime.Load("")
+func run(ctx context.Context, args []string) error {
+	if *limit < 1 || !(*temperature >= 0 && *topP > 0 && *topP <= 1) {
+		return errors.New("-n must be 1 or more, -temperature 0 or more, and -top-p above 0 and at most 1")
+	}
+	model, prompt, err := open(args)
 	if err != nil {
 		return err
 	}
-	session, err := rt.OpenBytes(sampleModel)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = session.Close() }()
+	defer func() { _ = model.Close() }()
 
-	blocks := tensor.Must(tensor.Zeros(dtype.BF16, 2, heads*steps*features))
-	// cache views the start of a block as the keys of n tokens.
-	cache := func(n int) *tensor.Tensor {
-		block := tensor.Must(blocks.Select(0, n%2))
-		used := tensor.Must(block.Narrow(0, 0, heads*n*features))
-		return tensor.Must(used.View(1, heads, n, features))
-	}
-	key := tensor.Must(tensor.Zeros(dtype.BF16, 1, heads, 1, features))
-	for n := range steps {
-		if err := tensor.Fill(key, n+1); err != nil {
+	sampler := llm.Sampler{Temperature: *temperature, TopP: float32(*topP), Random: rand.New(rand.NewPCG(*seed, 0))}
+	count := 0
+	for token, err := range llm.Generate(ctx, model, prompt, sampler) {
+		if err != nil {
 			return err
 		}
-		if err := step(ctx, session, cache(n+1), cache(n), key); err != nil {
-			return err
+		fmt.Print(token, " ")
+		if count++; count == *limit || token == *stop {
+			break
 		}
 	}
-	fmt.Println(cache(steps))
+	fmt.Println()
 	return nil
 }
 
-// step binds anew, since the shapes change with every token.
-func step(ctx context.Context, session *onnxruntime.Session, present, past, key *tensor.Tensor) error {
-	binding, err := session.Bind(
-		map[string]*tensor.Tensor{"past": past, "key": key},
-		map[string]*tensor.Tensor{"present": present},
-	)
-	if err != nil {
-		return err
+func open(args []string) (model *onnxruntime.Session, prompt []int64, err error) {
+	rt, err := onnxruntime.Load("")
+	switch {
+	case len(args) != 0 && len(args) != 2:
+		return nil, nil, errors.New("usage: decode [flags] [MODEL TOKENS]")
+	case err != nil:
+		return nil, nil, err
+	case len(args) == 0:
+		model, err = rt.OpenBytes(sampleModel)
+		return model, []int64{0, 1, 2}, err
 	}
-	defer func() { _ = binding.Close() }()
-	return binding.Run(ctx)
+	if err := json.Unmarshal([]byte(args[1]), &prompt); err != nil {
+		return nil, nil, fmt.Errorf("%q is not a JSON list of token ids", args[1])
+	}
+	model, err = rt.Open(args[0])
+	return model, prompt, err
 }
 
-// sampleModel stands for your decoder. Its one node, Concat, appends key
-// [1 heads 1 features] to past [1 heads tokens features], and gives present.
+// sampleModel has 16 tokens. It favors the two that come after each one in its cache, and repeats none.
 //
 //go:embed model.onnx
 var sampleModel []byte

@@ -1,81 +1,80 @@
-// Embeddings turns a batch of float32 embeddings into the half-precision bytes
-// that pgvector and Milvus take, and prints them. It needs neither database.
+// Embeddings embeds a query and some texts, and ranks the texts by F16, I8 and
+// binary vectors. ONNXRUNTIME_LIB names the runtime's library.
 //
 // Usage:
 //
-//	go run ./examples/embeddings
+//	go run ./examples/embeddings [MODEL TOKENS]
+//
+// MODEL is an .onnx file, such as onnx/model.onnx of Xenova/all-MiniLM-L6-v2. TOKENS is a JSON
+// list of the token ids of the query and then of each text, such as [[101,4937,102],[101,3899,102]].
+// Without them, it runs a small sample.
 package main
 
 import (
-	"encoding/binary"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 
-	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/examples/embeddings/search"
+	"github.com/tensorbuf/tensorbuf/interop/onnxruntime"
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
 func main() {
-	if err := run(); err != nil {
+	if err := run(context.Background(), os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "embeddings:", err)
 		os.Exit(1)
 	}
 }
 
-func run() error {
-	batch, err := toHalf([]float32{1, -2, 0.5, 0.1, 0.2, 0.3}, 3)
+func run(ctx context.Context, args []string) error {
+	model, texts, err := open(args)
 	if err != nil {
 		return err
 	}
-	for i := range batch.Dim(0) {
-		row := tensor.Must(batch.Select(0, i))
-		postgres, err := appendHalfvec(nil, row)
+	defer func() { _ = model.Close() }()
+
+	vectors, err := search.Embed(ctx, model, texts...)
+	if err != nil {
+		return err
+	}
+	query, documents := tensor.Must(vectors.Select(0, 0)), tensor.Must(vectors.Narrow(0, 1, len(texts)-1))
+	for _, format := range search.Formats {
+		table, err := format.Encode(documents)
 		if err != nil {
 			return err
 		}
-		// A Milvus Float16Vector is the row's own little-endian bytes, so nothing is
-		// copied. Its Go client's NewColumnFloat16Vector takes a list of them.
-		milvus, err := row.Bytes()
+		nearest, err := format.Nearest(table, query, 3)
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%v\n  pgvector % x\n  Milvus   % x\n", row, postgres, milvus)
+		fmt.Printf("%-6s in %v %v: the nearest texts are %v\n", format.Name, table.DType(), table.Shape(), nearest)
 	}
-	return nil
+	return printForDatabases(query)
 }
 
-// toHalf casts embeddings of dim values each, in one pass. A NaN or an infinity
-// has no distance to anything, so they are refused, as is a value past F16's range.
-func toHalf(embeddings []float32, dim int) (*tensor.Tensor, error) {
-	floats, err := tensor.FromSlice(embeddings, -1, dim)
-	if err != nil {
-		return nil, err
+func open(args []string) (model *onnxruntime.Session, texts [][]int64, err error) {
+	rt, err := onnxruntime.Load("")
+	switch {
+	case len(args) != 0 && len(args) != 2:
+		return nil, nil, errors.New("usage: embeddings [MODEL TOKENS]")
+	case err != nil:
+		return nil, nil, err
+	case len(args) == 0:
+		model, err = rt.OpenBytes(sampleModel)
+		return model, [][]int64{{1, 2, 3}, {7, 8}, {3, 9, 10}, {2, 3, 1, 4}, {11}, {1, 2, 12}}, err
 	}
-	batch, err := floats.Cast(dtype.F16, dtype.Strict)
-	if err != nil {
-		return nil, err
+	if err := json.Unmarshal([]byte(args[1]), &texts); err != nil || len(texts) < 2 {
+		return nil, nil, fmt.Errorf("%q is not a JSON list of two or more lists of token ids", args[1])
 	}
-	stats, err := tensor.Stats(batch)
-	if err != nil {
-		return nil, err
-	}
-	if i := stats.FirstNonFinite; i >= 0 {
-		return nil, fmt.Errorf("value %d of embedding %d is %v", i%dim, i/dim, embeddings[i])
-	}
-	return batch, nil
+	model, err = rt.Open(args[0])
+	return model, texts, err
 }
 
-// maxHalfvecDim is pgvector's HALFVEC_MAX_DIM.
-const maxHalfvecDim = 16000
-
-// appendHalfvec appends an F16 row as pgvector's halfvec_recv reads it, for a binary
-// parameter or a field of COPY BINARY: the length, a zero and the elements, all
-// 16 bits and big-endian.
-func appendHalfvec(dst []byte, row *tensor.Tensor) ([]byte, error) {
-	if row.Len() < 1 || row.Len() > maxHalfvecDim {
-		return dst, fmt.Errorf("a halfvec has 1 to %d values, not %d", maxHalfvecDim, row.Len())
-	}
-	dst = binary.BigEndian.AppendUint16(dst, uint16(row.Len()))
-	dst = binary.BigEndian.AppendUint16(dst, 0)
-	return row.AppendBytes(dst, binary.BigEndian)
-}
+// sampleModel gives each of 16 tokens a random vector, so texts that share tokens are near.
+//
+//go:embed model.onnx
+var sampleModel []byte

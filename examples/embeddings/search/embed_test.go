@@ -1,7 +1,6 @@
-package main
+package search
 
 import (
-	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -10,7 +9,7 @@ import (
 	"github.com/tensorbuf/tensorbuf/tensor"
 )
 
-func TestARequestIsRight(t *testing.T) {
+func TestPoolIgnoresThePadding(t *testing.T) {
 	const texts, tokens, dim = 8, 128, 384
 	random := rand.New(rand.NewPCG(8, 3))
 	values, keep := make([]dtype.Float16, texts*tokens*dim), make([]int64, texts*tokens)
@@ -24,7 +23,7 @@ func TestARequestIsRight(t *testing.T) {
 		}
 	}
 	embeddings, mask := tensor.Must(tensor.FromSlice(values, texts, tokens, dim)), tensor.Must(tensor.FromSlice(keep, texts, tokens))
-	response, err := respond(nil, embeddings, mask)
+	vectors, err := tensor.ToSlice[float64](tensor.Must(Pool(embeddings, mask)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,8 +33,8 @@ func TestARequestIsRight(t *testing.T) {
 			length = math.Hypot(length, x)
 		}
 		for i, x := range sum {
-			got, want := dtype.Float16FromBits(binary.LittleEndian.Uint16(response[2*(text*dim+i):])).Float64(), x/length
-			if !(math.Abs(got-want) <= math.Abs(want)*0x1.01p-11+0x1p-25) {
+			got, want := vectors[text*dim+i], x/length
+			if !(math.Abs(got-want) <= 1e-6) {
 				t.Fatalf("value %d of text %d is %v, want %v", i, text, got, want)
 			}
 		}
