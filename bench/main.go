@@ -37,6 +37,7 @@ var suites = []suite{
 	scopeSuite, scopeOverheadSuite,
 	runtimeSuite, convertSuite, quantizeSuite, openSuite, quantSuite, quantLargeSuite,
 	sortingSuite,
+	servingSuite,
 	copyCliffsSuite,
 	integersSuite,
 	drawnSuite,

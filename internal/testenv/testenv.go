@@ -67,6 +67,18 @@ func SmolLM2(tb testing.TB) string {
 	return need(tb, "TENSORBUF_SMOLLM2", "the model folder that .ci/fetch_model.py prints")
 }
 
+// MiniLM returns the folder of Xenova/all-MiniLM-L6-v2.
+func MiniLM(tb testing.TB) string {
+	tb.Helper()
+	return need(tb, "TENSORBUF_MINILM", "the model folder that .ci/fetch_model.py minilm prints")
+}
+
+// ResNet returns the folder of microsoft/resnet-50.
+func ResNet(tb testing.TB) string {
+	tb.Helper()
+	return need(tb, "TENSORBUF_RESNET", "the model folder that .ci/fetch_model.py resnet prints")
+}
+
 // PosixFiles skips on Windows, which replaces no file that is mapped, and
 // makes symbolic links only for privileged users.
 func PosixFiles(tb testing.TB) {

@@ -3,6 +3,7 @@ package onnxruntime
 import (
 	"bytes"
 	"flag"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
@@ -16,7 +17,10 @@ var updateModels = flag.Bool("update-models", false, "rewrite the models that th
 
 // The examples import nothing internal, so they embed their models. This file is the source of those.
 func TestTheExamplesEmbedTheseModels(t *testing.T) {
-	for example, want := range map[string][]byte{"decode": decodeExampleModel(), "onnxruntime": matMulExampleModel()} {
+	for example, want := range map[string][]byte{
+		"classify/sample": classifyExampleModel(), "decode": decodeExampleModel(),
+		"embeddings": embeddingsExampleModel(), "onnxruntime": matMulExampleModel(),
+	} {
 		path := filepath.Join("..", "..", "examples", example, "model.onnx")
 		if *updateModels {
 			if err := os.WriteFile(path, want, 0o644); err != nil {
@@ -29,15 +33,64 @@ func TestTheExamplesEmbedTheseModels(t *testing.T) {
 	}
 }
 
-func decodeExampleModel() []byte {
-	const heads, features = 2, 3
-	keys := func(name string, tokens onnxmodel.Dim) onnxmodel.Value {
-		return onnxmodel.Tensor(name, dtype.BF16, onnxmodel.Fixed(1), onnxmodel.Fixed(heads), tokens, onnxmodel.Fixed(features))
+// exampleTokens is the size of the sample models' vocabularies.
+const exampleTokens = 16
+
+func tokenInputs(names ...string) (inputs []onnxmodel.Value) {
+	for _, name := range names {
+		inputs = append(inputs, onnxmodel.Tensor(name, dtype.I64, onnxmodel.Unknown(), onnxmodel.Unknown()))
+	}
+	return inputs
+}
+
+func axisList(list ...int64) *tensor.Tensor { return tensor.Must(tensor.FromSlice(list, -1)) }
+
+func embeddingsExampleModel() []byte {
+	const dim = 64
+	random, table := rand.New(rand.NewPCG(1, 2)), make([]float32, exampleTokens*dim)
+	for i := range table {
+		table[i] = float32(random.IntN(255)-127) / 64
 	}
 	return onnxmodel.Model{
-		Inputs:  []onnxmodel.Value{keys("past", onnxmodel.Symbol("before")), keys("key", onnxmodel.Fixed(1))},
-		Outputs: []onnxmodel.Value{keys("present", onnxmodel.Symbol("after"))},
-		Nodes:   []onnxmodel.Node{onnxmodel.Op("Concat", []string{"past", "key"}, "present", onnxmodel.Int("axis", 2))},
+		Inputs:       tokenInputs("input_ids", "attention_mask", "token_type_ids"),
+		Outputs:      []onnxmodel.Value{{Name: "last_hidden_state", DType: dtype.F32, AnyRank: true}},
+		Initializers: map[string]*tensor.Tensor{"table": tensor.Must(tensor.FromSlice(table, -1, dim))},
+		Nodes:        []onnxmodel.Node{onnxmodel.Op("Gather", []string{"table", "input_ids"}, "last_hidden_state")},
+	}.Bytes()
+}
+
+// decodeExampleModel keeps each token's votes for the next in its cache, and its logits are their sums.
+func decodeExampleModel() []byte {
+	var votes [exampleTokens * exampleTokens]float32
+	for token := range exampleTokens {
+		for ahead, vote := range []float32{-100, 5, 4} {
+			votes[token*exampleTokens+(token+ahead)%exampleTokens] = vote
+		}
+	}
+	const past, present = "past_key_values.0.key", "present.0.key"
+	cache := func(name string) onnxmodel.Value {
+		return onnxmodel.Tensor(name, dtype.F32, onnxmodel.Fixed(1), onnxmodel.Fixed(1), onnxmodel.Unknown(), onnxmodel.Fixed(exampleTokens))
+	}
+	return onnxmodel.Model{
+		Inputs:       append(tokenInputs("input_ids", "attention_mask", "position_ids"), cache(past)),
+		Outputs:      []onnxmodel.Value{{Name: "logits", DType: dtype.F32, AnyRank: true}, cache(present)},
+		Initializers: map[string]*tensor.Tensor{"votes": tensor.Must(tensor.FromSlice(votes[:], 1, -1, exampleTokens)), "tokens": axisList(2)},
+		Nodes: []onnxmodel.Node{
+			onnxmodel.Op("Gather", []string{"votes", "input_ids"}, "key", onnxmodel.Int("axis", 1)),
+			onnxmodel.Op("Concat", []string{past, "key"}, present, onnxmodel.Int("axis", 2)),
+			onnxmodel.Op("ReduceSum", []string{present, "tokens"}, "logits", onnxmodel.Int("keepdims", 0)),
+		},
+	}.Bytes()
+}
+
+// classifyExampleModel has the mean of each channel for its logits.
+func classifyExampleModel() []byte {
+	batch, channels, side := onnxmodel.Symbol("batch"), onnxmodel.Fixed(3), onnxmodel.Fixed(32)
+	return onnxmodel.Model{
+		Inputs:       []onnxmodel.Value{onnxmodel.Tensor("pixel_values", dtype.F32, batch, channels, side, side)},
+		Outputs:      []onnxmodel.Value{onnxmodel.Tensor("logits", dtype.F32, batch, channels)},
+		Initializers: map[string]*tensor.Tensor{"plane": axisList(2, 3)},
+		Nodes:        []onnxmodel.Node{onnxmodel.Op("ReduceMean", []string{"pixel_values", "plane"}, "logits", onnxmodel.Int("keepdims", 0))},
 	}.Bytes()
 }
 

@@ -59,14 +59,15 @@ with torch.no_grad():
     prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
     ids = prompt["input_ids"]
     greedy = model.generate(**prompt, do_sample=False, max_new_tokens=48)[0, ids.shape[1] :]
-    nucleus = TopPLogitsWarper(0.9)(ids, model(ids).logits[:, -1] / 0.8)[0].softmax(-1)
+    logits = model(ids).logits[:, -1]
+    nucleus = TopPLogitsWarper(0.9)(ids, logits / 0.8)[0].softmax(-1)
     export()
 
-print(tokenizer.decode(greedy), file=sys.stderr)
 json.dump(
     {
         "Prompt": ids[0].tolist(),
         "Greedy": greedy.tolist(),
+        "Logits": logits[0].tolist(),
         "Nucleus": {int(i): float(nucleus[i]) for i in nucleus.nonzero()},
     },
     sys.stdout,
