@@ -37,8 +37,6 @@ func numpyServing(setup, stmt string) contender {
 	return contender{name: "NumPy", python: onnxEnv, setup: setup, stmt: stmt}
 }
 
-func errorOf[T any](_ T, err error) error { return err }
-
 // embedCase pads and pools as the model card of all-MiniLM-L6-v2 does, and as that is written in NumPy.
 func embedCase(count, longest int) raceCase {
 	return servingCase(fmt.Sprintf("Embed: pad and pool %d of up to %d tokens", count, longest), func() lineup {
