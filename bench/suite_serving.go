@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"image"
 	"iter"
 	"math/rand/v2"
 
@@ -25,7 +26,11 @@ var servingSuite = suite{
 		for _, vocabulary := range []int{49152, 151936} {
 			cases = append(cases, greedyCase(vocabulary), topPCase(vocabulary, 4), topPCase(vocabulary, 2))
 		}
-		return append(cases, generateCase())
+		cases = append(cases, generateCase())
+		for _, size := range []image.Point{{640, 480}, {1920, 1080}} {
+			cases = append(cases, classifyCase(size, false), classifyCase(size, true))
+		}
+		return cases
 	},
 }
 

@@ -32,7 +32,13 @@ func (s Sampler) Next(logits *tensor.Tensor) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	sorted, ids, err := ops.Sort(nil, nil, probabilities, 0, true)
+	// The tokens under this floor add up to less than 1 - TopP, so they need no sorting.
+	floor := float64(1-s.TopP) / float64(probabilities.Len()+1)
+	ids := tensor.Must(tensor.NonZero(tensor.Must(ops.Greater(nil, probabilities, tensor.Scalar(floor)))))
+	if ids.Len() == 0 {
+		return 0, errors.New("the logits give no probabilities: they have a NaN or are infinite")
+	}
+	sorted, order, err := ops.Sort(nil, nil, tensor.Must(tensor.Take(probabilities, 0, ids)), 0, true)
 	if err != nil {
 		return 0, err
 	}
@@ -40,10 +46,11 @@ func (s Sampler) Next(logits *tensor.Tensor) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if !(sums[0] > 0) {
-		return 0, errors.New("the logits give no probabilities: they have a NaN or are infinite")
-	}
 	end, _ := slices.BinarySearch(sums[:len(sums)-1], s.TopP)
 	drawn, _ := slices.BinarySearch(sums[:end], s.Random.Float32()*sums[end])
-	return tensor.At[int64](ids, drawn)
+	index, err := tensor.At[int](order, drawn, 0)
+	if err != nil {
+		return 0, err
+	}
+	return tensor.At[int64](ids, index, 0)
 }

@@ -18,7 +18,7 @@ func Embed(ctx context.Context, model *onnxruntime.Session, texts ...[]int64) (*
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := model.Run(ctx, inputs)
+	outputs, err := model.Run(ctx, inputs, "last_hidden_state")
 	if err != nil {
 		return nil, err
 	}

@@ -11,15 +11,17 @@ import (
 type Format struct {
 	Name   string
 	Encode func(vectors *tensor.Tensor) (*tensor.Tensor, error)
-	Score  func(table, query expr.Expr) expr.Expr
+	Score  func(table, query *tensor.Tensor) (*tensor.Tensor, error)
 }
 
 // Formats take a half, a quarter and a thirty-second of the memory of F32.
 var Formats = []Format{{
 	Name:   "F16",
 	Encode: func(vectors *tensor.Tensor) (*tensor.Tensor, error) { return vectors.Cast(dtype.F16) },
-	// F16 scores would tie where the vectors do not.
-	Score: func(table, query expr.Expr) expr.Expr { return table.Cast(dtype.F32).Dot(query.Cast(dtype.F32), -1) },
+	// The scores are F32, since in F16 many would tie.
+	Score: func(table, query *tensor.Tensor) (*tensor.Tensor, error) {
+		return ops.Dot(tensor.Must(tensor.Zeros(dtype.F32, table.Dim(0))), table, query, -1)
+	},
 }, {
 	Name: "I8",
 	// The whole table shares one scale, and the query has another. Neither changes the order of the scores.
@@ -27,7 +29,7 @@ var Formats = []Format{{
 		x := expr.Of(vectors)
 		return x.Div(x.Flatten().Abs().Max(0)).Mul(expr.Const(127)).RoundToEven().Cast(dtype.I8).Eval()
 	},
-	Score: func(table, query expr.Expr) expr.Expr { return table.Dot(query, -1) },
+	Score: func(table, query *tensor.Tensor) (*tensor.Tensor, error) { return ops.Dot(nil, table, query, -1) },
 }, {
 	Name: "binary",
 	Encode: func(vectors *tensor.Tensor) (*tensor.Tensor, error) {
@@ -37,7 +39,9 @@ var Formats = []Format{{
 		}
 		return tensor.PackBits(signs, -1)
 	},
-	Score: func(table, query expr.Expr) expr.Expr { return table.Hamming(query, -1).Neg() },
+	Score: func(table, query *tensor.Tensor) (*tensor.Tensor, error) {
+		return expr.Of(table).Hamming(expr.Of(query), -1).Neg().Eval()
+	},
 }}
 
 // Nearest lists the k rows of an encoded table that are nearest to a float vector, the nearest first.
@@ -48,7 +52,7 @@ func (f Format) Nearest(table, vector *tensor.Tensor, k int) ([]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	scores, err := f.Score(expr.Of(table), expr.Of(query)).Eval()
+	scores, err := f.Score(table, query)
 	if err != nil {
 		return nil, err
 	}
