@@ -25,8 +25,8 @@ func wavyJPEG(size image.Point) []byte {
 		picture.Pix[i] = uint8(128 + 80*math.Sin(float64(x*(channel+1))/40)*math.Cos(float64(y)/25) + grain)
 	}
 	var file bytes.Buffer
-	check(jpeg.Encode(&file, picture, &jpeg.Options{Quality: 85}))
-	return file.Bytes()
+	err := jpeg.Encode(&file, picture, &jpeg.Options{Quality: 85})
+	return must(file.Bytes(), err)
 }
 
 func classifyCase(size image.Point, decodes bool) raceCase {
