@@ -17,7 +17,8 @@ import (
 // has one. [Tensor.Clone] is the exception, and so is the way to keep a result.
 //
 // Goroutines may share a Scope, which must not be copied. One that is never closed
-// is left to the collector. A nil *Scope allocates as if there were no scope.
+// is left to the collector, but for its outputs of ONNX Runtime, which only Close frees.
+// A nil *Scope allocates as if there were no scope.
 type Scope memory.Scope
 
 // NewScope returns an open scope.

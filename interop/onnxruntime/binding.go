@@ -50,8 +50,8 @@ func (s *Session) Bind(inputs, outputs map[string]*tensor.Tensor) (*Binding, err
 		err = x.addOutputs(c, s, outputs)
 	}
 	// With a device, an OrtIoBinding would copy the inputs there now, and miss each refill.
-	// It would also hold each output to the shape of the first run.
-	if err == nil && s.cpuOnly && !slices.ContainsFunc(x.outputs.list, func(op operand) bool { return op.given == nil }) {
+	// It would also hold each output to the shape of the first run, and ignore adapters.
+	if err == nil && s.cpuOnly && s.runSettings == nil && !slices.ContainsFunc(x.outputs.list, func(op operand) bool { return op.given == nil }) {
 		err = x.bindInRuntime(c, s)
 	}
 	release := func(x *exchange) {
@@ -140,7 +140,9 @@ func (b *Binding) Run(ctx context.Context) error {
 	if x == nil {
 		return ErrClosed
 	}
-	clear(b.results)
+	if len(b.results) > 0 {
+		clear(b.results)
+	}
 	return x.run(ctx, b.caller, b.session, func() error {
 		for _, out := range x.outputs.list {
 			if out.passed == out.given {

@@ -122,12 +122,16 @@ const (
 	releaseROCmOptions     function = 258 // ReleaseROCMProviderOptions
 	setLoggingFunction     function = 266 // SetUserLoggingFunction
 	appendOpenVINO         function = 275 // SessionOptionsAppendExecutionProvider_OpenVINO_V2
+	createAdapter          function = 280 // CreateLoraAdapter
+	releaseAdapter         function = 282 // ReleaseLoraAdapter
+	addAdapter             function = 283 // RunOptionsAddActiveLoraAdapter
 	getShapeReference      function = 414 // GetTensorElementTypeAndShapeDataReference
 )
 
 const (
 	oldestAPI         = 17
 	lastOfOldestAPI   = appendOpenVINO
+	adapterAPI        = 20 // the first with addAdapter
 	shapeReferenceAPI = 24 // the first with getShapeReference
 
 	logFatalOnly    = 4 // ORT_LOGGING_LEVEL_FATAL

@@ -243,7 +243,7 @@ func (op operand) needsHold() bool {
 
 // call is the C API's Run.
 func (x *exchange) call(ctx context.Context, c *caller, s *Session) error {
-	if len(s.runConfig) > 0 { // Entries cannot be removed, so such a run gets options of its own.
+	if len(s.runSettings) > 0 { // They cannot be removed, so such a run gets options of its own.
 		options, err := c.get(createRunOptions)
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrRun, err)
@@ -253,9 +253,9 @@ func (x *exchange) call(ctx context.Context, c *caller, s *Session) error {
 			c.runOptions = shared
 		}(c.runOptions)
 		c.runOptions = options
-		for _, entry := range s.runConfig {
-			if err := c.try(addRunConfigEntry, options, address(entry[0]), address(entry[1])); err != nil {
-				return fmt.Errorf("%w: config entry %q: %w", ErrRun, goString(address(entry[0])), err)
+		for _, set := range s.runSettings {
+			if err := set(c, options); err != nil {
+				return fmt.Errorf("%w: %w", ErrRun, err)
 			}
 		}
 	}

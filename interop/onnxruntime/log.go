@@ -31,18 +31,12 @@ func WithLogger(logger *slog.Logger) Option {
 		}
 		key := lastLoggerKey.Add(1)
 		loggers.Store(key, logger)
-		s.session.loggers = append(s.session.loggers, key)
+		s.session.releases = append(s.session.releases, func() { loggers.Delete(key) })
 		if err := s.try(setLogSeverity, s.options, uintptr(lowest)); err != nil {
 			return err
 		}
 		return s.try(setLoggingFunction, s.options, logCallback(), key)
 	}}
-}
-
-func forgetLoggers(keys []uintptr) {
-	for _, key := range keys {
-		loggers.Delete(key)
-	}
 }
 
 // forwardLog is an OrtLoggingFunction. It has a result because a callback on Windows must.

@@ -56,8 +56,37 @@ func WithInPlace(input, output string) Option {
 // WithRunConfig sets an entry of onnxruntime_run_options_config_keys.h for each of the session's runs.
 // For one, "memory.enable_memory_arena_shrinkage" with "cpu:0" gives unused memory back after a run.
 func WithRunConfig(key, value string) Option {
+	entry := [][]byte{cString(key), cString(value)}
 	return Option{func(s *setup) error {
-		s.session.runConfig = append(s.session.runConfig, [2][]byte{cString(key), cString(value)})
+		s.session.runSettings = append(s.session.runSettings, func(c *caller, options uintptr) error {
+			if err := c.try(addRunConfigEntry, options, address(entry[0]), address(entry[1])); err != nil {
+				return fmt.Errorf("config entry %q: %w", key, err)
+			}
+			return nil
+		})
+		return nil
+	}}
+}
+
+// WithAdapter applies a LoRA adapter, from an .onnx_adapter file, in each of the session's runs.
+func WithAdapter(path string) Option {
+	return Option{func(s *setup) error {
+		if len(s.api) <= int(addAdapter) {
+			return fmt.Errorf("adapters need ONNX Runtime 1.%d or later, and this is %s", adapterAPI, s.version)
+		}
+		var adapter uintptr
+		native, err := nativePath(path)
+		if err == nil {
+			adapter, err = s.get(createAdapter, pin(&s.pins, native), 0)
+		}
+		if err != nil {
+			return fmt.Errorf("adapter %q: %w", path, err)
+		}
+		r := s.Runtime
+		s.session.releases = append(s.session.releases, func() { r.release(releaseAdapter, adapter) })
+		s.session.runSettings = append(s.session.runSettings, func(c *caller, options uintptr) error {
+			return c.try(addAdapter, options, adapter)
+		})
 		return nil
 	}}
 }

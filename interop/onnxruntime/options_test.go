@@ -5,9 +5,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+
+	flatbuffers "github.com/google/flatbuffers/go"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/onnx/onnxmodel"
@@ -87,6 +90,40 @@ func TestMetadataAndProfile(t *testing.T) {
 	wantEqual(t, must(plain.EndProfiling()), "")
 }
 
+// adapterFile has one F32 vector. The fields are those of ONNX Runtime's adapter_schema.fbs.
+func adapterFile(name string, t *tensor.Tensor) []byte {
+	b := flatbuffers.NewBuilder(0)
+	text, data := b.CreateString(name), b.CreateByteVector(must(t.Bytes()))
+	b.StartVector(8, 1, 8)
+	b.PrependInt64(int64(t.Len()))
+	dims := b.EndVector(1)
+	b.StartObject(4)
+	b.PrependUOffsetTSlot(0, text, 0)
+	b.PrependUOffsetTSlot(1, dims, 0)
+	b.PrependInt32Slot(2, 1, 0)
+	b.PrependUOffsetTSlot(3, data, 0)
+	parameters := b.CreateVectorOfTables([]flatbuffers.UOffsetT{b.EndObject()})
+	b.StartObject(4)
+	b.PrependInt32Slot(0, 1, 0)
+	b.PrependUOffsetTSlot(3, parameters, 0)
+	b.FinishWithFileIdentifier(b.EndObject(), []byte("TORT"))
+	return b.FinishedBytes()
+}
+
+func TestAdapter(t *testing.T) {
+	model := unary("Add", dtype.F32, dtype.F32)
+	model.Inputs = append(model.Inputs, onnxmodel.Tensor("bias", dtype.F32, onnxmodel.Fixed(2)))
+	model.Initializers, model.Nodes[0].Inputs = tensors{"bias": floats(0, 0)}, []string{"x", "bias"}
+	path := filepath.Join(t.TempDir(), "tuned.onnx_adapter")
+	wantError(t, failure(load(t).OpenBytes(model.Bytes(), WithAdapter(path))), ErrModel, "tuned")
+	must(0, os.WriteFile(path, adapterFile("bias", floats(5, 6)), 0o600))
+	s, x, y := must(load(t).OpenBytes(model.Bytes(), WithAdapter(path))), floats(1, 2), floats(0, 0)
+	defer s.Close()
+	wantIdentical(t, must(s.Run(t.Context(), tensors{"x": x}))["y"], floats(6, 8))
+	wantError(t, bind(t, s, x, y).Run(t.Context()), nil)
+	wantIdentical(t, y, floats(6, 8))
+}
+
 func TestProviderNames(t *testing.T) {
 	r, model := load(t), negation().Bytes()
 	wantEqual(t, slices.Contains(r.Providers(), "CPU"), true)
@@ -101,6 +138,9 @@ func TestProviderNames(t *testing.T) {
 		if err != nil && p.name != "SNPE" && strings.Contains(err.Error(), "Unknown provider") {
 			t.Error(err)
 		}
+	}
+	if runtime.GOOS != "linux" {
+		return // The library may have the next two.
 	}
 	old := &Runtime{version: "1.17.3", minor: 17, library: r.library, api: r.api, env: r.env}
 	wantError(t, failure(old.OpenBytes(model, WithProvider("WebGPU", nil))), ErrModel, "1.20", "1.17.3", "CPU")

@@ -70,16 +70,15 @@ func (s *setup) addProvider(p provider, settings map[string]string) error {
 			return fmt.Errorf("it takes no settings, but got %q", settings)
 		}
 		return nil
-	case s.minor < p.since:
-		if p.export != "" && n > 0 {
-			return fmt.Errorf("its settings need ONNX Runtime 1.%d or later", p.since)
+	case p.add == 0:
+		err := s.try(appendProvider, s.options, s.text(p.name), keys, values, n)
+		if err == nil || s.minor >= p.since {
+			return err
 		}
-		if add, err := findSymbol(s.library, p.export); err == nil {
+		if add, err := findSymbol(s.library, p.export); err == nil && n == 0 {
 			return s.check(callC(add, []uintptr{s.options, 0}))
 		}
-		return fmt.Errorf("it needs a build of ONNX Runtime 1.%d or later that has it", p.since)
-	case p.add == 0:
-		return s.try(appendProvider, s.options, s.text(p.name), keys, values, n)
+		return fmt.Errorf("use ONNX Runtime 1.%d or later: %w", p.since, err)
 	case p.create == 0:
 		return s.try(p.add, s.options, keys, values, n)
 	}

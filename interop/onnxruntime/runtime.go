@@ -114,6 +114,8 @@ func (r *Runtime) readAPI(handle uintptr) error {
 	version, last := uintptr(oldestAPI), lastOfOldestAPI
 	if major > 1 || minor >= shapeReferenceAPI {
 		version, last = shapeReferenceAPI, getShapeReference
+	} else if minor >= adapterAPI {
+		version, last = adapterAPI, addAdapter
 	} else if minor < oldestAPI {
 		return fmt.Errorf("version %s is older than 1.%d", r.version, oldestAPI)
 	}

@@ -18,10 +18,10 @@ type Session struct {
 	handle          uintptr
 	life            *memory.Lifetime // of handle
 	inputs, outputs []port
-	initializers    int         // how many of the last inputs are initializers
-	runConfig       [][2][]byte // keys and values, as C strings
-	loggers         []uintptr   // keys in the map of that name
-	cpuOnly         bool        // no Provider was named
+	initializers    int // how many of the last inputs are initializers
+	runSettings     []func(c *caller, runOptions uintptr) error
+	releases        []func() // of what the options made
+	cpuOnly         bool     // no Provider was named
 	// inPlace has, for an output, the input whose memory it may share.
 	inPlace map[string]string
 }
@@ -54,7 +54,7 @@ func (r *Runtime) open(opts []Option, caches map[string]string, create func(c *c
 	s := &Session{runtime: r, cpuOnly: true, inPlace: map[string]string{}}
 	defer func() {
 		if err != nil {
-			forgetLoggers(s.loggers)
+			callEach(s.releases)
 			err = fmt.Errorf("%w: %w", ErrModel, err)
 		}
 	}()
@@ -79,10 +79,10 @@ func (r *Runtime) open(opts []Option, caches map[string]string, create func(c *c
 	if err != nil {
 		return nil, err
 	}
-	keys := s.loggers // The cleanup must not refer to s.
+	releases := s.releases // The cleanup must not refer to s.
 	s.handle, s.life = handle, memory.NewLifetime(func() {
 		r.release(releaseSession, handle)
-		forgetLoggers(keys)
+		callEach(releases)
 	})
 	if err = s.readPorts(c); err == nil {
 		err = s.addCaches(caches)
@@ -93,6 +93,12 @@ func (r *Runtime) open(opts []Option, caches map[string]string, create func(c *c
 	}
 	runtime.AddCleanup(s, (*memory.Lifetime).Close, s.life)
 	return s, nil
+}
+
+func callEach(functions []func()) {
+	for _, f := range functions {
+		f()
+	}
 }
 
 func (s *Session) readPorts(c *caller) error {
