@@ -38,6 +38,7 @@ var suites = []suite{
 	runtimeSuite, convertSuite, quantizeSuite, openSuite, quantSuite, quantLargeSuite,
 	sortingSuite,
 	servingSuite,
+	kserveSuite,
 	copyCliffsSuite,
 	integersSuite,
 	drawnSuite,

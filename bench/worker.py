@@ -23,7 +23,7 @@ import numpy.typing as npt
 ENV = sys.argv[1]
 if ENV == "torch":
     import torch
-else:
+elif ENV == "onnx":
     import onnx
     import onnxruntime as ort
 

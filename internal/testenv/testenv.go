@@ -61,6 +61,15 @@ func Transformers(tb testing.TB) string {
 	return python
 }
 
+// Serving returns an interpreter that has nvidia-pytriton and tritonclient. It skips under -short.
+func Serving(tb testing.TB) string {
+	tb.Helper()
+	if testing.Short() {
+		tb.Skip("starts Python")
+	}
+	return need(tb, "TENSORBUF_SERVING", "a Python with the packages of .ci/peers/serving.yml")
+}
+
 // SmolLM2 returns the folder of HuggingFaceTB/SmolLM2-135M-Instruct.
 func SmolLM2(tb testing.TB) string {
 	tb.Helper()
