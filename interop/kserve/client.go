@@ -54,6 +54,11 @@ func (c *Client) Infer(ctx context.Context, r *Request) (*Response, error) {
 		return nil, malformed("the request is nil")
 	}
 	response, err := c.infer(ctx, r)
+	// MLServer meets binary data with one of these, and neither names the cause.
+	if status, ok := errors.AsType[*StatusError](err); ok && !c.JSON &&
+		(status.Code == http.StatusUnprocessableEntity || strings.HasPrefix(status.Message, "Traceback")) {
+		return nil, fmt.Errorf("running model %q (set Client.JSON if the server lacks the binary extension): %w", r.Model, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("running model %q: %w", r.Model, err)
 	}

@@ -127,6 +127,15 @@ func TestServerTextStaysText(t *testing.T) {
 	}
 }
 
+func TestRefusedBinaryDataSuggestsJSON(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnprocessableEntity) }).URL
+	for _, client := range []kserve.Client{{URL: url}, {URL: url, JSON: true}} {
+		if _, err := client.Infer(t.Context(), oneInput(tensor.Scalar(true))); err == nil || strings.Contains(err.Error(), "Client.JSON") == client.JSON {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 // A cancelingTransport cancels once the reply has begun.
 type cancelingTransport struct{ cancel context.CancelFunc }
 

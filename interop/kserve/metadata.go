@@ -1,6 +1,6 @@
 package kserve
 
-// ServerMetadata describes a server. One that takes binary data lists the extension "binary_tensor_data".
+// ServerMetadata describes a server. KServe takes binary data without listing "binary_tensor_data".
 type ServerMetadata struct {
 	Name       string   `json:"name"`
 	Version    string   `json:"version"`
