@@ -12,7 +12,7 @@ import (
 // A pythonEnv is a conda environment that holds peers. Its packages are listed in ../.ci/peers.
 type pythonEnv struct{ name string }
 
-var torchEnv, onnxEnv = &pythonEnv{"torch"}, &pythonEnv{"onnx"}
+var torchEnv, onnxEnv, visionEnv = &pythonEnv{"torch"}, &pythonEnv{"onnx"}, &pythonEnv{"vision"}
 
 // interpreter returns the path of the environment's Python. It installs the
 // environment unless that has a copy of the current list, as .ci/run does.

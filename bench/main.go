@@ -32,7 +32,7 @@ type suite struct {
 var suites = []suite{
 	halfSuite, shortSuite, scalarSuite, viewsSuite, assemblySuite,
 	indexingSuite,
-	permuteSuite, oddPermuteSuite, imagesSuite,
+	permuteSuite, oddPermuteSuite, imagesSuite, pipelinesSuite,
 	hotSuite, pairsSuite, largeSuite, allocSuite, avx2Suite, portableSuite, sizesSuite,
 	scopeSuite, scopeOverheadSuite,
 	runtimeSuite, convertSuite, quantizeSuite, openSuite, quantSuite, quantLargeSuite,

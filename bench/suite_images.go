@@ -85,3 +85,55 @@ narrow_mean, narrow_std = mean.to(dst.dtype), std.to(dst.dtype)`, dst.Dim(0), ds
 		},
 	}
 }
+
+var pipelinesSuite = suite{
+	name: "pipelines", about: "A decoded picture to a model's F32 input, against Transformers' torchvision processors: two threads",
+	cases: func() []raceCase {
+		var cases []raceCase
+		for _, model := range []struct{ name, class, settings string }{
+			{"CLIP", "CLIP", ""}, {"ViT", "ViT", ""}, {"SigLIP", "Siglip", ""},
+			{"DINOv2", "Bit", `, "size": {"shortest_edge": 256}, "image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]`},
+		} {
+			config := fmt.Sprintf(`{"image_processor_type": "%sImageProcessor"%s}`, model.class, model.settings)
+			for _, c := range []imageCase{
+				{kind: "YCbCr", width: 640, height: 480}, {kind: "RGBA", width: 333, height: 500}, {kind: "NRGBA", width: 150, height: 110},
+				{kind: "NRGBA", width: 1920, height: 1080}, {kind: "YCbCr", width: 3024, height: 4032},
+			} {
+				cases = append(cases, raceCase{
+					name:    fmt.Sprintf("%s, %d×%d %s", model.name, c.width, c.height, c.kind),
+					threads: 2, build: func() lineup { return c.pipelineLineup(model.class, config) },
+				})
+			}
+		}
+		return cases
+	},
+}
+
+// pipelineLineup gives the peers the picture as a tensor of RGB bytes, which is their fastest input, in both layouts.
+func (c imageCase) pipelineLineup(class, config string) lineup {
+	img, src := c.image()
+	if c.kind != "YCbCr" { // the peers get no alpha, so the picture must be opaque
+		for i, pix := 3, elementsOf[uint8](src); i < len(pix); i += 4 {
+			pix[i] = 0xff
+		}
+	}
+	pipeline := must(images.ParsePipeline([]byte(config)))
+	dst := must(tensor.Zeros(dtype.F32, must(pipeline.Shape(img))...))
+	setup := fmt.Sprintf(`
+import transformers
+processor = transformers.%sImageProcessor.from_dict(json.loads(%q))
+assert processor.backend == "torchvision"
+packed = as_torch(src)[..., :3].contiguous().permute(2, 0, 1)
+planar = packed.contiguous()`, class, config)
+	return lineup{
+		inputs: inputs{"src": src},
+		ours: repeat(func() error {
+			_, err := pipeline.Copy(dst, img)
+			return err
+		}),
+		peers: []contender{
+			{name: "torchvision, channels last", python: visionEnv, setup: setup, stmt: "processor(packed)"},
+			{name: "torchvision, planar", python: visionEnv, setup: setup, stmt: "processor(planar)"},
+		},
+	}
+}

@@ -21,7 +21,7 @@ import numpy as np
 import numpy.typing as npt
 
 ENV = sys.argv[1]
-if ENV == "torch":
+if ENV != "onnx":
     import torch
 elif ENV == "onnx":
     import onnx
@@ -95,7 +95,7 @@ def torch_dtype(dtype: npt.DTypeLike) -> "torch.dtype":
     return found
 
 
-TORCH_DTYPES = {name: torch_dtype(dtype) for name, dtype in DTYPES.items() if ENV == "torch"}
+TORCH_DTYPES = {name: torch_dtype(dtype) for name, dtype in DTYPES.items() if ENV != "onnx"}
 
 
 def strided(memory: Array, shape: Sequence[int], strides: Sequence[int], offset: int) -> Array:
@@ -150,7 +150,7 @@ class Worker:
         self.timers: dict[str, timeit.Timer] = {}
 
     def load(self, threads: int, files: Sequence[InputFile] = ()) -> None:
-        if ENV == "torch":
+        if ENV != "onnx":
             torch.set_num_threads(threads)
         self.variables["threads"] = threads
         for f in files:

@@ -1,15 +1,15 @@
-// Images prepares a picture for a detector: it letterboxes it, writes it into
-// one slot of a normalized F16 batch, and maps a box back to the picture.
+// Images prepares a picture for a YOLO detector: it letterboxes it, writes it into
+// one slot of an F16 batch, and maps a box back to the picture.
 //
 // Usage:
 //
 //	go run -C examples/images . [PICTURE]
 //
-// PICTURE is a JPEG, PNG, GIF, BMP or TIFF file. Without one, it draws its own.
+// PICTURE is a JPEG, PNG, GIF, WebP, BMP or TIFF file. Without one, it draws its own.
 // A relative path starts from examples/images.
 //
 // This example is a module of its own, so that the library does not require
-// the package that reads EXIF orientation.
+// the packages that decode pictures.
 package main
 
 import (
@@ -18,8 +18,6 @@ import (
 	"image"
 	"image/color"
 	"os"
-
-	"github.com/disintegration/imaging"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/interop/images"
@@ -40,30 +38,27 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	// A server makes the canvas and the batch once, and reuses them.
-	canvas := image.NewRGBA(image.Rect(0, 0, side, side))
+	// A server makes the batch once, and reuses it.
 	batch := tensor.Must(tensor.Zeros(dtype.F16, 4, 3, side, side))
-
-	transform, err := images.Letterbox(canvas, picture, color.Gray{Y: 114}, nil)
-	if err != nil {
-		return err
-	}
 	slot := tensor.Must(batch.Select(0, 0))
-	if err := images.Copy(slot, canvas, images.ImageNet()); err != nil {
+
+	pipeline := images.YOLO(side, side)
+	transform, err := pipeline.Copy(slot, picture)
+	if err != nil {
 		return err
 	}
 	stats, err := tensor.Stats(slot)
 	if err != nil {
 		return err
 	}
-	back, err := images.FromTensor(slot, images.ImageNet())
+	back, err := images.FromTensor(slot, pipeline.Options)
 	if err != nil {
 		return err
 	}
 	found := images.Box{X0: 160, Y0: 240, X1: 480, Y1: 400} // as a model might report
 	fmt.Printf("picture %v lies at %v of the input\n", transform.Source, transform.Placed)
 	fmt.Printf("slot 0 of %v %v: min %.3f, mean %.3f, max %.3f\n", batch.DType(), batch.Shape(), stats.Min, stats.Mean, stats.Max)
-	fmt.Printf("center pixel %v comes back as %v\n", canvas.At(side/2, side/2), back.At(side/2, side/2))
+	fmt.Printf("its center pixel is %v\n", back.At(side/2, side/2))
 	fmt.Printf("box %v of the input is %.1f of the picture\n", found, transform.ToSource(found))
 	return nil
 }
@@ -75,8 +70,7 @@ func load(args []string) (image.Image, error) {
 	if len(args) > 1 {
 		return nil, errors.New("usage: images [PICTURE]")
 	}
-	// A phone stores a photo as its sensor saw it, and says in EXIF which way is up.
-	picture, err := imaging.Open(args[0], imaging.AutoOrientation(true))
+	picture, err := open(args[0])
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", args[0], err)
 	}

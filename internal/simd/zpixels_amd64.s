@@ -171,6 +171,7 @@ KERNEL(·entriesBlendPairs, 2, BlendPairs_avx2)
 	VMOVUPS (BX), Y3
 	VMOVUPS 64(BX), Y4
 	POOL(384, Y5)
+	PITCHES
 	LOOP(8)
 	THIRD
 	VMOVUPS (DX), Y6
@@ -262,6 +263,7 @@ KERNEL(·entriesBlendPairs, 3, BlendPairs_avx512)
 	POOL(384, Z5)
 	POOL(448, Z6)
 	POOL(192, Z7)
+	PITCHES
 	LOOP(16)
 	THIRD
 	VMOVUPS (DX), Z8

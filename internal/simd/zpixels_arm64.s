@@ -188,6 +188,7 @@ KERNEL(·entriesBlendPairs, 1, BlendPairs_neon)
 	FMOVQ 64(R3), F4
 	POOL(384, F5)
 	POOL(192, F6)
+	PITCHES
 	LOOP(4)
 	THIRD
 	FMOVQ 0(R2), F7

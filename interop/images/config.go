@@ -67,7 +67,16 @@ func parsePipeline(text []byte) (Pipeline, error) {
 	if err := json.Unmarshal(text, &fields); err != nil {
 		return Pipeline{}, err
 	}
-	maps.DeleteFunc(fields, func(_ string, value json.RawMessage) bool { return string(value) == "null" })
+	// In Transformers, null turns a step off.
+	for key, value := range fields {
+		switch {
+		case string(value) != "null":
+		case strings.HasPrefix(key, "do_"):
+			fields[key] = json.RawMessage("false")
+		default:
+			delete(fields, key)
+		}
+	}
 	c, err := defaultsFor(fields)
 	if err != nil {
 		return Pipeline{}, err

@@ -28,3 +28,23 @@ func Example() {
 	// 1 <nil>
 	// {32 8 64 48}
 }
+
+func ExampleParsePipeline() {
+	pipeline, err := images.ParsePipeline([]byte(`{"image_processor_type": "CLIPImageProcessor", "size": 224, "crop_size": 224}`))
+	if err != nil {
+		panic(err)
+	}
+	input, transform, err := pipeline.ToTensor(image.NewGray(image.Rect(0, 0, 640, 480)), dtype.F16)
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(input.Shape(), transform.Placed)
+	// Output: [3 224 224] (-37,0)-(261,224)
+}
+
+func ExampleInterpolate() {
+	mask := tensor.Must(tensor.FromSlice([]float32{0, 4}, 1, 2))
+	wide := tensor.Must(images.Interpolate(mask, 1, 4, images.Interpolation{Mode: images.ModeBilinear}))
+	fmt.Println(tensor.Data[float32](wide))
+	// Output: [0 1 3 4] <nil>
+}

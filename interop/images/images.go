@@ -1,8 +1,9 @@
 // Package images converts between images and the tensors that vision models take.
+// A [Pipeline] also resizes and crops them as Python's libraries do, and [Interpolate] resizes tensors.
 //
 // # Levels
 //
-// A pixel's colors are those of its RGBA method, so a translucent pixel is
+// For [Copy], a pixel's colors are those of its RGBA method, so a translucent pixel is
 // seen over black, and alpha is dropped. Each 16-bit color v gives the level
 // v>>8, which for YCbCr is the result of [color.YCbCrToRGB]. An image whose
 // color model has 16 bits keeps them in a float dtype: its level is

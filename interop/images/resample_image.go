@@ -39,6 +39,8 @@ func resampleImage(src *source, background color.Color, f Filter, size image.Poi
 	z.across = axis{from.X, size.X, wanted.Min.X, wanted.Max.X}.forPixels(f)
 	z.rows = axis{from.Y, size.Y, wanted.Min.Y, wanted.Max.Y}
 	z.down = z.rows.forPixels(f)
+	// Each pass rounds, so their order matters. This is the rule of Pillow 13.
+	z.downFirst = from.Y > size.Y && int64(from.Y-size.Y) > 2*int64(from.X-size.X)
 	// Filters that skip rows of the source work a row at a time, so they take wide pieces.
 	piece, do := image.Pt(tilePixels/4, lanes), z.pickRows
 	switch f {
@@ -71,13 +73,15 @@ func (z *imageResampler) write(s *scratch, r image.Rectangle, result []int32, st
 func bytesOf(pixels []int32) []byte { return simd.Slice[byte](view.Pointer(pixels), 4*len(pixels)) }
 
 func (z *imageResampler) averageStrip(s *scratch, _ int, r image.Rectangle) error {
-	return z.write(s, r, z.strip(&s.resampling, r, func(band []int32, part image.Rectangle) {
-		const width = tilePixels / lanes
-		for x := 0; x < part.Dx(); x += width {
-			size, corner := image.Pt(min(width, part.Dx()-x), part.Dy()), part.Min.Add(image.Pt(x, 0))
-			p := z.src.read(s, image.Rectangle{corner, corner.Add(size)})
-			to, from := matrix(band[x*lanes:], dtype.I32, size, 1, lanes), matrix(p.pix, dtype.I32, size, p.stride/4, 1)
-			planner.CopyPart(&to, &from, false)
+	return z.write(s, r, z.strip(&s.resampling, r, func(dst []int32, rowStride, columnStride int, part image.Rectangle) {
+		for y := 0; y < part.Dy(); y += lanes {
+			for x := 0; x < part.Dx(); x += loadWidth {
+				tile := image.Rect(x, y, x+loadWidth, y+lanes).Add(part.Min).Intersect(part)
+				p := z.src.read(s, tile)
+				to := matrix(dst[y*rowStride+x*columnStride:], dtype.I32, tile.Size(), rowStride, columnStride)
+				from := matrix(p.pix, dtype.I32, tile.Size(), p.stride/4, 1)
+				planner.CopyPart(&to, &from, false)
+			}
 		}
 	}), stripWidth)
 }
@@ -107,7 +111,7 @@ func (z *imageResampler) pickRows(s *scratch, _ int, r image.Rectangle) error {
 // blendRows is OpenCV's filter. It cannot use strip, since it keeps more than 8 bits between its passes.
 func (z *imageResampler) blendRows(s *scratch, _ int, r image.Rectangle) error {
 	n, across := r.Dx(), z.across.part(&s.resampling.across, r.Min.X, r.Max.X)
-	result, pairs := resized(&s.resampling.result, n*r.Dy()), resized(&s.resampling.narrowed, 6*n)
+	result, pairs := resized(&s.resampling.result, n*r.Dy()), resized(&s.resampling.between, 6*n)
 	weights, upper, lower := pairs[:2*n], pairs[2*n:4*n], pairs[4*n:]
 	clear(weights)
 	for x := range n {

@@ -19,19 +19,22 @@ const (
 	// stripWidth and stripHeight bound a thread's piece of the result. Pieces that lie one above
 	// the other repeat some of the first pass, and those side by side repeat only some reading.
 	stripWidth, stripHeight = 64, 256
+	// loadWidth makes a tile of a band. Rows of that width lie downStride apart, so that they spread over the cache's sets.
+	loadWidth  = tilePixels / lanes
+	downStride = loadWidth + lanes
 )
 
-// A resampler resizes a plane of 4-byte elements, which are pixels or float32s: first across, and then down.
-// Both passes are weighted sums of rows, since the first works on bands of the source that are transposed.
+// A resampler resizes a plane of 4-byte elements, which are pixels or float32s, in a pass across and a pass down.
+// Both are weighted sums of rows, since the pass across works on bands that are transposed.
 type resampler struct {
-	across, down filterBank
-	floats       bool
+	across, down      filterBank
+	floats, downFirst bool
 }
 
 // resamplingScratch grows to what a strip needs.
 type resamplingScratch struct {
-	across, down, band, narrowed, result []int32
-	turned                               [stripWidth * lanes]int32
+	across, down, band, between, result []int32
+	sums                                [downStride * lanes]int32
 }
 
 func resized[T any](room *[]T, n int) []T {
@@ -44,25 +47,56 @@ func matrix[T byte | int32](data []T, dt dtype.DType, size image.Point, rowStrid
 	return view.New(view.Pointer(data), dt, layout.New(0, []int{size.Y, size.X}, []int{rowStride, columnStride}))
 }
 
-// strip returns the part r of the result, in rows of stripWidth elements. It has load write
-// parts of the source, at most lanes high, with each column in a run of lanes elements.
-func (z *resampler) strip(s *resamplingScratch, r image.Rectangle, load func(to []int32, part image.Rectangle)) []int32 {
-	left, right := z.across.span(r.Min.X, r.Max.X)
-	top, bottom := z.down.span(r.Min.Y, r.Max.Y)
-	band, narrowed := resized(&s.band, (right-left)*lanes), resized(&s.narrowed, (bottom-top)*stripWidth)
-	across, down := z.across.part(&s.across, r.Min.X, r.Max.X), z.down.part(&s.down, r.Min.Y, r.Max.Y)
-	for y := top; y < bottom; y += lanes {
-		size := image.Pt(r.Dx(), min(lanes, bottom-y))
-		load(band, image.Rect(left, y, right, y+size.Y))
-		z.weigh(s.turned[:], band, lanes, &across)
-		to, from := matrix(narrowed[(y-top)*stripWidth:], dtype.I32, size, stripWidth, 1), matrix(s.turned[:], dtype.I32, size, 1, lanes)
-		planner.CopyPart(&to, &from, false)
-	}
+// A loader writes a part of the source to memory with the given strides.
+type loader func(to []int32, rowStride, columnStride int, part image.Rectangle)
+
+func transpose(to, from []int32, size image.Point, toStride, fromStride int) {
+	dst, src := matrix(to, dtype.I32, size, toStride, 1), matrix(from, dtype.I32, size, 1, fromStride)
+	planner.CopyPart(&dst, &src, false)
+}
+
+// strip returns the part r of the result, in rows of stripWidth elements.
+func (z *resampler) strip(s *resamplingScratch, r image.Rectangle, load loader) []int32 {
 	result := resized(&s.result, r.Dy()*stripWidth)
-	for x := 0; x < r.Dx(); x += lanes {
-		z.weigh(result[x:], narrowed[x:], stripWidth, &down)
+	if z.downFirst {
+		z.passAcross(s, result, r, func(band []int32, _, _ int, part image.Rectangle) { z.loadResizedDown(s, band, part, load) })
+		return result
 	}
+	top, bottom := z.down.span(r.Min.Y, r.Max.Y)
+	between := resized(&s.between, (bottom-top)*stripWidth)
+	z.passAcross(s, between, image.Rect(r.Min.X, top, r.Max.X, bottom), load)
+	z.passDown(result, between, r.Dx(), stripWidth, z.down.part(&s.down, r.Min.Y, r.Max.Y))
 	return result
+}
+
+// passAcross writes the part r of what load gives, resized across, in rows of stripWidth elements.
+func (z *resampler) passAcross(s *resamplingScratch, dst []int32, r image.Rectangle, load loader) {
+	left, right := z.across.span(r.Min.X, r.Max.X)
+	band, across := resized(&s.band, (right-left)*lanes), z.across.part(&s.across, r.Min.X, r.Max.X)
+	for y := r.Min.Y; y < r.Max.Y; y += lanes {
+		height := min(lanes, r.Max.Y-y)
+		load(band, 1, lanes, image.Rect(left, y, right, y+height))
+		z.weigh(s.sums[:], band, lanes, &across)
+		transpose(dst[(y-r.Min.Y)*stripWidth:], s.sums[:], image.Pt(r.Dx(), height), stripWidth, lanes)
+	}
+}
+
+func (z *resampler) passDown(dst, src []int32, width, stride int, down filterBank) {
+	for x := 0; x < width; x += lanes {
+		z.weigh(dst[x:], src[x:], stride, &down)
+	}
+}
+
+// loadResizedDown fills a band of passAcross with a part of the source that is resized down first.
+func (z *resampler) loadResizedDown(s *resamplingScratch, band []int32, part image.Rectangle, load loader) {
+	top, bottom := z.down.span(part.Min.Y, part.Max.Y)
+	rows, down := resized(&s.between, (bottom-top)*downStride), z.down.part(&s.down, part.Min.Y, part.Max.Y)
+	for x := part.Min.X; x < part.Max.X; x += loadWidth {
+		width := min(loadWidth, part.Max.X-x)
+		load(rows, downStride, 1, image.Rect(x, top, x+width, bottom))
+		z.passDown(s.sums[:], rows, width, downStride, down)
+		transpose(band[(x-part.Min.X)*lanes:], s.sums[:], image.Pt(part.Dy(), width), lanes, downStride)
+	}
 }
 
 // weigh makes a row of dst for each filter. The rows of both sides are lanes long, and start stride elements apart.

@@ -15,7 +15,7 @@ func resamplingSpecs() []spec {
 			k.store(dst, k.sumOverRows(k.load(src, 32).floatMul(k.weight()), 0, vec.floatAdd))
 		}),
 		{
-			name: "BlendPairs", bits: [3]int{dst: 32, src: 64, aux: 64}, hasThird: true, body: blendPairs,
+			name: "BlendPairs", bits: [3]int{dst: 32, src: 64, aux: 64}, hasThird: true, pitched: true, body: blendPairs,
 			doc: "is OpenCV's linear filter. It takes two weights from src, the upper two pixels from aux, and the lower two from the third source.",
 		},
 	}
