@@ -14,8 +14,10 @@ import (
 // An axisCall holds the checked operands of a call along an axis, with that axis moved last.
 type axisCall struct {
 	// inputs has only a layout and a dtype for an operand that is fused.
-	inputs       [2]view.View
-	fused        [2]*group
+	inputs [2]view.View
+	fused  [2]*group
+	// widens is set if the call widens halves as it reads them, with the bits that it gives for their F32s.
+	widens       bool
 	arity        int
 	axis, length int
 	// dt is that of the operands, but for one of rank 0 if isMixed is set.
@@ -93,7 +95,10 @@ func (c *axisCall) plan(it *loop.Iter, t loop.LineTiling) (sources [2]source) {
 		}
 		g.like = c.inputs[i]
 		sources[i], t.Inputs[i] = source{dt: dt, fused: g, room: i}, &g.like
-		t.Cost += g.finish(g.cast(g.last, dt)).cost
+		if c.widens && dt == dtype.F32 {
+			sources[i].dt = g.dropWidening()
+		}
+		t.Cost += g.finish(g.cast(g.last, sources[i].dt)).cost
 		for k := range g.operands {
 			loop.MoveLast(&g.operands[k], c.axis)
 			sources[i].first = it.Add(&g.operands[k]) - k

@@ -1,6 +1,7 @@
 package compute
 
 import (
+	"github.com/tensorbuf/tensorbuf/dtype"
 	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/loop"
@@ -128,6 +129,17 @@ func (g *group) reset() {
 	clear(g.steps)
 	clear(g.operands)
 	*g = group{operands: g.operands[:0], sources: g.sources[:0], builder: builder{program: program{steps: g.steps[:0], inputs: g.inputs[:0]}}}
+}
+
+// dropWidening takes back a last step that casts a half to F32, and returns the dtype of the result.
+func (g *group) dropWidening() dtype.DType {
+	if last := len(g.steps) - 1; last >= 0 && g.steps[last].out == g.last.register {
+		if s := g.steps[last]; s.cast != nil && s.cast.To == dtype.F32 && isHalf(s.cast.From) {
+			g.steps, g.last = g.steps[:last], value{s.in[0], s.cast.From}
+			return s.cast.From
+		}
+	}
+	return dtype.F32
 }
 
 // build adds the steps that compute mark i, beneath a view or noView.

@@ -150,8 +150,9 @@ func (r *Reduction) reduce(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, err
 	case c.length >= lanes/2 && c.length < lanes && !loop.HasNeighbors(&c.inputs[0]):
 		t.DType, t.Arrangement = dtype.F64, loop.Columns // Such rows are added in float64, which is fastest side by side.
 	}
-	w.State = reducing{Reduction: r, work: t.DType, arity: c.arity, bits: dt.BitSize()}
-	w.State.inputs = c.plan(&w.Iter, t)
+	c.widens = r.fold != dotFold && r.fold != productFold
+	inputs := c.plan(&w.Iter, t)
+	w.State = reducing{Reduction: r, work: inputs[0].dt, arity: c.arity, bits: dt.BitSize(), inputs: inputs}
 	_, err = w.Map(batch)
 	return dst, err
 }
