@@ -24,6 +24,10 @@ func TestExamplesImportNothingInternal(t *testing.T) {
 			return err
 		}
 		for _, spec := range file.Imports {
+			// A test is not for users to copy, and must find its peers as all the others do.
+			if strings.HasSuffix(name, "_test.go") && strings.HasSuffix(spec.Path.Value, `/testenv"`) {
+				continue
+			}
 			if slices.Contains(strings.Split(strings.Trim(spec.Path.Value, "\"`"), "/"), "internal") {
 				t.Errorf("%s imports %s", name, spec.Path.Value)
 			}
