@@ -197,11 +197,23 @@ func (c *Client) get(ctx context.Context, path string) ([]byte, error) {
 		return nil, err
 	}
 	defer reply.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(reply.Body, maxMetadataBytes+1))
+	text, err := readReply(reply, maxMetadataBytes+1)
 	if len(text) > maxMetadataBytes {
 		return nil, fmt.Errorf("%w: the reply to /v2%s has more than %d bytes", ErrTooLarge, path, maxMetadataBytes)
 	}
-	return text, readFailure(err, int64(len(text)), reply.ContentLength)
+	return text, err
+}
+
+// readReply returns up to limit bytes of a body that holds no tensors.
+func readReply(reply *http.Response, limit int64) ([]byte, error) {
+	d := decoder{body: reply.Body, length: reply.ContentLength}
+	if d.length != 0 {
+		if err := d.decompress(reply.Header.Get("Content-Encoding")); err != nil {
+			return nil, err
+		}
+	}
+	text, err := io.ReadAll(io.LimitReader(d.body, limit))
+	return text, readFailure(err, int64(len(text)), d.length)
 }
 
 func modelPath(model, version string) (string, error) {
@@ -252,7 +264,7 @@ func (c *Client) do(request *http.Request) (*http.Response, error) {
 		return nil, &StatusError{reply.StatusCode, "a redirect to " + to.Redacted() + ", which the client does not follow"}
 	}
 	// The status is worth reporting even if the body breaks off.
-	text, _ := io.ReadAll(io.LimitReader(reply.Body, maxErrorBytes))
+	text, _ := readReply(reply, maxErrorBytes)
 	var refusal wireError
 	if json.Unmarshal(text, &refusal) != nil || refusal.Error == "" {
 		refusal.Error = strings.TrimSpace(string(text))

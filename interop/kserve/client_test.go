@@ -79,7 +79,7 @@ func TestBadRequestsAreNotSent(t *testing.T) {
 		"closed":        oneInput(closed),
 		"no F8E5M2":     oneInput(must(x.Cast(dtype.F8E5M2))),
 		"twice":         {Model: "m", Inputs: []kserve.Value{{Name: "x", Tensor: x}, {Name: "x", Tensor: x}}},
-		"are 0 strings": {Model: "m", Inputs: []kserve.Value{{Name: "x", Strings: &kserve.Strings{}}}},
+		"are 0 strings": {Model: "m", Inputs: []kserve.Value{{Name: "x", Strings: &kserve.Strings{Shape: []int{1}}}}},
 	} {
 		if _, err := client.Infer(t.Context(), request); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -2,6 +2,8 @@ package kserve
 
 import (
 	"bytes"
+	"cmp"
+	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
 	"encoding/json/jsontext"
@@ -117,12 +119,19 @@ func readFailure(err error, got, want int64) error {
 	switch {
 	case err == nil:
 		return nil
+	case isCorrupt(err):
+		return malformed("the compressed body is corrupt: %w", err)
 	case !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("reading the body: %w", err)
 	case want < 0:
 		return malformed("the body is cut short after %d bytes: %w", got, io.ErrUnexpectedEOF)
 	}
 	return malformed("the body is cut short, with %d of the next %d bytes: %w", got, want, io.ErrUnexpectedEOF)
+}
+
+func isCorrupt(err error) bool {
+	_, inStream := errors.AsType[flate.CorruptInputError](err)
+	return inStream || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, gzip.ErrHeader) || errors.Is(err, zlib.ErrChecksum)
 }
 
 // A plannedValue is a tensor whose description has been checked.
@@ -234,11 +243,15 @@ func (d *decoder) readBinary(dt dtype.DType, shape []int, size int64) (_ *tensor
 	if err := v.AllocateIn(d.scope, dt); err != nil {
 		return nil, err
 	}
-	t := (*tensor.Tensor)(v)
-	return t, withBytes(t, func(raw []byte) error {
-		n, err := io.ReadFull(d.body, raw[copy(raw, first):])
-		return readFailure(err, int64(len(first)+n), size)
-	})
+	// With a hold, the scope's Close would wait for as long as the sender likes.
+	loan, err := v.Lifetime().Lend()
+	if err != nil {
+		return nil, err
+	}
+	defer loan.Return()
+	raw := v.Dense()
+	n, err := io.ReadFull(d.body, raw[copy(raw, first):])
+	return (*tensor.Tensor)(v), cmp.Or(readFailure(err, int64(len(first)+n), size), v.Lifetime().Check())
 }
 
 func (d *decoder) readJSON(p plannedValue) (*tensor.Tensor, error) {
@@ -250,8 +263,9 @@ func (d *decoder) readJSON(p plannedValue) (*tensor.Tensor, error) {
 	if err := t.UnmarshalJSON(fmt.Appendf(nil, `{"datatype":%q,"shape":%s,"data":%s}`, p.datatype, shape, []byte(p.data))); err != nil {
 		return nil, malformed("%w", err)
 	}
-	(*view.View)(t).Enter(d.scope)
-	return t, nil
+	v := (*view.View)(t)
+	v.Enter(d.scope)
+	return t, v.Lifetime().Check()
 }
 
 // readJSONStrings takes a flat list, or lists that are nested as the shape says.

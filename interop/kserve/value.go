@@ -19,6 +19,7 @@ type Value struct {
 }
 
 // Strings is a tensor of the datatype BYTES. Its elements may be any bytes, but JSON carries only UTF-8.
+// With a nil Shape it is a vector. A scalar has a Shape that is empty but not nil.
 type Strings struct {
 	Shape []int
 	Data  []string // in row-major order
@@ -65,6 +66,8 @@ func (v Value) describe() (datatype string, shape []int, err error) {
 	case v.Tensor != nil:
 		datatype, err = Datatype(v.Tensor.DType())
 		return datatype, v.Tensor.Shape(), err
+	case v.Strings.Shape == nil:
+		return Bytes, []int{len(v.Strings.Data)}, nil
 	}
 	count, err := layout.Count(v.Strings.Shape)
 	if err == nil && count != len(v.Strings.Data) {
