@@ -140,9 +140,10 @@ func TestProviderNames(t *testing.T) {
 		}
 	}
 	if runtime.GOOS != "linux" {
-		return // The library may have the next two.
+		return // The library may have the next ones.
 	}
 	old := &Runtime{version: "1.17.3", minor: 17, library: r.library, api: r.api, env: r.env}
 	wantError(t, failure(old.OpenBytes(model, WithProvider("WebGPU", nil))), ErrModel, "1.20", "1.17.3", "CPU")
+	wantError(t, failure(old.OpenBytes(model, WithProvider("VitisAI", nil))), ErrModel, "1.20")
 	wantError(t, failure(old.OpenBytes(model, WithProvider("coreml", map[string]string{"ModelFormat": "MLProgram"}))), ErrModel, "1.21")
 }

@@ -27,9 +27,10 @@ var providers = []provider{
 	{name: "CoreML", since: 21, export: "OrtSessionOptionsAppendExecutionProvider_CoreML"},
 	{name: "MIGraphX", since: 23, export: "OrtSessionOptionsAppendExecutionProvider_MIGraphX"},
 	{name: "WebGPU", since: 20},
+	{name: "VitisAI", since: 20},
 	{name: "NvTensorRtRtx", since: 22},
 	{name: "DML", aliases: []string{"directml"}},
-	{name: "XNNPACK"}, {name: "QNN"}, {name: "SNPE"}, {name: "VitisAI"}, {name: "WEBNN"}, {name: "AZURE"}, {name: "JS"},
+	{name: "XNNPACK"}, {name: "QNN"}, {name: "SNPE"}, {name: "WEBNN"}, {name: "AZURE"}, {name: "JS"},
 	{name: "CPU"},
 }
 
