@@ -85,7 +85,8 @@ func (f *folder) sum(out []float64, terms fold, scale float64) {
 		x, y := f.x, f.y
 		x.Data, y.Data, x.Count = x.At(f.dt, first), y.At(f.dt, first), n
 		if terms == sumFold { // which takes two rows at a time
-			y.Data, y.Pitch, x.Pitch, x.N = x.At(f.dt, x.Pitch), 2*x.Pitch, 2*x.Pitch, x.N/2
+			// A lone row has no next one, and the collector allows no pointer past an operand.
+			y.Data, y.Pitch, x.Pitch, x.N = x.At(f.dt, min(x.N-1, 1)*x.Pitch), 2*x.Pitch, 2*x.Pitch, x.N/2
 		}
 		if downColumns(columns, totals, f.dt, &x, &y); terms == sumFold && f.x.N%2 != 0 {
 			columns.Run(totals, x.At(f.dt, x.N*x.Pitch), unsafe.Pointer(&zeroRow), nil, n)
