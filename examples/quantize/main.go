@@ -97,7 +97,7 @@ func printTable(w io.Writer, weights *tensor.Tensor) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)
 		}
-		table.WriteString(fmt.Sprintf("| %-16s | %15.3f | %8.2f%% | %13.2e |\n", s.name, bits, 100*loss.RMSError/rms, loss.MaxError))
+		fmt.Fprintf(&table, "| %-16s | %15.3f | %8.2f%% | %13.2e |\n", s.name, bits, 100*loss.RMSError/rms, loss.MaxError)
 	}
 	_, err = io.WriteString(w, table.String())
 	return err

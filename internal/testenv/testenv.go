@@ -47,7 +47,7 @@ func Torch(tb testing.TB) string {
 }
 
 // Transformers returns the interpreter of [Torch], which must also have the packages
-// of .ci/requirements.txt. Importing them is slow, so it skips without TENSORBUF_EXHAUSTIVE.
+// of .ci/peers/torch.yml. Importing them is slow, so it skips without TENSORBUF_EXHAUSTIVE.
 func Transformers(tb testing.TB) string {
 	tb.Helper()
 	if os.Getenv("TENSORBUF_EXHAUSTIVE") == "" {
@@ -56,7 +56,7 @@ func Transformers(tb testing.TB) string {
 	python := Torch(tb)
 	const probe = "import importlib.metadata as m; [m.version(p) for p in ('transformers', 'compressed-tensors', 'accelerate')]"
 	if err := exec.CommandContext(tb.Context(), python, "-c", probe).Run(); err != nil {
-		lack(tb, "%s lacks the packages of .ci/requirements.txt: %v", python, err)
+		lack(tb, "%s lacks the packages of .ci/peers/torch.yml: %v", python, err)
 	}
 	return python
 }
