@@ -137,7 +137,7 @@ func onSlices[D, S dtype.Element](convert func([]D, []S), dst, src *tensor.Tenso
 
 // plainCopies returns copies that read and write as many bytes in all as the cast of src into dst.
 func plainCopies(dst, src *tensor.Tensor, threads int) []contender {
-	size := (len(bytesOf(dst)) + len(bytesOf(src))) / 2
+	size := (len(bytesOf(dst)) + len(bytesOf(src))) / 2 &^ 3 // a whole number of float32s
 	from, to := standardNormal.sample(dtype.F32, size/4), must(tensor.Zeros(dtype.F32, size/4))
 	fromBytes, toBytes := bytesOf(from), bytesOf(to)
 	return []contender{

@@ -21,7 +21,8 @@ import numpy as np
 import numpy.typing as npt
 
 ENV = sys.argv[1]
-if ENV != "onnx":
+HAS_TORCH = ENV in ("torch", "vision")
+if HAS_TORCH:
     import torch
 elif ENV == "onnx":
     import onnx
@@ -95,7 +96,7 @@ def torch_dtype(dtype: npt.DTypeLike) -> "torch.dtype":
     return found
 
 
-TORCH_DTYPES = {name: torch_dtype(dtype) for name, dtype in DTYPES.items() if ENV != "onnx"}
+TORCH_DTYPES = {name: torch_dtype(dtype) for name, dtype in DTYPES.items() if HAS_TORCH}
 
 
 def strided(memory: Array, shape: Sequence[int], strides: Sequence[int], offset: int) -> Array:
@@ -150,7 +151,7 @@ class Worker:
         self.timers: dict[str, timeit.Timer] = {}
 
     def load(self, threads: int, files: Sequence[InputFile] = ()) -> None:
-        if ENV != "onnx":
+        if HAS_TORCH:
             torch.set_num_threads(threads)
         self.variables["threads"] = threads
         for f in files:

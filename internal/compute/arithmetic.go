@@ -82,10 +82,13 @@ var Radians = Builtin{
 	stage: func(dt dtype.DType) simd.Stage { return times(dt, math.Pi/180) }, kernels: kernels{f32: &simd.RadiansF32},
 }
 
-// times multiplies a half by a float32.
+// times multiplies a half by a float32, or F64 by a float64.
 func times(dt dtype.DType, factor float64) simd.Stage {
 	params := &simd.ValueParams{Value: simd.SplatFloat32(float32(factor))}
-	return withParams(byDType(dt, &simd.TimesF16, &simd.TimesBF16, nil, nil), params, nil)
+	if dt == dtype.F64 {
+		params.Value = simd.SplatFloat64(factor)
+	}
+	return withParams(byDType(dt, &simd.TimesF16, &simd.TimesBF16, nil, &simd.TimesF64), params, nil)
 }
 
 // Hypot is Sqrt(x×x + y×y), without overflow on the way.

@@ -150,6 +150,10 @@ func (r *Reduction) reduce(c *axisCall, dst *tensor.Tensor) (*tensor.Tensor, err
 	case c.length >= lanes/2 && c.length < lanes && !loop.HasNeighbors(&c.inputs[0]):
 		t.DType, t.Arrangement = dtype.F64, loop.Columns // Such rows are added in float64, which is fastest side by side.
 	}
+	t.InPlace = true
+	for i := range c.arity {
+		t.InPlace = t.InPlace && c.fused[i] == nil && c.inputs[i].IsContiguous() && c.inputs[i].DType() == t.DType
+	}
 	c.widens = r.fold != dotFold && r.fold != productFold
 	inputs := c.plan(&w.Iter, t)
 	w.State = reducing{Reduction: r, work: inputs[0].dt, arity: c.arity, bits: dt.BitSize(), inputs: inputs}

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tensorbuf/tensorbuf/dtype"
+	"github.com/tensorbuf/tensorbuf/internal/cast"
 	"github.com/tensorbuf/tensorbuf/internal/layout"
 	"github.com/tensorbuf/tensorbuf/internal/planner"
 	"github.com/tensorbuf/tensorbuf/internal/view"
@@ -88,6 +89,9 @@ type LineTiling struct {
 	Arrangement Arrangement
 	// Short, if set, is the length below which RowsOrColumns gives columns. It is at most Lanes, and by default half that.
 	Short int
+	// InPlace promises that the operation only reads, and that its inputs are contiguous elements of DType.
+	// A batch of whole rows then need not fit a tile.
+	InPlace bool
 	// Cost is as in [Tiling].
 	Cost int
 	// Inputs has the layouts that decide the cuts, which are usually those of the inputs. The second may be nil.
@@ -124,6 +128,9 @@ func (it *Iter) PlanLines(t LineTiling) {
 		if it.SideBySide {
 			it.SegmentLen = room / roundUp(count)
 		}
+	}
+	if t.InPlace && cast.LoadsAnywhere && !it.SideBySide && length <= it.SegmentLen && x.Layout().Len() >= 16*room {
+		count = min(4*count, tileLines) // Such a batch is so quick that its set-up counts.
 	}
 	it.chunks, it.total = layout.NewChunks(outer, count), 1
 	for _, n := range outer {

@@ -190,6 +190,10 @@ var entriesReciprocalF64 entryTable
 var FMAF64 = Kernel{entries: &entriesFMAF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 64}, hasThird: true}
 var entriesFMAF64 entryTable
 
+// TimesF64 is Times on F64.
+var TimesF64 = With[ValueParams]{Kernel{entries: &entriesTimesF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}}
+var entriesTimesF64 entryTable
+
 // RSqrtF64 is RSqrt on F64.
 var RSqrtF64 = Kernel{entries: &entriesRSqrtF64, step: [4]uint16{0, 8, 16, 32}, bits: [3]uint16{64, 64, 0}}
 var entriesRSqrtF64 entryTable

@@ -78,6 +78,7 @@ func arithmeticSpecs() (list []spec) {
 		case 64:
 			list = append(list,
 				f.arithmetic("FMA", 3, func(x ...vec) vec { return x[2].mulAdd(x[0], x[1]) }),
+				f.arithmetic("Times", 1, func(x ...vec) vec { return x[0].floatMul(x[0].k.value()) }),
 				f.arithmetic("RSqrt", 1, func(x ...vec) vec { return reciprocalRoot(x[0]) }))
 		case 32:
 			list = append(list,
