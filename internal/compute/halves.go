@@ -27,17 +27,10 @@ func mixSingles(out, x, y, a []float32) {
 		gap := to - from
 		fromPart := to - gap
 		lost := (to - (gap + fromPart)) + (fromPart - from)
-		r := fusedSingle(gap, a[i], from)
-		if better := fusedSingle(lost, a[i], r); better > 0 || better < 0 {
+		r := mulAdd(gap, a[i], from)
+		if better := mulAdd(lost, a[i], r); better > 0 || better < 0 {
 			r = better
 		}
 		out[i] = single(float64(r + r))
 	}
-}
-
-// fusedSingle is x×y + z, rounded once.
-func fusedSingle(x, y, z float32) float32 {
-	product := float64(float64(x) * float64(y))
-	sum := product + float64(z)
-	return float32(toOdd(sum, sumResidual(product, float64(z), 0, sum)))
 }

@@ -21,6 +21,8 @@ const (
 	floats kinds = 1 << iota
 	integers
 	bools
+
+	numbers = floats | integers | bools
 )
 
 func kindOf(dt dtype.DType) kinds {
@@ -74,9 +76,9 @@ func checkOperands(shape *layout.Layout, data kinds, roles [3]kinds, operands []
 		case roles[i] != 0:
 			err = roles[i].check(v)
 		case lead == nil || precedence(v) > precedence(lead):
-			lead, err = v, (floats | integers | bools).check(v)
+			lead, err = v, numbers.check(v)
 		case v.Layout().Rank() == 0:
-			err = (floats | integers | bools).check(v)
+			err = numbers.check(v)
 		case v.DType() != lead.DType():
 			err = mixedError(lead.DType(), v.DType())
 		}

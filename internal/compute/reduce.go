@@ -29,8 +29,6 @@ type Reduction struct {
 	fuses bool
 }
 
-const numbers = floats | integers | bools
-
 // Sum adds along an axis. Floats are added in short runs in float32 or wider, and
 // those in float64. The sum of integers or Bool is I64, and wraps.
 var Sum = Reduction{name: "Sum", args: "x", takes: numbers}
